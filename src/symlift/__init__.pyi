@@ -1,0 +1,17 @@
+from . import datasets as datasets
+from . import encodings as encodings
+from . import metrics as metrics
+from . import plots as plots
+from ._algebra import LieAlgebraFinder as LieAlgebraFinder
+from ._audit import CovariantScaler as CovariantScaler
+from ._audit import assert_covariant as assert_covariant
+from ._audit import audit as audit
+from ._equivariant import EquivariantDynamics as EquivariantDynamics
+from ._equivariant import EquivariantRegressor as EquivariantRegressor
+from ._errors import InputError as InputError
+from ._errors import NoSymmetryWarning as NoSymmetryWarning
+from ._io.models import load as load
+from ._lifting.estimator import SymmetryLift as SymmetryLift
+from ._units import DimensionlessGroups as DimensionlessGroups
+from ._units import UnitsRegressor as UnitsRegressor
+from ._units import dimensional_analysis as dimensional_analysis

@@ -1,0 +1,3 @@
+from symlift._cli import main
+
+main()

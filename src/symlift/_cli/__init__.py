@@ -1,0 +1,45 @@
+"""The command line. Commands import NumPy and the rest when they run, so --help stays quick."""
+
+import warnings
+from typing import Any
+
+import click
+
+from symlift._cli import algebra, apply, audit, demo, discover, units
+from symlift._errors import InputError, MissingExtraError
+
+
+class _Mistake(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Turns a user's mistake into one message and status 2, and a warning into one line."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except (InputError, MissingExtraError) as error:
+                raise _Mistake(str(error)) from error
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                place = f"{error.filename}: " if error.filename else ""
+                raise _Mistake(f"{place}{error.strerror or error}") from error
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="symlift")
+def main() -> None:
+    """Find the symmetries in data, and build models that respect them."""
+
+
+for _module in (demo, discover, apply, units, audit, algebra):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

@@ -1,0 +1,28 @@
+"""Results on standard output, for people or for scripts."""
+
+import json
+import math
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Random seed."
+)
+quiet_option = click.option("--quiet", is_flag=True, help="Show no progress.")
+
+
+def emit(text: str, record: dict[str, Any], as_json: bool) -> None:
+    """Print ``text``, or ``record`` as strict JSON, in which a non-finite number is null."""
+    click.echo(json.dumps(_strict(record), indent=2) if as_json else text)
+
+
+def _strict(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

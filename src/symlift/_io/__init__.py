@@ -1,0 +1,1 @@
+"""Tables in, results and model files in and out."""

@@ -1,0 +1,32 @@
+"""Self-contained HTML pages, in which users' text stays text."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+
+def render(template: str, **context: Any) -> str:
+    """Fill a template. ``{{ figure | png }}`` in it gives a figure's data URL."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("symlift._report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["png"] = _data_url
+    return environment.get_template(template).render(**context)
+
+
+def literal(text: object) -> str:
+    """Users' text for a Matplotlib label, where a pair of dollar signs would start a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def _data_url(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,10 @@
+from ._black_body import make_black_body as make_black_body
+from ._mixing import MixedSignals as MixedSignals
+from ._mixing import mix as mix
+from ._pendulum import make_pendulum as make_pendulum
+from ._signals import make_bumps as make_bumps
+from ._signals import make_gaussian_field as make_gaussian_field
+from ._signals import make_ising as make_ising
+from ._signals import make_mnist_crops as make_mnist_crops
+from ._signals import make_photo_patches as make_photo_patches
+from ._signals import make_pulses as make_pulses

@@ -1,0 +1,1 @@
+"""PyTorch modules: ``symlift.nn.lifting`` and ``symlift.nn.equivariant``."""
