@@ -1,0 +1,76 @@
+"""Dimensions and units as immutable values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+BASE_UNITS = ("kg", "m", "s", "A", "K", "mol", "cd")
+
+
+@dataclass(frozen=True, repr=False)
+class Dimension:
+    """Exact exponents of ``BASE_UNITS``. ``str`` gives the SI unit, in a form that parses back."""
+
+    exponents: tuple[Fraction, ...] = (Fraction(0),) * len(BASE_UNITS)
+
+    @property
+    def is_dimensionless(self) -> bool:
+        return not any(self.exponents)
+
+    def __mul__(self, other: "Dimension") -> "Dimension":
+        return Dimension(tuple(a + b for a, b in zip(self.exponents, other.exponents, strict=True)))
+
+    def __truediv__(self, other: "Dimension") -> "Dimension":
+        return self * other**-1
+
+    def __pow__(self, power: int | Fraction) -> "Dimension":
+        return Dimension(tuple(exponent * Fraction(power) for exponent in self.exponents))
+
+    def __str__(self) -> str:
+        return format_product(zip(BASE_UNITS, self.exponents, strict=True))
+
+    def __repr__(self) -> str:
+        return f"Dimension({str(self)!r})"
+
+
+DIMENSIONLESS = Dimension()
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A unit in which the number x stands for ``x * scale + offset`` in SI.
+
+    ``text`` is what the user wrote, and ``notes`` say how doubtful parts of it were read. Neither
+    takes part in comparisons.
+    """
+
+    dimension: Dimension
+    scale: float = 1.0
+    offset: float = 0.0
+    text: str = field(default="", compare=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    def to_si(self, values: Any) -> Any:
+        return values * self.scale + self.offset
+
+    def from_si(self, values: Any) -> Any:
+        return (values - self.offset) / self.scale
+
+    def __str__(self) -> str:
+        return self.text or str(self.dimension)
+
+
+def format_product(powers: Iterable[tuple[str, int | Fraction]]) -> str:
+    """Write a product of powers as ``a*b^2/(c*d^(1/2))``, or ``1`` if it is empty."""
+    above: list[str] = []
+    below: list[str] = []
+    for symbol, power in powers:
+        size = abs(Fraction(power))
+        suffix = "" if size == 1 else f"^{size}" if size.denominator == 1 else f"^({size})"
+        if power:
+            (above if power > 0 else below).append(symbol + suffix)
+    text = "*".join(above) or "1"
+    if len(below) > 1:
+        return f"{text}/({'*'.join(below)})"
+    return "/".join([text, *below])
