@@ -1,0 +1,65 @@
+"""The flags that every command which reads a table shares."""
+
+import codecs
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
+
+
+def _known_encoding(context: click.Context, parameter: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+        return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a text encoding; try cp1252.") from None
+
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "--array": {"metavar": "NAME", "help": "The array or sheet, in a file that holds several."},
+    "--drop": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "Leave out columns, by name or by number from 1, as in time,label or 1-3.",
+    },
+    "--transpose": {"is_flag": True, "help": "The file has one sample in each column."},
+    "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
+    "--skip-rows": {
+        "type": click.IntRange(0),
+        "default": 0,
+        "metavar": "N",
+        "help": "Ignore the first N rows.",
+    },
+    "--separator": {
+        "type": click.Choice(list(_SEPARATORS)),
+        "metavar": "MARK",
+        "help": "What separates cells: , ; | tab or space.",
+    },
+    "--decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
+    "--encoding": {
+        "default": "utf-8",
+        "metavar": "NAME",
+        "callback": _known_encoding,
+        "help": "The encoding of a text file, if not UTF-8.",
+    },
+}
+
+
+def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags, and pass them to ``command`` as one argument, ``reading: ReadOptions``."""
+
+    @functools.wraps(command)
+    def with_reading(**arguments: Any) -> Any:
+        from symlift._io.source import ReadOptions
+
+        keys = (flag.partition("/")[0][2:].replace("-", "_") for flag in _FLAGS)
+        chosen = {key: arguments.pop(key) for key in keys}
+        chosen["separator"] = _SEPARATORS.get(chosen["separator"])
+        return command(**arguments, reading=ReadOptions(**chosen))
+
+    for flag, settings in reversed(_FLAGS.items()):
+        click.option(flag, **settings)(with_reading)
+    return with_reading

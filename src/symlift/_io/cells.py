@@ -1,0 +1,104 @@
+"""From cells as people type them to numbers."""
+
+import array
+import re
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from symlift._errors import InputError
+from symlift._io.source import Source, check_size
+
+MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>"})
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+
+_PLAIN = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([ed][+-]?[0-9]+)?|inf|infinity)", re.I)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ .,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_TYPESET = str.maketrans({"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_SWAP = str.maketrans(".,", ",.")
+
+
+def number(cell: str, decimal: str | None = None) -> float:
+    """The value of a cell, or NaN. Digits may be grouped only once the decimal mark is known."""
+    cell = cell.translate(_TYPESET).strip()
+    if decimal == ",":
+        cell = cell.translate(_SWAP)
+    if decimal and (grouped := _GROUPED.fullmatch(cell)) and grouped[1] != ".":
+        cell = cell.replace(grouped[1], "")
+    return float(cell.lower().replace("d", "e")) if _PLAIN.fullmatch(cell) else np.nan
+
+
+def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str, place: str) -> str | None:
+    """The decimal mark that numbered rows of cells prove, or None if they need none."""
+    votes, doubt = {".": 0, ",": 0}, None
+    for line, cells in rows:
+        for cell in cells:
+            if _EITHER.fullmatch(cell):
+                if "," in cell or separator == ";":
+                    doubt = doubt or (line, cell)
+            elif "." in cell or "," in cell:
+                for mark in votes:
+                    votes[mark] += not np.isnan(number(cell, mark))
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    if doubt:
+        raise InputError(
+            f"{place}, row {doubt[0]}: the mark in {doubt[1]!r} may separate decimals or "
+            "thousands. Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return None
+
+
+def escape(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return "'" + text if text.lstrip(" ").startswith(FORMULA_STARTS) else text
+
+
+def unescape(cell: str) -> str:
+    """The inverse of ``escape``."""
+    return cell[1:] if escape(cell[1:]) == cell != "" else cell
+
+
+def split_frame(
+    frame: pd.DataFrame, decimal: str | None = None, dtype: np.dtype | type = np.float64
+) -> tuple[np.ndarray, dict[int, pd.Series]]:
+    """A frame's numbers, and for each column the cells that are neither numbers nor missing."""
+    numeric = np.array([kind.kind in "biuf" for kind in frame.dtypes], dtype=bool)
+    if numeric.all():
+        return frame.to_numpy(dtype, na_value=np.nan), {}
+    values: np.ndarray = np.full(frame.shape, np.nan, dtype)
+    values[:, numeric] = frame.loc[:, numeric].to_numpy(dtype, na_value=np.nan)
+    text = {}
+    for column in np.flatnonzero(~numeric).tolist():
+        cells = frame.iloc[:, column].reset_index(drop=True).dropna().astype(str).str.strip()
+        parsed = np.array([number(cell, decimal) for cell in cells], dtype=float)
+        values[cells.index, column] = parsed
+        words = cells[np.isnan(parsed) & ~cells.str.lower().isin(MISSING)]
+        if len(words):
+            text[column] = words
+    return values, text
+
+
+def gather(
+    blocks: Iterable[tuple[list[int], pd.DataFrame]], decimal: str | None, place: str
+) -> Source:
+    """Join blocks of numbered rows into one matrix, which grows in place."""
+    numbers, rows = array.array("d"), array.array("q")
+    parts: dict[int, list[pd.Series]] = {}
+    for lines, frame in blocks:
+        values, text = split_frame(frame, decimal)
+        check_size(8 * (len(numbers) + values.size), place)
+        for column, words in text.items():
+            parts.setdefault(column, []).append(words.set_axis(words.index + len(rows)))
+        numbers.frombytes(values.tobytes())
+        rows.extend(lines)
+    if not rows:
+        raise InputError(f"{place} has a header but no rows of data.")
+    return Source(
+        np.frombuffer(numbers).reshape(len(rows), -1),
+        text={column: partial(pd.concat, words) for column, words in parts.items()},
+        rows=np.frombuffer(rows, np.int64),
+    )

@@ -1,0 +1,172 @@
+"""A table that has been read: choosing its columns, and checking their cells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from symlift._errors import InputError
+from symlift._io.cells import number, unescape
+from symlift._io.source import Source, check_size, shorten
+from symlift._io.views import take_columns
+
+Columns = Sequence[str | int] | None
+"""Columns by name, or by index from 0; None is all of them."""
+
+_BLOCK_CELLS = 2**22
+
+
+class Table:
+    """Rows are samples. A cell is checked only when its column is asked for.
+
+    Attributes
+    ----------
+    names : list of str, or None for a file without a header
+    units : dict from name to the text below it in a row of units
+    shape : (n_rows, n_columns)
+    """
+
+    def __init__(self, source: Source, kept: list[int], place: str, transposed: bool) -> None:
+        self._source, self._kept, self._place, self._transposed = source, kept, place, transposed
+        self.shape = (source.values.shape[0], len(kept))
+        self.names = source.names and [source.names[j] or f"column {j + 1}" for j in kept]
+        units = [source.units[j] for j in kept] if source.units else []
+        self.units = {name: u for name, u in zip(self.names or [], units, strict=False) if u}
+
+    def numbers(self, columns: Columns = None, *, allow_missing: bool = False) -> np.ndarray:
+        """The columns as finite floats in memory, shared with the table where that is possible.
+
+        float32 stays float32. With ``allow_missing``, an empty cell becomes NaN.
+        """
+        chosen = self._positions(columns)
+        view = self._view(chosen)
+        dtype = np.dtype(np.float32 if np.can_cast(view.dtype, np.float32) else np.float64)
+        check_size(view.shape[0] * view.shape[1] * dtype.itemsize, self._place)
+        values = np.asarray(view, dtype)
+        step = 1 + _BLOCK_CELLS // len(chosen)
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            if (bad := np.isinf(block) if allow_missing else ~np.isfinite(block)).any():
+                row, column = np.argwhere(bad)[0]
+                fault = "infinite" if np.isinf(block[row, column]) else "missing (empty or NaN)"
+                raise InputError(
+                    f"{self._cell(start + row, chosen[column])}: the value is {fault}. "
+                    "Fill it in, delete the row, or leave the column out with --drop."
+                )
+        return values
+
+    def frame(self, columns: Columns = None, *, allow_missing: bool = False) -> pd.DataFrame:
+        """``numbers`` with the columns' names; without a header, their indices."""
+        labels = [self.names[i] if self.names else i for i in self._indices(columns)]
+        values = self.numbers(columns, allow_missing=allow_missing)
+        return pd.DataFrame(values, columns=labels, copy=False)
+
+    def lazy(self, columns: Columns = None) -> Any:
+        """The columns with ``shape``, ``dtype`` and row slicing, left on disk where they can be.
+
+        What stays on disk is not checked for NaN, and keeps the type that it has there.
+        """
+        values = self._source.values
+        if type(values) is np.ndarray:
+            return self.numbers(columns)
+        return self._view(self._positions(columns))
+
+    def labels(self, column: str | int) -> np.ndarray:
+        """One column as numbers if it holds only numbers, and else as text."""
+        (position,) = self._positions([column])
+        if position not in self._source.text:
+            return self.numbers([column])[:, 0]
+        values = np.asarray(take_columns(self._source.values, [position]))[:, 0]
+        labels = np.array([f"{value:.15g}" for value in values], dtype=object)
+        words = self._source.text[position]()
+        labels[words.index] = words.map(unescape)
+        if len(gaps := np.setdiff1d(np.flatnonzero(np.isnan(values)), words.index)):
+            raise InputError(f"{self._cell(gaps[0], position)}: the value is missing. Fill it in.")
+        return labels
+
+    def text_columns(self) -> list[str | int]:
+        """The columns that hold some text, by name, or by index without a header."""
+        indices = [i for i, j in enumerate(self._kept) if j in self._source.text]
+        return [self.names[i] if self.names else i for i in indices]
+
+    def match(self, names: Sequence[str] | None, n_columns: int | None = None) -> list[int]:
+        """The indices of a model's columns here, to pass to ``numbers``, ``frame`` or ``lazy``.
+
+        Names are found in any order, and other columns ignored. Where the model or the table has
+        no names, the columns are taken as they stand, and must be as many as the model's.
+        """
+        if names is not None and self.names is not None:
+            return self._indices([str(name) for name in names])
+        wanted = n_columns if names is None else len(names)
+        if wanted not in (None, self.shape[1]):
+            raise InputError(
+                f"{self._place} has {self.shape[1]} columns, and the model takes {wanted}. With no "
+                "names to match, they must be the same columns in the same order; "
+                "see --drop and --transpose."
+            )
+        return list(range(self.shape[1]))
+
+    def _indices(self, columns: Columns) -> list[int]:
+        if columns is None:
+            return list(range(self.shape[1]))
+        names = [column for column in columns if isinstance(column, str)]
+        found = iter(find_columns(names, self.names, self._place))
+        return [next(found) if isinstance(column, str) else column for column in columns]
+
+    def _positions(self, columns: Columns) -> list[int]:
+        if not (indices := self._indices(columns)):
+            raise InputError(f"No column of {self._place} is left to use.")
+        return [self._kept[i] for i in indices]
+
+    def _view(self, chosen: list[int]) -> Any:
+        for position in chosen:
+            if position in self._source.text and len(words := self._source.text[position]()):
+                word = words.iloc[0]
+                fix = "Correct the cell, or leave the column out with --drop."
+                if not (np.isnan(number(word, ",")) and np.isnan(number(word, "."))):
+                    fix = "Name the decimal mark with --decimal, and use one throughout."
+                cell = self._cell(words.index[0], position)
+                raise InputError(f"{cell}: {word[:40]!r} is not a number. {fix}")
+        return take_columns(self._source.values, chosen)
+
+    def _cell(self, row: int, position: int) -> str:
+        source = self._source
+        line = row + 1 if source.rows is None else source.rows[row]
+        name = source.names and source.names[position]
+        across, down = ("sample", "feature") if self._transposed else ("row", "column")
+        return f"{self._place}, {across} {line}, {down} {repr(name) if name else position + 1}"
+
+
+def find_columns(wanted: Sequence[str], names: list[str] | None, place: str) -> list[int]:
+    """Where each wanted name stands: as spelled, or else ignoring letter case and spaces."""
+    if not wanted:
+        return []
+    if names is None:
+        raise InputError(
+            f"{place} has no header, so it has no column {wanted[0]!r}. Add a row of names."
+        )
+    exact = {name: j for j, name in enumerate(names)}
+    taken = {exact[name] for name in wanted if name in exact}
+    loose: dict[str, list[int]] = {}
+    for j, name in enumerate(names):
+        if j not in taken:
+            loose.setdefault(_fold(name), []).append(j)
+    found, missing = [], []
+    for name in wanted:
+        candidates = [exact[name]] if name in exact else loose.pop(_fold(name), [])
+        if len(candidates) > 1:
+            both = " or ".join(repr(names[j]) for j in candidates)
+            raise InputError(f"In {place}, {name!r} could be {both}. Spell it as the header does.")
+        found += candidates
+        missing += [] if candidates else [repr(name)]
+    if missing:
+        raise InputError(
+            f"{place} has no column {shorten(missing)}. "
+            f"Its columns are {shorten([repr(name) for name in names])}."
+        )
+    return found
+
+
+def _fold(name: str) -> str:
+    return "".join(name.split()).casefold()

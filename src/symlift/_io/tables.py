@@ -1,0 +1,141 @@
+"""The one reader behind every command."""
+
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from symlift._errors import InputError, MissingExtraError
+from symlift._files import PathLike
+from symlift._io import arrays
+from symlift._io.parquet import read_parquet
+from symlift._io.sheets import read_workbook
+from symlift._io.source import ReadOptions, Source, check_size
+from symlift._io.table import Table, find_columns
+from symlift._io.text import read_text
+
+__all__ = ["ReadOptions", "Table", "read_table"]
+
+Reader = Callable[[Path, ReadOptions], Source]
+
+_READERS: dict[str, Reader] = {
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
+    ".mat": arrays.read_mat,
+    ".zarr": arrays.read_zarr,
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), arrays.read_hdf5),
+    **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+}
+_UNREAD = (".xls", ".ods", ".pkl", ".pickle", ".pt", ".json", ".gz", ".zip")
+_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
+
+
+def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
+    """Read a file in the format that its suffix names; any other suffix means delimited text."""
+    path, options = Path(path), options or ReadOptions()
+    source, place = _read(path, options), str(path)
+    if options.transpose and (source.names is not None or source.rows is not None):
+        source = _transposed(source, place)
+    width = source.values.shape[1]
+    dropped = _dropped(options.drop, source.names, width, place) | _filler(source)
+    kept = [j for j in range(width) if j not in dropped]
+    if not kept:
+        raise InputError(f"No column of {place} is left after --drop.")
+    table = Table(source, kept, place, options.transpose)
+    if table.names:
+        _check_distinct(table.names, kept, place)
+    if source.names is None and source.rows is not None and _counts_rows(source, kept[0]):
+        warnings.warn(
+            f"Column {kept[0] + 1} of {place} counts the rows. "
+            f"If it is not data, leave it out with --drop {kept[0] + 1}.",
+            stacklevel=2,
+        )
+    return table
+
+
+def _read(path: Path, options: ReadOptions) -> Source:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        is_zarr = any((path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
+        suffix = ".zarr" if is_zarr else ".parquet"
+    elif path.is_file() and not path.stat().st_size:
+        raise InputError(f"{path} is empty.")
+    if suffix in _UNREAD:
+        raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, .xlsx or .npy.")
+    if suffix not in _READERS:
+        return read_text(path, options)
+    try:
+        return _READERS[suffix](path, options)
+    except (InputError, MissingExtraError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # each library has many errors of its own for a damaged file
+        raise InputError(
+            f"{path} is truncated, damaged or not a {suffix} file ({error}). Save it again."
+        ) from error
+
+
+def _filler(source: Source) -> set[int]:
+    """Index columns, which lead and have no name, and empty columns left by stray separators."""
+    if source.rows is None:
+        return set()
+    values, names = source.values, source.names or [""] * source.values.shape[1]
+    unnamed = [j for j, name in enumerate(names) if _UNNAMED.fullmatch(name)]
+    blank = [j for j in unnamed if j not in source.text and np.isnan(values[0, j])]
+    filler = {j for j in blank if np.isnan(values[:, j]).all()}
+    if source.names is None:
+        # Without a header, an empty column amid the data would shift those after it.
+        return {j for j in filler if filler >= set(range(j)) or filler >= set(range(j, len(names)))}
+    for j, name in enumerate(names[:-1]):
+        if j not in unnamed and not (name in ("index", "level_0") and _counts_rows(source, j)):
+            break
+        filler.add(j)
+    return filler
+
+
+def _counts_rows(source: Source, column: int) -> bool:
+    values = source.values[:, column]
+    return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _transposed(source: Source, place: str) -> Source:
+    """Features in rows: a leading column of labels names them."""
+    check_size(source.values.size * source.values.dtype.itemsize, place)
+    width, filler = source.values.shape[1], _filler(source)
+    whole = Table(source, list(range(width)), place, transposed=False)
+    labelled = next((j for j in range(width) if j in source.text), None)
+    names = None
+    if labelled is not None and filler >= set(range(labelled)):
+        names, filler = list(whole.labels(labelled)), filler | {labelled}
+    samples = [j for j in range(width) if j not in filler]
+    return Source(whole.numbers(samples, allow_missing=True).T, names)
+
+
+def _dropped(drop: tuple[str, ...], names: list[str] | None, width: int, place: str) -> set[int]:
+    """Each entry is a name, a number from 1, a range such as 2-5, or several joined by commas."""
+    known, dropped = names or [], set()
+    items = [item for entry in drop for item in ([entry] if entry in known else entry.split(","))]
+    for item in map(str.strip, items):
+        span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item)
+        if item in known or not span:
+            name = known[find_columns([item], names, place)[0]]
+            dropped |= {j for j, other in enumerate(known) if other == name}
+        elif 1 <= (low := int(span[1])) <= (high := int(span[2] or low)) <= width:
+            dropped |= set(range(low - 1, high))
+        else:
+            raise InputError(f"--drop {item}: the columns of {place} are numbered 1 to {width}.")
+    return dropped
+
+
+def _check_distinct(names: list[str], kept: list[int], place: str) -> None:
+    seen: dict[str, int] = {}
+    for name, position in zip(names, kept, strict=True):
+        if seen.setdefault(name, position) != position:
+            raise InputError(
+                f"In {place}, columns {seen[name] + 1} and {position + 1} are both named {name!r}. "
+                f"Rename one, or leave one out with --drop {position + 1}."
+            )
