@@ -1,0 +1,6 @@
+"""Models built on invariant scalars. PyTorch is imported only when one is fitted or loaded."""
+
+from symlift._equivariant.dynamics import EquivariantDynamics
+from symlift._equivariant.regressor import EquivariantRegressor
+
+__all__ = ["EquivariantDynamics", "EquivariantRegressor"]

@@ -1,0 +1,220 @@
+"""What the equivariant estimators share: constant vectors, fitting, and the model file."""
+
+import warnings
+from copy import deepcopy
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from symlift._archive import Arrays, State
+from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
+from symlift._equivariant.layout import count
+from symlift._errors import InputError, require
+from symlift._random import Seed, generator
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from symlift._equivariant.network import EquivariantNetwork
+    from symlift._equivariant.problems import Problem
+
+FEWEST_SAMPLES = 10
+_CALIBRATION_VIEWS = 20_000
+
+
+class EquivariantModel(BaseEstimator):
+    """An estimator whose fitted part is one ``EquivariantNetwork``, in double precision."""
+
+    hidden_vectors: int | str
+    known_vectors: Any
+    max_iter: int
+    device: str
+    random_state: Seed
+    verbose: bool
+    network_: "EquivariantNetwork"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "network_")
+
+    def _torch(self) -> Any:
+        return require("torch", "torch", type(self).__name__)
+
+    def _tensor(self, values: np.ndarray) -> "Tensor":
+        torch = self._torch()
+        try:
+            return torch.tensor(np.ascontiguousarray(values, float), device=self.device)
+        except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+            raise InputError(
+                f"device={self.device!r} cannot hold double-precision tensors here "
+                f"({str(error).splitlines()[0]}). Try device='cpu'."
+            ) from error
+
+    def _fit(
+        self,
+        blueprint: dict[str, Any],
+        problem: "Problem",
+        groups: np.ndarray,
+        output_scale: float,
+        parity: int = 0,
+    ) -> None:
+        """Fit the network that ``blueprint`` describes; see ``calibrate`` for ``parity``."""
+        from symlift._equivariant.fitting import fit_network
+
+        torch, dim, rng = self._torch(), blueprint["dim"], generator(self.random_state)
+        wanted = self._hidden_count(dim)
+        max_iter = count(self.max_iter, "max_iter")
+        known = constant_vectors(self.known_vectors, "known_vectors", dim)
+        n_views = max(1, len(blueprint["particles"]) ** 2)
+        typical = torch.as_tensor(
+            rng.permutation(len(problem))[: _CALIBRATION_VIEWS // n_views + 5]
+        )
+
+        def build(n_hidden: int) -> "EquivariantNetwork":
+            hidden = rng.standard_normal((n_hidden, dim))
+            network = self._build(blueprint, known, hidden, width=0)
+            network.calibrate(problem[typical].rows(), parity=parity)
+            network.output_scale.fill_(output_scale or 1)
+            return network
+
+        build(wanted or 0)  # refuses a size past the limits before any work is done
+        with torch.no_grad():
+            fit = fit_network(build, problem, groups, wanted, max_iter, rng, self.verbose)
+        self._blueprint, self.n_iter_, self.validation_error_ = blueprint, fit.n_iter, fit.error
+        self._adopt(fit.network, fit.evidence, ActiveSymmetry.fixing(np.r_[known, fit.needed]))
+        if (
+            fit.evidence
+            and fit.evidence.n_needed is not None
+            and fit.evidence.n_needed < (wanted or 0)
+        ):
+            warnings.warn(
+                f"{fit.evidence} Not all of hidden_vectors_ can be trusted; set "
+                "hidden_vectors='auto' to keep only those that are needed.",
+                stacklevel=3,
+            )
+
+    def _hidden_count(self, dim: int) -> int | None:
+        """How many hidden vectors are asked for, or None for as many as help."""
+        if self.hidden_vectors == "auto":
+            return None
+        if (
+            not isinstance(self.hidden_vectors, Integral)
+            or not 0 <= int(self.hidden_vectors) <= dim
+        ):
+            raise InputError(
+                f"hidden_vectors must be 'auto' or a count from 0 to {dim}, the number of "
+                f"independent directions; got {self.hidden_vectors!r}."
+            )
+        return int(self.hidden_vectors)
+
+    def _build(
+        self, blueprint: dict[str, Any], known: np.ndarray, hidden: np.ndarray, width: int
+    ) -> "EquivariantNetwork":
+        torch = self._torch()
+        from symlift._equivariant.network import EquivariantNetwork
+
+        network = EquivariantNetwork(
+            **blueprint,
+            hidden_vectors=len(hidden),
+            known_vectors=known,
+            width=width,
+            generator=torch.Generator(),
+        ).to(self.device, torch.float64)
+        network.known, network.hidden.data = self._tensor(known), self._tensor(hidden)
+        return network
+
+    def _adopt(
+        self,
+        network: "EquivariantNetwork",
+        evidence: HiddenVectorEvidence | None,
+        symmetry: ActiveSymmetry,
+    ) -> None:
+        self.hidden_vectors_ = network.directions().detach().cpu().numpy()
+        self.hidden_evidence_, self.active_symmetry_, self.network_ = evidence, symmetry, network
+
+    def _with_vectors(self, known_vectors: Any, hidden_vectors: Any) -> "EquivariantNetwork":
+        """A copy of the network on ``device``, with any new constant vectors in their places."""
+        check_is_fitted(self)
+        network = deepcopy(self.network_).to(self._tensor(np.zeros(0)).device)
+        dim = network.layout.dim
+        if hidden_vectors is not None:
+            new = constant_vectors(hidden_vectors, "hidden_vectors", dim, len(network.hidden))
+            network.hidden.data = self._tensor(new / np.linalg.norm(new, axis=1, keepdims=True))
+        if known_vectors is not None:
+            new = constant_vectors(known_vectors, "known_vectors", dim, len(network.known))
+            old = network.known.cpu().numpy()
+            if not np.allclose(new @ new.T, old @ old.T, rtol=0, atol=1e-4 * (old**2).sum()):
+                warnings.warn(
+                    "The known vectors have other lengths or mutual angles than in training, and "
+                    "data taken at one value cannot show how the law depends on those. The "
+                    "prediction follows the simplest law that fitted.",
+                    stacklevel=3,
+                )
+            network.known = self._tensor(new)
+        return network
+
+    def _export(self) -> tuple[State, Arrays]:
+        check_is_fitted(self)
+        params = self.get_params() | {"device": "cpu"}
+        if not isinstance(self.random_state, Integral):
+            params["random_state"] = None
+        if self.known_vectors is not None:
+            params["known_vectors"] = self.network_.known.tolist()
+        evidence = self.hidden_evidence_
+        state = {
+            "params": params,
+            "blueprint": self._blueprint,
+            "terms": self.network_.terms,
+            "evidence": evidence and {"n_needed": evidence.n_needed, "errors": evidence.errors},
+            "n_iter": self.n_iter_,
+            "validation_error": self.validation_error_,
+        }
+        arrays = {name: value.cpu().numpy() for name, value in self.network_.state_dict().items()}
+        return state, arrays | {"fixed_axes": self.active_symmetry_.axes}
+
+    @classmethod
+    def _restore(cls, state: State, arrays: Arrays) -> Any:
+        model = cls(**state["params"])
+        model._blueprint, evidence = state["blueprint"], state["evidence"]
+        if arrays["hidden"].shape[1] != model._blueprint["dim"]:
+            raise ValueError("the arrays are of another dimension than the header says")
+        width = len(arrays["mlp.second"]) if "mlp.second" in arrays else 0
+        network = model._build(model._blueprint, arrays["known"], arrays["hidden"], width)
+        network.set_terms([(b, tuple(map(tuple, monomial))) for b, monomial in state["terms"]])
+        symmetry = ActiveSymmetry(arrays.pop("fixed_axes"))
+        try:
+            network.load_state_dict({name: model._tensor(a) for name, a in arrays.items()})
+            network(model._tensor(np.ones(network.layout.n_columns)))
+        except RuntimeError as error:
+            raise ValueError("the arrays do not fit the network in the header") from error
+        model.n_iter_, model.validation_error_ = state["n_iter"], state["validation_error"]
+        if evidence:
+            evidence = HiddenVectorEvidence(evidence["n_needed"], tuple(evidence["errors"]))
+        model._adopt(network, evidence, symmetry)
+        return model
+
+
+def finite(values: Any, name: str) -> np.ndarray:
+    """``values`` as an array of finite floats."""
+    try:
+        array = np.asarray(values).astype(float, casting="unsafe", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a regular array of numbers ({error}).") from error
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name}{place} is missing or infinite. Fill it in, or drop that sample.")
+    return array
+
+
+def constant_vectors(values: Any, name: str, dim: int, expected: int | None = None) -> np.ndarray:
+    """One vector or a list of them, as an array of shape ``(k, dim)``."""
+    if values is None or not (vectors := np.atleast_2d(finite(values, name))).size:
+        vectors = np.zeros((0, dim))
+    if vectors.shape != (len(vectors) if expected is None else expected, dim):
+        shape = f"({'k' if expected is None else expected}, {dim})"
+        raise InputError(f"{name} must have shape {shape} for this model; got {vectors.shape}.")
+    if not vectors.any(axis=1).all():
+        raise InputError(f"{name} holds a zero vector, which has no direction.")
+    return vectors

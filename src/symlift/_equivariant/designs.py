@@ -1,0 +1,138 @@
+"""What each candidate term would add to a fit: exactly for a few, and roughly for very many."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from symlift._equivariant.coefficients import Monomial, Monomials, Term, times
+from symlift._equivariant.network import EquivariantNetwork
+
+_CELLS = 2_000_000
+_STEP = 1e-5
+
+Factors = Sequence[tuple[int, int]]
+
+
+class Design:
+    """The invariants of a fixed set of samples, from which any term can be evaluated."""
+
+    features: Tensor
+    floors: Tensor
+    cells_per_term: int
+
+    def columns(self, terms: Sequence[Term]) -> Tensor:
+        """The weighted prediction of each term on its own, ``(n_terms, n, n_outputs)``."""
+        size = max(1, _CELLS // self.cells_per_term)
+        starts = range(0, max(len(terms), 1), size)
+        return torch.cat([self._columns(terms[start : start + size]) for start in starts])
+
+    def screen(self, parents: Sequence[Term], factors: Factors, residual: Tensor) -> Tensor:
+        """About how much of ``residual`` each parent times each factor explains.
+
+        It takes a few matrix products, since no candidate is ever formed.
+        """
+        raise NotImplementedError
+
+    def _columns(self, terms: Sequence[Term]) -> Tensor:
+        raise NotImplementedError
+
+    def _values(self, monomials: Sequence[Monomial]) -> Tensor:
+        module = Monomials(monomials).to(self.features.device)
+        return module(self.features, self.floors).movedim(-1, 0)
+
+
+class ValueDesign(Design):
+    """Terms as they enter a regression: a monomial times a basis object."""
+
+    def __init__(self, network: EquivariantNetwork, x: Tensor, weight: Tensor) -> None:
+        self.floors = network.floors
+        self.features, basis = network.describe(network.views(x))
+        weight = weight * network.output_scale / network.n_views
+        self.basis = (basis * weight[:, None, None, None]).movedim(2, 0).contiguous()
+        self.cells_per_term = self.basis[0].numel()
+
+    def _columns(self, terms: Sequence[Term]) -> Tensor:
+        values = self._values([monomial for _, monomial in terms])
+        return (values[..., None] * self.basis[[b for b, _ in terms]]).sum(2)
+
+    def screen(self, parents: Sequence[Term], factors: Factors, residual: Tensor) -> Tensor:
+        bases = [b for b, _ in parents]
+        parent = self._values([monomial for _, monomial in parents]).flatten(1)
+        factor = self._values([(factor,) for factor in factors]).flatten(1).T
+        aligned = parent * (self.basis * residual[:, None]).sum(-1).flatten(1)[bases]
+        energy = parent.square() * self.basis.square().sum(-1).flatten(1)[bases]
+        overlap, size = aligned @ factor, energy @ factor.square()
+        # The same again with the parent projected out, as it is when the parent is in the model.
+        shared = energy @ factor
+        mean = shared / energy.sum(1, keepdim=True)
+        beside = (overlap - mean * aligned.sum(1, keepdim=True)).square()
+        return torch.maximum(overlap.square() / size, beside / (size * (1 + 1e-9) - mean * shared))
+
+
+class FlowDesign(Design):
+    """Terms as they enter a step of the motion: the integral of their Hamiltonian flow."""
+
+    def __init__(
+        self, network: EquivariantNetwork, nodes: Tensor, weight: Tensor, gain: Tensor
+    ) -> None:
+        self.floors = network.floors
+        views = network.views(nodes.flatten(-3))
+        self.features = network.describe(views)[0]
+        n_bodies, dim = nodes.shape[-2:]
+        vector = torch.tensor(network.layout.views(), device=nodes.device)
+        # ∂/∂p moves q, and −∂/∂q moves p. Slopes are per view, and scattered to bodies afterwards.
+        self.moved = (vector + n_bodies) % (2 * n_bodies)
+        self.n_vectors = 2 * n_bodies
+        signed = torch.where(vector < n_bodies, -1, 1) * gain.flatten()[self.moved]
+        weight = weight[..., None] * network.output_scale / network.n_views
+        self.slopes = nodes.new_empty(len(self.floors), *views.vectors.shape)
+        for slot in range(vector.shape[1]):
+            step = _STEP / gain.flatten()[vector[0, slot]]
+            for axis in range(dim):
+                nudge = torch.zeros_like(views.vectors[0, 0, 0])
+                nudge[slot, axis] = step
+                ahead, behind = (
+                    network.describe(views._replace(vectors=views.vectors + shift))[0]
+                    for shift in (nudge, -nudge)
+                )
+                factor = weight * signed[:, slot] / (2 * step)
+                self.slopes[..., slot, axis] = (ahead - behind).movedim(-1, 0) * factor
+        self.cells_per_term = self.slopes[0].numel()
+
+    def _partials(self, monomials: Sequence[Monomial]) -> tuple[Tensor, list[int], Tensor]:
+        """For each factor of each monomial: the monomial's index, the feature, and ∂/∂feature."""
+        factors = [(i, k, power) for i, m in enumerate(monomials) for k, power in m]
+        reduced = self._values([times(monomials[i], k, -1) for i, k, _ in factors])
+        powers = reduced.new_tensor([power for *_, power in factors]).reshape(-1, 1, 1, 1)
+        owners = torch.tensor([i for i, *_ in factors], dtype=torch.long, device=reduced.device)
+        return owners, [k for _, k, _ in factors], powers * reduced
+
+    def _columns(self, terms: Sequence[Term]) -> Tensor:
+        owners, features, partials = self._partials([monomial for _, monomial in terms])
+        pieces = self.slopes[features].mul_(partials[..., None, None]).sum(2).flatten(2, 3)
+        _, n, _, dim = pieces.shape
+        steps = pieces.new_zeros(len(pieces), n, self.n_vectors, dim)
+        steps.index_add_(2, self.moved.flatten(), pieces)
+        return steps.new_zeros(len(terms), *steps.shape[1:]).index_add_(0, owners, steps).flatten(2)
+
+    def screen(self, parents: Sequence[Term], factors: Factors, residual: Tensor) -> Tensor:
+        pulled = residual.unflatten(1, (self.n_vectors, -1))[:, None, self.moved]
+        along = torch.stack([(slope * pulled).sum((-2, -1)) for slope in self.slopes]).flatten(1)
+        steep = torch.stack([slope.square().sum((-2, -1)) for slope in self.slopes]).flatten(1)
+
+        def describe(monomials: Sequence[Monomial]) -> tuple[Tensor, Tensor, Tensor]:
+            """Value, gradient along the residual, and squared gradient without its cross terms."""
+            owners, features, partials = self._partials(monomials)
+            value, partials = self._values(monomials).flatten(1), partials.flatten(1)
+            zeros = torch.zeros_like(value)
+            return (
+                value,
+                zeros.index_add(0, owners, partials * along[features]),
+                zeros.index_add(0, owners, partials.square() * steep[features]),
+            )
+
+        m, m_along, m_steep = describe([monomial for _, monomial in parents])
+        f, f_along, f_steep = describe([(factor,) for factor in factors])
+        overlap = m_along @ f.T + m @ f_along.T
+        return overlap.square() / (m_steep @ f.square().T + m.square() @ f_steep.T)

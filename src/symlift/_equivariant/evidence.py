@@ -1,0 +1,88 @@
+"""Whether the data need a hidden vector, and the symmetry that constant vectors leave."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.linalg import null_space, orth
+from scipy.stats import wilcoxon
+
+FEWEST_HELD_OUT = 12
+"""With fewer held-out samples, no signed-rank test reaches the level used here."""
+
+
+@dataclass(frozen=True)
+class HiddenVectorEvidence:
+    """What held-out data say about hidden vectors.
+
+    Attributes
+    ----------
+    n_needed : int or None
+        How many hidden vectors the data need; None if too few samples were held out to tell.
+    errors : tuple of float
+        The held-out RMS error with 0, 1, ... hidden vectors, relative to the size of the target.
+    """
+
+    n_needed: int | None
+    errors: tuple[float, ...]
+
+    @property
+    def needed(self) -> bool:
+        """Whether the data were shown to need at least one."""
+        return bool(self.n_needed)
+
+    def __str__(self) -> str:
+        errors = ", ".join(f"{error:.2g} with {k}" for k, error in enumerate(self.errors))
+        if self.n_needed is None:
+            return f"There are too few samples to tell (held-out error {errors})."
+        if not self.n_needed:
+            return f"The data show no need for a hidden vector (held-out error {errors})."
+        plural = "s" * (self.n_needed > 1)
+        return f"The data need {self.n_needed} hidden vector{plural} (held-out error {errors})."
+
+
+@dataclass(frozen=True, eq=False)
+class ActiveSymmetry:
+    """The rotations and reflections of the system that leave its constant vectors alone.
+
+    Attributes
+    ----------
+    axes : ndarray of shape (r, dim)
+        An orthonormal basis of the directions that are held fixed.
+    """
+
+    axes: np.ndarray
+
+    @classmethod
+    def fixing(cls, vectors: np.ndarray) -> "ActiveSymmetry":
+        """The stabiliser of ``vectors``; those within a milliradian of a line count as one."""
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        directions = (vectors / np.where(lengths > 0, lengths, 1))[lengths[:, 0] > 0]
+        if not len(directions):
+            return cls(directions)
+        axes = orth(directions.T, rcond=1e-3).T
+        return cls(axes * np.where(axes @ directions[0] < 0, -1, 1)[:, None])
+
+    @property
+    def group(self) -> str:
+        """``"O(2)"`` about one axis in space; ``"O(1)"`` is a single mirror, ``"O(0)"`` nothing."""
+        return f"O({self.axes.shape[1] - len(self.axes)})"
+
+    @property
+    def generators(self) -> np.ndarray:
+        """Antisymmetric matrices ``(m, dim, dim)`` whose exponentials are the rotations."""
+        dim = self.axes.shape[1]
+        free = null_space(self.axes).T if len(self.axes) else np.eye(dim)
+        planes = [np.outer(b, a) - np.outer(a, b) for a, b in combinations(free, 2)]
+        return np.reshape(planes, (-1, dim, dim))
+
+    def __str__(self) -> str:
+        axes = ["(" + ", ".join(f"{round(x, 4) + 0:g}" for x in axis) + ")" for axis in self.axes]
+        return f"{self.group} about {' and '.join(axes)}" if axes else self.group
+
+
+def clearly_lower(errors: np.ndarray, others: np.ndarray) -> bool:
+    """Whether paired errors are lower than ``others`` by more than chance allows (p < 0.001)."""
+    if np.array_equal(errors, others):
+        return False
+    return bool(wilcoxon(others - errors, alternative="greater").pvalue < 1e-3)

@@ -1,0 +1,166 @@
+"""The whole fit: monomials first, a neural network if they fall short, for each hidden vector."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence, clearly_lower
+from symlift._equivariant.network import EquivariantNetwork
+from symlift._equivariant.problems import Problem
+from symlift._equivariant.search import grow, polish, relative_error
+from symlift._equivariant.training import train
+from symlift._progress import progress
+
+# A relative squared error below which neither a network nor another vector has anything to add.
+_SOLVED = 1e-8
+_WIDTH = 48
+
+Builder = Callable[[int], EquivariantNetwork]
+"""Makes a calibrated network with no terms, given the number of hidden vectors."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """``needed`` holds the hidden vectors that the data call for, which the network may exceed."""
+
+    network: EquivariantNetwork
+    error: float
+    evidence: HiddenVectorEvidence | None
+    needed: np.ndarray
+    n_iter: int
+
+
+def fit_network(
+    build: Builder,
+    problem: Problem,
+    groups: np.ndarray,
+    hidden_vectors: int | None,
+    max_iter: int,
+    rng: np.random.Generator,
+    verbose: bool,
+) -> Fit:
+    """Fit with ``hidden_vectors``, or with as many as help if that is None.
+
+    Samples that share a number in ``groups`` are held out together.
+    """
+    training, held_out = _split(problem, groups, rng)
+    networks = _monomial_fits(build, training, held_out, hidden_vectors, rng, verbose)
+    n_iter = 0
+    if max_iter and min(relative_error(network, held_out) for network in networks) > _SOLVED:
+        for k in progress(range(len(networks)), "Training networks", verbose):
+            networks[k], used = _with_mlp(networks[k], training, held_out, max_iter, rng)
+            n_iter = max(n_iter, used)
+    errors = tuple(relative_error(network, held_out) ** 0.5 for network in networks)
+    n_needed = _count_needed(networks, held_out, rng) if len(held_out) >= FEWEST_HELD_OUT else None
+    k = (n_needed or 0) if hidden_vectors is None else hidden_vectors
+    if networks[k].mlp is None and errors[k] ** 2 > _SOLVED:
+        polish(networks[k], problem, 6)
+    evidence = None if hidden_vectors == 0 else HiddenVectorEvidence(n_needed, errors)
+    needed = networks[k if n_needed is None else n_needed].directions().cpu().numpy()
+    return Fit(networks[k], errors[k], evidence, needed, n_iter)
+
+
+def _split(
+    problem: Problem, groups: np.ndarray, rng: np.random.Generator
+) -> tuple[Problem, Problem]:
+    """Shuffled training samples, and about 15% held out."""
+    order = rng.permutation(len(problem))
+    if groups.max() < 10:
+        groups = np.arange(len(problem))
+    n_groups = groups.max() + 1
+    held = (rng.permutation(n_groups) < max(2, 0.15 * n_groups))[groups[order]]
+    return problem[torch.as_tensor(order[~held])], problem[torch.as_tensor(order[held])]
+
+
+def _monomial_fits(
+    build: Builder,
+    training: Problem,
+    held_out: Problem,
+    hidden_vectors: int | None,
+    rng: np.random.Generator,
+    verbose: bool,
+) -> list[EquivariantNetwork]:
+    """One network for each number of hidden vectors, each starting from the vectors before."""
+    networks: list[EquivariantNetwork] = []
+    errors: list[float] = []
+    most = build(0).layout.dim if hidden_vectors is None else hidden_vectors
+    for k in progress(range(most + 1), "Searching monomials", verbose):
+        blank = build(k)
+        if k > 1:
+            blank.hidden.data[:-1] = networks[-1].hidden.data
+        networks.append(grow(blank, training[: _search_size(blank, training)], rng))
+        errors.append(relative_error(networks[-1], held_out))
+        if errors[-1] > _SOLVED:
+            polish(networks[-1], training, 3)
+            errors[-1] = relative_error(networks[-1], held_out)
+        no_gain = k > 0 and errors[-1] > 0.95 * errors[-2]
+        if hidden_vectors is None and (no_gain or errors[-1] < _SOLVED):
+            break
+    return networks
+
+
+def _search_size(network: EquivariantNetwork, problem: Problem) -> int:
+    """Enough samples to choose terms on. Their weights are then fitted on all of them."""
+    by_rows = max(100, 8000 // problem.y[0].numel())
+    return max(25, min(3000, by_rows, 3 * problem.batch_size(network)))
+
+
+def _with_mlp(
+    sparse: EquivariantNetwork,
+    training: Problem,
+    held_out: Problem,
+    max_iter: int,
+    rng: np.random.Generator,
+) -> tuple[EquivariantNetwork, int]:
+    """The best of the monomials alone, a network beside them, and a network alone."""
+    training = training.refreshed(sparse)
+    best, lowest, n_iter = sparse, 0.98 * relative_error(sparse, held_out), 0
+    for keep_terms in (True, False) if sparse.terms else (True,):
+        network = deepcopy(sparse)
+        if not keep_terms:
+            network.set_terms([])
+        network.mlp_scale.fill_(relative_error(network, training) ** 0.5)
+        network.set_mlp(_WIDTH, torch.Generator().manual_seed(int(rng.integers(2**62))))
+        n_iter = max(n_iter, train(network, training, held_out, max_iter))
+        if (error := relative_error(network, held_out)) < lowest:
+            best, lowest = network, error
+    return best, n_iter
+
+
+def _count_needed(
+    networks: list[EquivariantNetwork], held_out: Problem, rng: np.random.Generator
+) -> int:
+    """The most hidden vectors that beat any fewer, and that matter where they point.
+
+    The second test guards against a network that merely trained better.
+    """
+
+    def errors(network: EquivariantNetwork) -> Tensor:
+        return held_out.refreshed(network, reweigh=False).errors(network)
+
+    def beats(ours: Tensor, theirs: Tensor) -> bool:
+        lower = held_out.typical(ours) < 0.98 * held_out.typical(theirs)
+        return lower and clearly_lower(ours.cpu().numpy(), theirs.cpu().numpy())
+
+    def turned(network: EquivariantNetwork, j: int) -> Tensor:
+        """The errors with vector j pointing elsewhere; on a line, that can only be backwards."""
+        other, dim = deepcopy(network), network.layout.dim
+        outcomes = []
+        for direction in rng.standard_normal((3, dim)) if dim > 1 else -network.hidden[[j]]:
+            other.hidden.data[j] = torch.as_tensor(direction)
+            outcomes.append(errors(other))
+        return torch.stack(outcomes).mean(0)
+
+    n_needed = 0
+    for k, network in enumerate(networks[1:], 1):
+        if relative_error(networks[n_needed], held_out) < _SOLVED:
+            break
+        ours = errors(network)
+        rivals = [errors(networks[n_needed]), *(turned(network, j) for j in range(k))]
+        if all(beats(ours, theirs) for theirs in rivals):
+            n_needed = k
+    return n_needed

@@ -1,0 +1,19 @@
+"""The PyTorch modules behind ``EquivariantRegressor`` and ``EquivariantDynamics``."""
+
+from symlift._errors import require
+
+require("torch", "torch", "symlift.nn.equivariant")
+
+from symlift._equivariant.coefficients import Monomials, ScalarMLP  # noqa: E402
+from symlift._equivariant.hamiltonian import HamiltonianNetwork  # noqa: E402
+from symlift._equivariant.invariants import EquivariantBasis, InvariantScalars  # noqa: E402
+from symlift._equivariant.network import EquivariantNetwork  # noqa: E402
+
+__all__ = [
+    "EquivariantBasis",
+    "EquivariantNetwork",
+    "HamiltonianNetwork",
+    "InvariantScalars",
+    "Monomials",
+    "ScalarMLP",
+]
