@@ -2,8 +2,8 @@
 
 import array
 import re
+import warnings
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,13 @@ from symlift._errors import InputError
 from symlift._io.source import Source, check_size
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>"})
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+_SPECIAL_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'", "#")
 
 _PLAIN = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([ed][+-]?[0-9]+)?|inf|infinity)", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ .,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _TYPESET = str.maketrans({"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.I)
 _SWAP = str.maketrans(".,", ",.")
 
 
@@ -53,13 +54,19 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str, place: s
 
 
 def escape(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
-    return "'" + text if text.lstrip(" ").startswith(FORMULA_STARTS) else text
+    """Text that a spreadsheet will not run as a formula, nor the reader skip as a comment."""
+    return "'" + text if text.lstrip(" ").startswith(_SPECIAL_STARTS) else text
+
+
+def escape_name(name: str) -> str:
+    """``escape`` for a header, which must not read back as data either."""
+    is_word = np.isnan(number(name, ".")) and name.lower() not in MISSING
+    return escape(name) if is_word else "'" + name
 
 
 def unescape(cell: str) -> str:
-    """The inverse of ``escape``."""
-    return cell[1:] if escape(cell[1:]) == cell != "" else cell
+    """The inverse of ``escape`` and ``escape_name``."""
+    return cell[1:] if escape_name(cell[1:]) == cell else cell
 
 
 def split_frame(
@@ -97,8 +104,21 @@ def gather(
         rows.extend(lines)
     if not rows:
         raise InputError(f"{place} has a header but no rows of data.")
+    text = {column: pd.concat(words) for column, words in parts.items()}
+    n_rows = len(rows)
+    while n_rows > 1 and text and _is_summary(words := text[min(text)], n_rows - 1):
+        n_rows -= 1
+        message = f"{place}, row {rows[n_rows]} is left out: it is labelled {words[n_rows]!r}."
+        warnings.warn(message, stacklevel=2)
     return Source(
-        np.frombuffer(numbers).reshape(len(rows), -1),
-        text={column: partial(pd.concat, words) for column, words in parts.items()},
-        rows=np.frombuffer(rows, np.int64),
+        np.frombuffer(numbers).reshape(len(rows), -1)[:n_rows],
+        text={
+            j: words.loc[: n_rows - 1].copy for j, words in text.items() if words.index[0] < n_rows
+        },
+        rows=np.frombuffer(rows, np.int64)[:n_rows],
     )
+
+
+def _is_summary(words: pd.Series, row: int) -> bool:
+    """Whether a row is labelled as a total or mean, and is the only one with that label."""
+    return bool(_SUMMARY.fullmatch(words.get(row, ""))) and (words == words[row]).sum() == 1

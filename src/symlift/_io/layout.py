@@ -43,6 +43,8 @@ def find_layout(head: list[Row], header: bool | None, decimal: str | None, place
     if not rows:
         raise InputError(f"{place} is empty: it holds no rows of data.")
     grid = _Grid(rows, decimal)
+    if not grid.numeric and len(rows) == 1:
+        raise InputError(f"{place} has a header but no rows of data.")
     if not grid.numeric:
         raise InputError(
             f"{place} holds no column of numbers; row {rows[-1][0]} starts with "
@@ -100,13 +102,13 @@ class _Grid:
         return numbers, [cell for cell in filled if not self.is_number(cell)]
 
     def is_title(self, i: int) -> bool:
-        """A row that starts with text and is too short to be the header or data."""
+        """A setting such as "Rate:, 100", or text too short to be the header or data."""
         filled = [cell for cell in self.cells[i] if cell]
         if self.is_number(filled[0]) or filled[0].lower() in MISSING:
             return False
-        return filled[0].endswith(":") or (
-            len(filled) <= self.filled / 2 and (self.width > 2 or bool(self.cells[i][0]))
-        )
+        if len(filled) == 2 and filled[0].endswith(":") and not filled[1].endswith(":"):
+            return self.filled > 2 or self.is_number(filled[1])
+        return len(filled) <= self.filled / 2 and (self.width > 2 or bool(self.cells[i][0]))
 
     def is_heading(self, i: int) -> bool:
         numbers, words = self.split(i)

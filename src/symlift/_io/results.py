@@ -11,7 +11,7 @@ import pandas as pd
 
 from symlift._errors import InputError
 from symlift._files import PathLike, staged_file
-from symlift._io.cells import escape
+from symlift._io.cells import escape, escape_name
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _BLOCK_CELLS = 2**18
@@ -47,7 +47,7 @@ def write_table(
         separator = _SEPARATORS[scratch.suffix.lower()]
         with _open_text(scratch, names) as stream:
             if names is not None:
-                _write_cells(stream, [names], separator)
+                _write_row(stream, [escape_name(name) for name in names], separator)
             for block in blocks:
                 # NumPy prints the shortest digits that read back as the same number.
                 cells = block.reshape(len(block), -1).astype(str).tolist()
@@ -58,9 +58,12 @@ def write_frame(path: PathLike, frame: pd.DataFrame) -> None:
     """Write a small frame, text cells included, as .csv or .tsv without its index."""
     if (separator := _SEPARATORS.get(Path(path).suffix.lower())) is None:
         raise InputError(f"Cannot write {path}: end the name with .csv or .tsv.")
-    rows = [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy()]
+    rows = [[escape_name(str(name)) for name in frame.columns]]
+    for row in frame.astype(object).where(frame.notna(), None).to_numpy():
+        rows.append([escape(cell) if isinstance(cell, str) else cell for cell in row])
     with staged_file(path) as scratch, _open_text(scratch, chain(*rows)) as stream:
-        _write_cells(stream, rows, separator)
+        for cells in rows:
+            _write_row(stream, cells, separator)
 
 
 def _counted(blocks: Iterable[np.ndarray], n_rows: int) -> Iterator[np.ndarray]:
@@ -89,12 +92,8 @@ def _open_text(path: Path, cells: Iterable[object] | None) -> IO[str]:
     return path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="")
 
 
-def _write_cells(stream: IO[str], rows: Iterable[Iterable[object]], separator: str) -> None:
-    for row in rows:
-        cells = [escape(cell) if isinstance(cell, str) else cell for cell in row]
-        # Quotes also protect text from the separators that another locale's spreadsheet splits on.
-        risky = any(isinstance(c, str) and not set(c).isdisjoint(";,\t|#\r") for c in cells)
-        quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
-        csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=quoting).writerow(
-            cells
-        )
+def _write_row(stream: IO[str], cells: Sequence[object], separator: str) -> None:
+    # Quotes also protect text from the separators that another locale's spreadsheet splits on.
+    risky = any(isinstance(cell, str) and not set(cell).isdisjoint(";,\t|\r") for cell in cells)
+    quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
+    csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=quoting).writerow(cells)

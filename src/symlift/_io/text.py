@@ -17,8 +17,8 @@ from symlift._io.layout import HEAD_ROWS, Layout, Row, extent, find_layout, is_c
 from symlift._io.source import ReadOptions, Source, check_size
 
 _SEPARATORS = "\t;,| "
-_HEAD_CHARACTERS = 2**20
-_BLOCK_CHARACTERS = 2**24
+_HEAD_CHARACTERS = 2**17
+_BLOCK_CHARACTERS = 2**23
 _MAX_LINE = 2**25
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
 _NAME_WITH_UNIT = re.compile(r" (?=[\[(])")
@@ -79,7 +79,7 @@ def _head(lines: Iterator[Line]) -> list[Line]:
 def _separator(head: list[str], path: Path) -> str:
     """The separator that leaves the fewest cells that are not numbers, and the most that are."""
     lines = [text for text in head if not is_comment(text.lstrip())]
-    sample = list(enumerate(lines[len(lines) // 2 :][-20:]))
+    sample = list(enumerate(lines[len(lines) // 2 :][-12:]))
 
     def merit(separator: str) -> tuple[bool, float]:
         rows = [cells for _, cells in _rows(sample, separator)]

@@ -25,7 +25,8 @@ class RowView:
         return self.shape[0]
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        block = np.asarray(self._array[(slice(None),) * self._axes[0] + (rows,)])
+        index = (slice(None),) * self._axes[0] + (rows,) if self._axes[0] else rows
+        block = np.asarray(self._array[index])
         block = block.transpose(self._axes).reshape(-1, self._width)
         return block if self._columns is None else block[:, self._columns]
 

@@ -1,0 +1,195 @@
+import json
+
+import click
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from symlift._cli.reading import read_options
+from symlift._errors import InputError
+from symlift._io import source, text
+from symlift._io.tables import read_table
+
+VALUES = [[0.5, -2.25, 3000.5], [4.75, 5.5, 6], [7, 8.125, 9.5]]
+BODY = "0.5,-2.25,3000.5\n4.75,5.5,6\n7,8.125,9.5\n"
+PLAIN = "a,b,c\n" + BODY
+
+SAME_TABLE = {
+    "plain": PLAIN,
+    "bom and crlf": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "no last newline": PLAIN.strip(),
+    "tabs": PLAIN.replace(",", "\t"),
+    "bars": PLAIN.replace(",", " | "),
+    "aligned": PLAIN.replace(",", "   ").replace("\n", "\n  "),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "thousands": PLAIN.replace(",", ";").replace(".", ",").replace("3000", "3.000"),
+    "quoted thousands": PLAIN.replace("3000.5", '"3,000.5"'),
+    "excel hint": "sep=;\n" + PLAIN.replace(",", ";"),
+    "titles": "Run 7, north site, 2 May, by hand\n\nRate:,100\n,,\n" + PLAIN,
+    "padded title": "Results,,\n" + PLAIN,
+    "comments": '# 5" disk, one, two, three\n' + PLAIN.replace("\n7", "\n# note,,,,\n7"),
+    "savetxt": "# " + PLAIN,
+    "blank rows": "\n" + PLAIN.replace("\n", "\n\n,,\n"),
+    "trailing separators": PLAIN.replace("\n", ",\n"),
+    "trailing in data only": "a,b,c\n" + BODY.replace("\n", ",\n"),
+    "repeated header": PLAIN.replace("\n7", "\na,b,c\n7"),
+    "typeset minus": PLAIN.replace("-", "\u2212"),
+    "fortran": PLAIN.replace("3000.5", "3.0005D+03"),
+    "pandas index": ",a,b,c\n" + "".join(f"{9 - i},{r}\n" for i, r in enumerate(BODY.split())),
+    "saved twice": ",Unnamed: 0,a,b,c\n" + "".join(f"1,1,{r}\n" for r in BODY.split()),
+    "r names": '"a","b","c"\n' + "".join(f'"{i + 1}",{r}\n' for i, r in enumerate(BODY.split())),
+}
+
+
+@pytest.mark.parametrize("content", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_the_same_table_however_it_is_saved(read, content):
+    table = read(content)
+    assert (table.names, table.units) == (["a", "b", "c"], {})
+    assert table.numbers().tolist() == VALUES
+
+
+@pytest.mark.parametrize("top", ["", "Results\n", "# made by a script\n"])
+def test_no_header(read, top):
+    table = read(top + BODY)
+    assert table.names is None
+    assert table.numbers().tolist() == VALUES
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize(("width", "scale"), [(3, 0.37), (12, 0.37), (12, 1)])
+def test_the_header_of_integers_that_pandas_writes(read, index, width, scale):
+    values = np.random.default_rng(0).integers(0, 255, (20, width)) * scale
+    table = read(pd.DataFrame(values).to_csv(index=index))
+    assert table.names == [str(j) for j in range(width)]
+    assert np.array_equal(table.numbers(), values)
+
+
+def test_a_flag_settles_a_doubtful_header(read):
+    content = "0,1\n0.1,0.99\n0.2,0.98\n"
+    with pytest.raises(InputError, match=r"row 1 .*--header.*--no-header"):
+        read(content)
+    assert read(content, header=True).shape == (2, 2)
+    assert read(content, header=False).shape == (3, 2)
+
+
+def test_a_flag_settles_a_doubtful_decimal_mark(read):
+    content = "a\tb\n1,234\t5\n2,500\t6\n"
+    with pytest.raises(InputError, match=r"'1,234'.*--decimal"):
+        read(content)
+    assert read(content, decimal=",").numbers()[0, 0] == 1.234
+    assert read(content, decimal=".").numbers()[0, 0] == 1234
+
+
+def test_a_flag_settles_stacked_headers(read):
+    content = "left,left,right\nfirst,second,third\na,b,c\nm,s,kg\n" + BODY
+    with pytest.raises(InputError, match="--skip-rows"):
+        read(content)
+    assert read(content, skip_rows=2).units == {"a": "m", "b": "s", "c": "kg"}
+
+
+def test_units_stay_in_names_or_come_from_their_row(read):
+    assert read("v [m/s]  t (s) n\n1.5 2 3\n").names == ["v [m/s]", "t (s)", "n"]
+    table = read("v,ratio,n\n[m/s],1,\n" + BODY)
+    assert table.units == {"v": "m/s", "ratio": "1"}
+    assert table.numbers().tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1,oops,3", "row 7, column 'b': 'oops' is not a number"),
+        ("#DIV/0!,2,3", "row 7, column 'a': '#DIV/0!'"),
+        ("1,,3", "row 7, column 'b': the value is missing"),
+        ("nan,nan,nan", "row 7, column 'a': the value is missing"),
+        ("1,2,-inf", "row 7, column 'c': the value is infinite"),
+        ("1,2", "row 7 has 2 cells where the table has 3"),
+        ("1,2,3,4", "row 7 has 4 cells"),
+    ],
+)
+def test_a_bad_cell_is_named_by_its_row_in_the_file(read, monkeypatch, row, message):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 20)
+    with pytest.raises(InputError, match=message):
+        read(f"# title\n{PLAIN}\n{row}\n{BODY}").numbers()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n# nothing\n", "is empty"),
+        ("a,b\n", "no rows of data"),
+        ("a,b\nc,d\n", "no column of numbers"),
+        ("a,a\n1.5,2\n", "columns 1 and 2 are both named 'a'"),
+        ("µ,b\n1.5,2\n".encode("cp1252"), "--encoding"),
+        (bytes(100), "not a row of text"),
+    ],
+)
+def test_files_that_hold_no_table(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_only_the_columns_asked_for_are_checked(read):
+    table = read('name,x,y\n"a,\n1",1.5,\nb,2.5,3\n7,3.5,4\n')
+    assert table.frame(["x"]).x.tolist() == [1.5, 2.5, 3.5]
+    assert np.isnan(table.numbers(["y"], allow_missing=True)[0, 0])
+    assert table.labels("name").tolist() == ["a,\n1", "b", "7"]
+    assert table.text_columns() == ["name"]
+
+
+def test_rows_and_columns_that_are_not_data_get_a_warning(read):
+    with pytest.warns(UserWarning, match="row 5 is left out"):
+        assert read(PLAIN + "Total,1,2\n").numbers().tolist() == VALUES
+    with pytest.warns(UserWarning, match="--drop 1"):
+        read("".join(f"{i},{i * i}.5\n" for i in range(5)))
+
+
+def test_drop_takes_names_numbers_and_ranges(read):
+    for drop in [("a", "B"), ("a,b",), ("1-2",), ("1", "b")]:
+        assert read(PLAIN, drop=drop).names == ["c"]
+    for drop, message in [("d", "no column 'd'"), ("4", "1 to 3"), ("1-3", "No column")]:
+        with pytest.raises(InputError, match=message):
+            read(PLAIN, drop=(drop,))
+
+
+def test_transposing_takes_names_from_the_first_column(read):
+    frame = pd.DataFrame(VALUES, columns=["a", "b", "c"])
+    for header in (True, False):
+        assert read(frame.T.to_csv(header=header), transpose=True).frame().equals(frame)
+
+
+def test_a_models_columns_are_matched_by_name(read):
+    table = read("note,T,t, Speed [m/s]\nx,1.5,2,3\ny,4,5,6\n")
+    assert table.numbers(table.match(["speed[m/s]", "t", "T"]))[0].tolist() == [3, 2, 1.5]
+    with pytest.raises(InputError, match="no column 'mass', 'g'"):
+        table.match(["T", "mass", "g"])
+    with pytest.raises(InputError, match="could be 'Ab' or 'aB'"):
+        read("Ab,aB\n1.5,2\n").match(["ab"])
+    assert read(BODY).match(["x", "y", "z"]) == [0, 1, 2]
+    with pytest.raises(InputError, match="has 3 columns, and the model takes 4"):
+        read(BODY).match(None, 4)
+
+
+def test_small_numbers_keep_their_digits(read):
+    assert read("h\n0." + "0" * 33 + "662607015\n").numbers().item() == 6.62607015e-34
+
+
+@pytest.mark.parametrize("limit", [100, 5000])
+def test_the_size_limit(read, monkeypatch, limit):
+    monkeypatch.setattr(source, "MAX_BYTES", limit)
+    with pytest.raises(InputError, match="loaded at once"):
+        read(BODY * 100)
+
+
+def test_the_flags_reach_the_reader(tmp_path):
+    @click.command()
+    @click.argument("path")
+    @read_options
+    def show(path, reading):
+        click.echo(json.dumps(read_table(path, reading).frame().to_dict("list")))
+
+    (path := tmp_path / "data.txt").write_text("x y\nµ\tt\n1,500\t2\n", "utf-16")
+    flags = "--encoding utf-16 --skip-rows 1 --separator tab --decimal , --drop t --header"
+    assert json.loads(CliRunner().invoke(show, [str(path), *flags.split()]).output) == {"µ": [1.5]}
+    assert CliRunner().invoke(show, [str(path), "--encoding", "rot13"]).exit_code == 2
