@@ -1,6 +1,7 @@
-"""Dimensions and units as immutable values."""
+"""Dimensions, units and products of powers as immutable values."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -61,15 +62,46 @@ class Unit:
         return self.text or str(self.dimension)
 
 
+@dataclass(frozen=True, repr=False)
+class Monomial:
+    """A product of powers of named quantities, such as ``v^2/g``."""
+
+    powers: tuple[tuple[Hashable, Fraction], ...]
+
+    @classmethod
+    def of(cls, names: Iterable[Hashable], exponents: Iterable[int | Fraction]) -> "Monomial":
+        pairs = zip(names, exponents, strict=True)
+        return cls(tuple((name, Fraction(power)) for name, power in pairs if power))
+
+    @property
+    def exponents(self) -> dict[Hashable, Fraction]:
+        """The exact power of each quantity that takes part."""
+        return dict(self.powers)
+
+    def __str__(self) -> str:
+        return format_product((symbol(name), power) for name, power in self.powers)
+
+    def __repr__(self) -> str:
+        return f"Monomial({str(self)!r})"
+
+
+def symbol(name: Hashable) -> str:
+    """A column's name in a formula: ``x0`` for position 0, and ``(Tl-T0)`` with its brackets."""
+    if not isinstance(name, str):
+        return f"x{name}"
+    return name if re.fullmatch(r"\w+(\(.*\))?", name) else f"({name})"
+
+
 def format_product(powers: Iterable[tuple[str, int | Fraction]]) -> str:
     """Write a product of powers as ``a*b^2/(c*d^(1/2))``, or ``1`` if it is empty."""
     above: list[str] = []
     below: list[str] = []
-    for symbol, power in powers:
+    for name, power in powers:
         size = abs(Fraction(power))
-        suffix = "" if size == 1 else f"^{size}" if size.denominator == 1 else f"^({size})"
+        simple = f"^{size}" if size.denominator == 1 else f"^({size})"
+        suffix = "" if size == 1 else simple if size.denominator <= 12 else f"^{float(size):.6g}"
         if power:
-            (above if power > 0 else below).append(symbol + suffix)
+            (above if power > 0 else below).append(name + suffix)
     text = "*".join(above) or "1"
     if len(below) > 1:
         return f"{text}/({'*'.join(below)})"

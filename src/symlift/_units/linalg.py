@@ -1,14 +1,17 @@
 """Exact linear algebra on dimensions. A product of powers is given by its list of exponents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import permutations
+from itertools import combinations, islice, permutations
 from math import gcd, lcm
 
 from symlift._units.dimension import BASE_UNITS, DIMENSIONLESS, Dimension
 
 Exponents = tuple[Fraction, ...]
 Integers = tuple[int, ...]
+
+BASES = [Dimension(tuple(Fraction(unit == other) for other in BASE_UNITS)) for unit in BASE_UNITS]
+_MOST_SUBSETS = 1500
 
 
 def product(dimensions: Sequence[Dimension], exponents: Sequence[int | Fraction]) -> Dimension:
@@ -39,6 +42,47 @@ def solve(dimensions: Sequence[Dimension], target: Dimension) -> Exponents | Non
         return None
     solution = {pivot: row[-1] for pivot, row in zip(pivots, rows, strict=False)}
     return tuple(solution.get(i, Fraction(0)) for i in range(len(dimensions)))
+
+
+def minimal_solutions(dimensions: Sequence[Dimension], target: Dimension) -> Iterator[Exponents]:
+    """Solutions from which no factor can be left out, those with the fewest factors first.
+
+    The search stops after ``_MOST_SUBSETS`` subsets, but yields a solution whenever one exists.
+    """
+    fallback = solve(dimensions, target)
+    if fallback is None:
+        return
+    useful = [i for i, dimension in enumerate(dimensions) if not dimension.is_dimensionless]
+    subsets = (s for size in range(rank(dimensions) + 1) for s in combinations(useful, size))
+    found = False
+    for subset in islice(subsets, _MOST_SUBSETS):
+        solution = solve([dimensions[i] for i in subset], target)
+        if solution is not None and all(solution):
+            found = True
+            powers = dict(zip(subset, solution, strict=True))
+            yield tuple(powers.get(i, Fraction(0)) for i in range(len(dimensions)))
+    if not found:
+        yield fallback
+
+
+def modulo(dimension: Dimension, known: Sequence[Dimension]) -> Dimension:
+    """What is left of a dimension once ``known`` ones are free. The map is linear."""
+    solution = solve([*known, *BASES], dimension)
+    assert solution is not None
+    return Dimension(solution[len(known) :])
+
+
+def simplest_modulo(dimension: Dimension, known: Sequence[Dimension]) -> Dimension:
+    """The product of ``dimension`` and powers of ``known`` ones with the fewest base units."""
+    bases = [modulo(base, known) for base in BASES]
+    solutions = minimal_solutions(bases, modulo(dimension, known))
+    return Dimension(min(solutions, key=complexity))
+
+
+def complexity(exponents: Sequence[int | Fraction]) -> tuple[int, int]:
+    """A sort key: few factors first, then small and whole exponents."""
+    sizes = [abs(e.numerator) + e.denominator - 1 for e in exponents if e]
+    return len(sizes), sum(sizes)
 
 
 def null_lattice(dimensions: Sequence[Dimension]) -> list[Integers]:

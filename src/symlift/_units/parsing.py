@@ -39,6 +39,10 @@ _TRAPS = {
 }
 _TEMPERATURE_COLUMN = re.compile(r"(?i:temp)|^d?T(?![a-z]{4})")
 
+_DIFFERENCE_COLUMN = re.compile(
+    r"^dT(?![a-z])|(?i:^(Δ|delta)[ _]?T|(?<![a-z])(diff|difference|rise)(?![a-z]))"
+)
+
 
 def parse_unit(text: Any, column: object = None) -> Unit:
     """Read a unit such as ``kg/m3``, ``m s-1``, ``°C`` or ``1e-3 m``, or take a Pint unit.
@@ -53,6 +57,11 @@ def parse_unit(text: Any, column: object = None) -> Unit:
         if str(unit) in ("C", "F") and _TEMPERATURE_COLUMN.search(str(column)):
             meaning = "coulomb" if str(unit) == "C" else "farad"
             raise InputError(f"Write 'deg{unit}' for a temperature, or {meaning!r}.")
+        if unit.offset and _DIFFERENCE_COLUMN.search(str(column)):
+            raise InputError(
+                "The name suggests a difference, which takes no offset. Write 'delta_degC' or "
+                "'delta_degF', or rename the column if it holds temperatures."
+            )
         return unit
 
 
@@ -116,8 +125,9 @@ def _read(written: object) -> Unit:
         raise reader.stuck()
     notes = tuple(dict.fromkeys(note for unit in reader.names for note in unit.notes))
     unit = Unit(dimension, scale, text=written, notes=notes)
-    if len(reader.names) == 1 and reader.names[0].dimension == dimension:
-        return replace(unit, offset=reader.names[0].offset)
+    if len(reader.names) == 1 and (only := reader.names[0]).offset and only.dimension == dimension:
+        note = f"{written!r} is converted to kelvin; write 'delta_{only}' for a difference."
+        return replace(unit, offset=only.offset, notes=(note,))
     return unit
 
 

@@ -1,0 +1,238 @@
+"""Saying what a hidden constant is, and what the data leave open about it."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+from scipy import constants as codata
+
+from symlift._units import linalg
+from symlift._units.analysis import times
+from symlift._units.dimension import Dimension, Monomial
+from symlift._units.hidden import Finding
+from symlift._units.layout import log_product
+from symlift._units.parsing import parse_unit
+
+_NAMED = (
+    ("G", "gravitational constant", codata.G, "m^3/(kg*s^2)"),
+    ("h", "Planck constant", codata.h, "J*s"),
+    ("c", "speed of light", codata.c, "m/s"),
+    ("k_B", "Boltzmann constant", codata.k, "J/K"),
+    ("g_0", "standard gravity", codata.g, "m/s^2"),
+    ("R", "molar gas constant", codata.R, "J/(mol*K)"),
+    ("e", "elementary charge", codata.e, "A*s"),
+    ("epsilon_0", "vacuum permittivity", codata.epsilon_0, "farad/m"),
+    ("mu_0", "vacuum permeability", codata.mu_0, "H/m"),
+    ("sigma", "Stefan-Boltzmann constant", codata.sigma, "W/(m^2*K^4)"),
+    ("N_A", "Avogadro constant", codata.N_A, "1/mol"),
+    ("F", "Faraday constant", codata.e * codata.N_A, "A*s/mol"),
+    ("m_e", "electron mass", codata.m_e, "kg"),
+    ("m_p", "proton mass", codata.m_p, "kg"),
+)
+_DECISIVE = 5.0  # nats between the best class and the next
+
+Constants = Mapping[str, tuple[float, Dimension]]  # values in SI
+
+
+@dataclass(frozen=True)
+class HiddenConstant:
+    """A dimensional constant that the data ask for. ``str`` gives it in words.
+
+    Data fix only its *class*: any non-zero power of it, times any powers of the other constants,
+    would serve as well. A free function absorbs its size, so ``value`` rests on a convention.
+
+    Attributes
+    ----------
+    name : str
+        Its symbol in the groups and the law.
+    dimension : Dimension
+        The simplest member of the class.
+    value : float
+        In SI units. By convention, the median size of ``convention`` over the training rows.
+    convention : Monomial
+    given : dict
+        The dimensions of the other constants, known and hidden.
+    named : dict
+        The physical constants of this class, each with ``value`` written as a multiple of it.
+        Sharing a class is a hint, and no identification.
+    evidence : float
+        Nats gained over the best model with fewer constants; infinite if there is no such model.
+    runners_up : tuple of (str, float)
+        Other classes that were tried, each with the nats by which it lost.
+    doubts : tuple of str
+        Why the data cannot decide the class. Empty if they can.
+    """
+
+    name: str
+    dimension: Dimension
+    value: float
+    convention: Monomial
+    given: dict[str, Dimension]
+    named: dict[str, str]
+    evidence: float
+    runners_up: tuple[tuple[str, float], ...]
+    doubts: tuple[str, ...]
+
+    @property
+    def decided(self) -> bool:
+        return not self.doubts
+
+    def equivalent_to(self, units: Any) -> bool:
+        """Whether a constant with these units is in the same class."""
+        return _same_class(parse_unit(units).dimension, self.dimension, list(self.given.values()))
+
+    def __str__(self) -> str:
+        factors = f" and factors of {', '.join(self.given)}" if self.given else ""
+        lines = [
+            f"{self.name} has the dimension {self.dimension}, up to a power{factors}.",
+            f"Size: {self.value:.4g} {self.dimension}, by convention the median of "
+            f"{self.convention}.",
+            "Evidence: no formula exists without it."
+            if np.isinf(self.evidence)
+            else f"Evidence: {self.evidence:+.1f} nats over the best model with fewer constants.",
+        ]
+        lines += [f"Same class: the {title} ({size})." for title, size in self.named.items()]
+        if self.runners_up:
+            rivals = (f"{rival} ({gap:.1f} nats behind)" for rival, gap in self.runners_up)
+            lines.append(f"Runners-up: {'; '.join(rivals)}.")
+        lines += [f"The data cannot decide: {doubt}" for doubt in self.doubts]
+        return "\n  ".join(lines)
+
+
+def describe(
+    finding: Finding, columns: Mapping[Hashable, Dimension], values: np.ndarray, known: Constants
+) -> list[HiddenConstant]:
+    """``columns`` and ``values`` hold the inputs and then the target, in SI."""
+    fixed = [dimension for _, dimension in known.values()]
+    inputs, input_dimensions = list(columns)[:-1], list(columns.values())[:-1]
+    frozen = [linalg.product(input_dimensions, row) for row in finding.frozen]
+    lifted = [
+        _in_terms_of_varying(d, columns, values, [*fixed, *frozen]) for d in finding.dimensions
+    ]
+    unused = (name for i in count(1) if (name := f"C{i}") not in {*columns, *known})
+    hidden = dict(zip(unused, (_simplest_member(d, fixed) for d in lifted), strict=False))
+
+    rivals = [(list(dimensions), gap) for dimensions, gap in finding.rivals]
+    doubts = []
+    if rivals and rivals[0][1] < _DECISIVE:
+        doubts.append("the runner-up fits about as well. Add rows, or widen the inputs' ranges.")
+    if finding.gain < _DECISIVE:
+        doubts.append("they are explained as well with fewer constants.")
+    if not finding.adequate:
+        doubts.append("a model that ignores units fits clearly better, so more is missing.")
+    if finding.tangled:
+        doubts.append("some inputs vary only in step. Vary them independently.")
+    if frozen:
+        still = ", ".join(str(Monomial.of(inputs, row)) for row in finding.frozen)
+        doubts.append(f"{still} never varied, so the constant may hold any power of that. Vary it.")
+        rivals = [([twin], 0.0) for twin in _twins(lifted, frozen, fixed)] + rivals
+    runners_up = tuple(
+        (" and ".join(_label(d, fixed) for d in dimensions), gap) for dimensions, gap in rivals[:5]
+    )
+
+    found = []
+    for name, dimension in hidden.items():
+        given = {n: d for n, (_, d) in known.items()} | {
+            n: d for n, d in hidden.items() if n != name
+        }
+        convention, value = _convention(dimension, columns, values, known)
+        named = {
+            title: f"{name} = {multiple}"
+            for title, multiple in _named(dimension, value, known).items()
+        }
+        found.append(
+            HiddenConstant(
+                name,
+                dimension,
+                value,
+                convention,
+                given,
+                named,
+                finding.gain,
+                runners_up,
+                tuple(doubts),
+            )
+        )
+    return found
+
+
+def _same_class(a: Dimension, b: Dimension, given: Sequence[Dimension]) -> bool:
+    return linalg.rank([*given, a]) == linalg.rank([*given, a, b]) > linalg.rank(given)
+
+
+def _in_terms_of_varying(
+    dimension: Dimension,
+    columns: Mapping[Hashable, Dimension],
+    values: np.ndarray,
+    constant: Sequence[Dimension],
+) -> Dimension:
+    """The member of a class that is a simple product of the columns that vary."""
+    varying = [
+        d for d, spread in zip(columns.values(), np.ptp(values, axis=0), strict=True) if spread
+    ]
+    reduced = [linalg.modulo(d, constant) for d in varying]
+    powers = next(linalg.minimal_solutions(reduced, linalg.modulo(dimension, constant)), None)
+    return dimension if powers is None else linalg.product(varying, powers)
+
+
+def _simplest_member(dimension: Dimension, known: Sequence[Dimension]) -> Dimension:
+    members = [dimension, linalg.simplest_modulo(dimension, known)]
+    whole = min((linalg.primitive(member.exponents) for member in members), key=linalg.complexity)
+    member = linalg.product(linalg.BASES, whole)
+    inverted = member**-1 in [parse_unit(unit).dimension for *_, unit in _NAMED]
+    return member**-1 if inverted else member
+
+
+def _twins(
+    hidden: Sequence[Dimension], frozen: Sequence[Dimension], known: Sequence[Dimension]
+) -> list[Dimension]:
+    """Other classes that differ from a lone hidden one only by what never varied."""
+    if len(hidden) > 1:
+        return []
+    named = [parse_unit(unit).dimension for *_, unit in _NAMED]
+    twins = [d for d in named if _same_class(d, hidden[0], [*known, *frozen])]
+    twins += [hidden[0] * still**power for still in frozen for power in (1, -1)]
+    distinct = [hidden[0]]
+    for twin in twins:
+        if not any(_same_class(twin, other, known) for other in distinct):
+            distinct.append(twin)
+    return distinct[1:4]
+
+
+def _label(dimension: Dimension, known: Sequence[Dimension]) -> str:
+    alike = [s for s, _, _, u in _NAMED if _same_class(parse_unit(u).dimension, dimension, known)]
+    return f"{_simplest_member(dimension, known)}" + (f", like {alike[0]}" if alike else "")
+
+
+def _convention(
+    dimension: Dimension,
+    columns: Mapping[Hashable, Dimension],
+    values: np.ndarray,
+    known: Constants,
+) -> tuple[Monomial, float]:
+    """A product of this dimension, without the target if possible, and its median size."""
+    names = [*known, *columns]
+    dimensions = [*(d for _, d in known.values()), *columns.values()]
+    if linalg.solve(dimensions[:-1], dimension) is not None:
+        dimensions[-1] = Dimension()
+    powers = min(islice(linalg.minimal_solutions(dimensions, dimension), 20), key=linalg.complexity)
+    table = np.hstack([np.tile([value for value, _ in known.values()], (len(values), 1)), values])
+    with np.errstate(divide="ignore"):
+        logs = log_product(np.log(np.abs(table)), np.array([powers], float))
+    finite = logs[np.isfinite(logs)]
+    return Monomial.of(names, powers), float(np.exp(np.median(finite))) if finite.size else 1.0
+
+
+def _named(dimension: Dimension, value: float, known: Constants) -> dict[str, str]:
+    """The physical constants of a class, each with ``value`` as a multiple of it."""
+    sizes, given = [abs(size) for size, _ in known.values()], [d for _, d in known.values()]
+    multiples = {}
+    for symbol, title, size, unit in _NAMED:
+        if _same_class(other := parse_unit(unit).dimension, dimension, given):
+            powers = linalg.solve([other, *given], dimension)
+            assert powers is not None
+            factor = np.exp(np.log(value) - np.log([size, *sizes]) @ np.array(powers, float))
+            multiples[title] = times(f"{factor:.4g}", Monomial.of([symbol, *known], powers))
+    return multiples

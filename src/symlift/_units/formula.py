@@ -1,0 +1,170 @@
+"""Laws and accuracy in the user's own names and in SI numbers."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from symlift._units import linalg
+from symlift._units.analysis import times
+from symlift._units.constants import Constants
+from symlift._units.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
+from symlift._units.law import line, reduce
+from symlift._units.layout import Layout, exact, log_product
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How well training rows are predicted when they are left out. Outliers do not count.
+
+    ``r2`` is that of the target's logarithm if the target has one sign and spans over a factor of
+    a thousand, and ``logarithmic`` then says so.
+    """
+
+    r2: float
+    logarithmic: bool
+    median_relative_error: float
+
+    @classmethod
+    def of(cls, actual: np.ndarray, predicted: np.ndarray) -> "Accuracy":
+        nonzero = actual != 0
+        error = np.median(np.abs(predicted[nonzero] / actual[nonzero] - 1)) if nonzero.any() else 0
+        logarithmic = bool(0 < 1000 * actual.min() < actual.max() and predicted.min() > 0)
+        if logarithmic:
+            actual, predicted = np.log(actual), np.log(predicted)
+        r2 = 1 - np.mean((predicted - actual) ** 2) / (actual.var() or np.nan)
+        return cls(float(r2), logarithmic, float(error))
+
+    def __str__(self) -> str:
+        return (
+            f"R^2 {self.r2:.4f}{' in the logarithm' * self.logarithmic}, "
+            f"median error {100 * self.median_relative_error:.2g}%"
+        )
+
+
+@dataclass(frozen=True)
+class Law:
+    """``target = scale * f(*groups)``, a summary of the data. ``str`` gives the formula.
+
+    Attributes
+    ----------
+    target : str
+    scale : Monomial
+    groups : tuple of Monomial
+        The one or two dimensionless products that matter most; none for a pure power law.
+    coefficients : tuple of float
+        ``(a,)`` if f is the constant a, ``(a, b)`` if it is the line a + b·Π, and otherwise empty.
+    simple : bool
+        Whether the data support simple fractions for all the exponents.
+    accuracy : Accuracy
+        That of the law, with a smooth curve for f. The model itself uses every group.
+    """
+
+    target: str
+    scale: Monomial
+    groups: tuple[Monomial, ...]
+    coefficients: tuple[float, ...]
+    simple: bool
+    accuracy: Accuracy
+
+    @property
+    def labels(self) -> list[str]:
+        return ["Pi"] if len(self.groups) == 1 else ["Pi1", "Pi2"][: len(self.groups)]
+
+    def __str__(self) -> str:
+        factor = f"f({', '.join(self.labels)})"
+        if len(self.coefficients) == 1:
+            factor = f"{self.coefficients[0]:.5g}"
+        elif self.coefficients:
+            a, b = self.coefficients
+            factor = f"({b:.4g}*Pi {'-' if a < 0 else '+'} {abs(a):.4g})"
+        where = (
+            f"{label} = {group}" for label, group in zip(self.labels, self.groups, strict=True)
+        )
+        return ", ".join([f"{symbol(self.target)} = {times(factor, self.scale)}", *where])
+
+
+class Symbols:
+    """Turns exponents over a layout's factors into named products, and evaluates those in SI."""
+
+    def __init__(
+        self,
+        columns: Mapping[Hashable, Dimension],
+        references: np.ndarray,
+        constants: Constants,
+        layout: Layout,
+    ) -> None:
+        self.layout, self.constants = layout, constants
+        # A column that is negative throughout enters by its size.
+        self.names = [n if r > 0 else f"abs({n})" for n, r in zip(columns, references, strict=True)]
+        self.dimensions = list(columns.values())
+        self.log_references = list(np.log(np.abs(references)))
+        for norm in np.unique(layout.term_norm):
+            self._add_norm(layout.terms[layout.term_norm == norm])
+
+    def _add_norm(self, terms: np.ndarray) -> None:
+        size = len(self.names)
+        lead = next(int(t.argmax()) for t in terms if np.count_nonzero(t) == 1 and t.max() == 1)
+        entries = []
+        for term in terms:
+            monomial = self.monomial(exact(term[:size]), self.dimensions[lead])
+            weight = np.exp(self.log_references[lead] - self._log_reference(monomial))
+            entries.append(
+                str(monomial) if abs(weight - 1) < 1e-6 else times(f"{weight:.4g}", monomial)
+            )
+        self.names.append(f"{'norm' if len(entries) > 1 else 'abs'}({', '.join(entries)})")
+        self.dimensions.append(self.dimensions[lead])
+        self.log_references.append(self.log_references[lead])
+
+    def monomial(self, exponents: Sequence[Fraction], dimension: Dimension) -> Monomial:
+        """These powers of the factors, times the constants that bring them to ``dimension``."""
+        lacking = dimension / linalg.product(self.dimensions, exponents)
+        available = [d for _, d in self.constants.values()]
+        powers = next(linalg.minimal_solutions(available, lacking))
+        return Monomial.of([*self.names, *self.constants], [*exponents, *powers])
+
+    def _log_reference(self, monomial: Monomial) -> float:
+        logs = dict(zip(self.names, self.log_references, strict=True))
+        logs.update((name, np.log(abs(value))) for name, (value, _) in self.constants.items())
+        return sum(float(power) * logs[name] for name, power in monomial.powers)
+
+    def evaluate(self, monomial: Monomial, relative: np.ndarray) -> np.ndarray:
+        powers = np.array([monomial.exponents.get(name, 0) for name in self.names], float)
+        logs = log_product(self.layout.log_factors(relative), powers[None])[:, 0]
+        signs = np.sign(relative[:, [j for j in self.layout.signed if powers[j]]]).prod(axis=1)
+        return np.where(signs == 0, 0, signs * np.exp(logs + self._log_reference(monomial)))
+
+
+def find_law(
+    symbols: Symbols,
+    relative: np.ndarray,
+    target: np.ndarray,
+    name: str,
+    dimension: Dimension,
+    reference: float,
+) -> Law:
+    """The law of relative training rows, whose target is ``reference`` times smaller than in SI."""
+    layout = symbols.layout
+    found = reduce(layout.design(relative, target), layout)
+    relative, target = relative[found.kept], target[found.kept]
+    scale = symbols.monomial(layout.exact(found.slope, scaled=True), dimension)
+    groups = []
+    for index in found.indices:
+        if isinstance(index, int):
+            exponents = exact(
+                np.eye(len(layout.scale))[layout.signed[index]] - layout.divisors[index]
+            )
+        else:
+            exponents = layout.exact(index)
+        groups.append(symbols.monomial(exponents, DIMENSIONLESS))
+
+    scaled = target * reference / symbols.evaluate(scale, relative)
+    coefficients: tuple[float, ...] = ()
+    if not groups:
+        coefficients = (float(np.median(scaled)),)
+    elif found.straight:
+        argument = symbols.evaluate(groups[0], relative)
+        coefficients = tuple(line(argument, scaled, found.weights)[0].tolist())
+    accuracy = Accuracy.of(target, found.held_out)
+    return Law(name, scale, tuple(groups), coefficients, found.simple, accuracy)

@@ -1,0 +1,109 @@
+"""Fitting the dimensionless problem, with the default process or with the user's estimator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import t as student
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+from symlift._units.layout import Design
+from symlift._units.process import Process, start
+from symlift._units.selection import extend, links, refine, screen
+from symlift._units.surface import Surface, spaced
+
+_MOST_SCORES = 2000
+_MOST_FOLD_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The sizes of held-out errors, in predicted standard deviations, sorted."""
+
+    scores: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray) -> "Calibration":
+        return cls(np.sort(np.abs(scores))[spaced(len(scores), _MOST_SCORES)])
+
+    def multiple(self, level: float) -> float:
+        """The conformal quantile. Where there are too few scores for it, Student's t takes over."""
+        n = len(self.scores)
+        rank = int(np.ceil((n + 1) * level - 1e-9))
+        if rank <= n:
+            return float(self.scores[rank - 1])
+        spread = np.sqrt(np.mean(self.scores**2))
+        return float(max(self.scores[-1], spread * student.ppf((1 + level) / 2, max(n - 1, 1))))
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    """The user's estimator on standardised features, after the best power law is divided out."""
+
+    estimator: Any
+    process: Process
+    level: float
+    spread: float
+
+    def latent(self, design: Design) -> np.ndarray:
+        standard = np.ravel(self.estimator.predict(_features(self.process, design)))
+        return self.level + self.spread * standard
+
+    def predict(self, design: Design) -> np.ndarray:
+        return self.process.unlink(self.latent(design), design)
+
+    def band(self, design: Design, multiple: float) -> np.ndarray:
+        return self.process.unlink(self.latent(design) + multiple * np.c_[[-1, 1]], design)
+
+
+@dataclass(frozen=True)
+class Inner:
+    model: Surface | Borrowed
+    calibration: Calibration
+    held_out: np.ndarray  # the relative target of each row, predicted without it; NaN if untried
+    kept: np.ndarray
+
+
+def fit_default(design: Design, sample: np.ndarray) -> Inner:
+    """Tune a process on the ``sample`` rows, and condition it on all rows but the outliers."""
+    fit, clean = screen(design.rows(sample))
+    fit = refine(fit, design.rows(sample[clean]))
+    surface, held, kept = extend(fit.process, design, sample[clean])
+    # The settings were tuned on rows that are now "left out", which flatters their errors.
+    n = len(design.target)
+    flattery = np.sqrt(n / max(n - fit.n_parameters + 2, n / 2))
+    return Inner(surface, Calibration.of(held.scores * max(flattery, 1)), held.predictions, kept)
+
+
+def fit_borrowed(estimator: Any, design: Design, rng: np.random.Generator) -> Inner:
+    """Fit a clone of ``estimator``, and more on folds to learn the size of its errors."""
+    seed = int(rng.integers(2**31))
+    estimator = clone(estimator)
+    unseeded = [k for k, v in estimator.get_params().items() if v is None]
+    estimator.set_params(**{k: seed for k in unseeded if k.split("__")[-1] == "random_state"})
+
+    n = len(design.target)
+    errors, held_out = np.full(n, np.nan), np.full(n, np.nan)
+    process = start(design, logarithmic=links(design)[0])
+    for train, test in KFold(min(n, 5), shuffle=True, random_state=seed).split(errors):
+        fold, unseen = _borrow(estimator, process, design.rows(train)), design.rows(test)
+        latent = fold.latent(unseen)
+        errors[test], held_out[test] = process.link(unseen) - latent, process.unlink(latent, unseen)
+        if n > _MOST_FOLD_ROWS:
+            break
+    calibration = Calibration.of(errors[~np.isnan(errors)])
+    return Inner(_borrow(estimator, process, design), calibration, held_out, np.ones(n, bool))
+
+
+def _borrow(estimator: Any, process: Process, design: Design) -> Borrowed:
+    latent = process.link(design)
+    level, spread = float(latent.mean()), float(latent.std()) or 1.0
+    fitted = clone(estimator).fit(_features(process, design), (latent - level) / spread)
+    return Borrowed(fitted, process, level, spread)
+
+
+def _features(process: Process, design: Design) -> np.ndarray:
+    """Standardised, never empty, and rounded so that a tree's thresholds ignore the last bits."""
+    standard = (design.features - process.centre) / process.spread
+    return np.round(standard * 2.0**24) / 2.0**24 if standard.size else np.zeros((len(standard), 1))

@@ -1,0 +1,229 @@
+"""A Gaussian process on dimensionless features, tuned by its marginal likelihood.
+
+With features u, logarithms of groups v and dimensionless target z, the model is
+
+    link(z · exp(−slope·v)) ~ GP(k),   k = exp(−‖M(φ − φ′)‖²/2) + linear·(1 + φ·φ′/d) + noise·δ,
+
+up to an overall variance. The link is the logarithm, or asinh(·/softness), which takes any sign.
+φ bends each feature: a Box–Cox power for a group, so that 0 is its logarithm and 1 the group
+itself, and sinh(warp·u)/warp for a signed ratio. The metric M is diagonal or has a few full rows.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from symlift._units.layout import Design, typical
+
+RESOLUTION = 1e-8  # no fit is credited with a smaller scatter: the data were rounded to 1e-9
+_NOISE = (1e-10, 1e4)  # below this the kernel matrix cannot be factorised
+_LINEAR = (1e-6, 1e2)
+_MOST_BEND = 6.0  # in e-folds over the training range
+
+
+@dataclass(frozen=True)
+class Process:
+    """The settings of the model. ``softness`` is 0 for the logarithm."""
+
+    n_logs: int
+    centre: np.ndarray
+    spread: np.ndarray  # infinite for a feature that did not vary, which is then ignored
+    warp: np.ndarray
+    metric: np.ndarray  # (d,) or (k, d)
+    slope: np.ndarray
+    softness: float
+    linear: float = 0.1
+    noise: float = 0.01
+
+    def bend(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """φ, and its derivative with respect to ``warp``."""
+        u = np.where(np.isfinite(self.spread), features - self.centre, 0)
+        warp = np.where(np.abs(self.warp) < 1e-5, 1e-5, self.warp)
+        x = np.clip(warp * u, -40, 40)
+        is_log = np.arange(len(warp)) < self.n_logs
+        bent = np.where(is_log, np.expm1(x), np.sinh(x)) / warp
+        rate = (u * np.where(is_log, np.exp(x), np.cosh(x)) - bent) / warp
+        return bent / self.spread, rate / self.spread
+
+    def project(self, bent: np.ndarray) -> np.ndarray:
+        return bent * self.metric if self.metric.ndim == 1 else bent @ self.metric.T
+
+    def link(self, design: Design) -> np.ndarray:
+        shift = design.trend @ self.slope
+        if self.softness:
+            return np.arcsinh(design.target * np.exp(-shift) / self.softness)
+        return np.log(design.target) - shift
+
+    def unlink(self, latent: np.ndarray, design: Design) -> np.ndarray:
+        """The relative target, scale included."""
+        shift = design.trend @ self.slope + design.log_scale
+        with np.errstate(over="ignore"):
+            if self.softness:
+                return self.softness * np.sinh(latent) * np.exp(shift)
+            return np.exp(latent + shift)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """A process with its evidence: the log density of the relative target."""
+
+    process: Process
+    evidence: float
+    n_parameters: int
+    n_rows: int
+
+    @property
+    def score(self) -> float:
+        """The evidence less the Bayesian information criterion's charge for the settings."""
+        return self.evidence - 0.5 * self.n_parameters * np.log(self.n_rows)
+
+
+def radial(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    # The floor keeps subnormal numbers, which are very slow, out of the linear algebra.
+    return np.exp(np.maximum(-0.5 * cdist(a, b, "sqeuclidean"), -60))
+
+
+def start(
+    design: Design, *, logarithmic: bool, sharpness: float = 0.5, warp: float = 0.0
+) -> Process:
+    """A first guess, with the slope of the least-squares power law."""
+    n, d = design.features.shape
+    spread = design.features.std(axis=0)
+    spread[spread < 1e-7] = np.inf
+    centre = design.features.mean(axis=0)
+    centre[design.n_logs :] = 0
+    slope = np.zeros(design.trend.shape[1])
+    known = design.target != 0
+    if _learns_slope(design) and known.sum() > 2 * len(slope) + 2:
+        trend, size = design.trend[known], np.log(np.abs(design.target[known]))
+        left, singular, right = np.linalg.svd(trend - trend.mean(axis=0), full_matrices=False)
+        seen = singular > 1e-7 * np.sqrt(n)
+        slope = right[seen].T @ (left[:, seen].T @ (size - size.mean()) / singular[seen])
+    softness = 0.0 if logarithmic else 3 * typical(design.target * np.exp(-design.trend @ slope))
+    metric = np.full(d, sharpness / np.sqrt(max(d, 1)))
+    return Process(design.n_logs, centre, spread, np.full(d, warp), metric, slope, softness)
+
+
+def tune(process: Process, design: Design, *, max_iter: int = 50, bends: bool = True) -> Tuned:
+    """Climb the evidence from ``process``, whose link and shape of metric are kept."""
+    objective = Objective(process, design, bends)
+    result = minimize(
+        objective,
+        np.clip(objective.pack(process), *objective.bounds.T),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=objective.bounds,
+        options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": 1e-5, "maxcor": 30},
+    )
+    n = len(design.target)
+    return Tuned(objective.unpack(result.x), -n * float(result.fun), objective.n_free, n)
+
+
+def _learns_slope(design: Design) -> bool:
+    return len(design.target) > 2 * design.trend.shape[1] + 2
+
+
+class Objective:
+    """Minus the log evidence per row and its gradient, as a function of one vector of settings."""
+
+    def __init__(self, process: Process, design: Design, bends: bool) -> None:
+        self.process, self.design = process, design
+        varies = np.isfinite(process.spread)
+        reach = np.maximum(np.abs(design.features - process.centre).max(axis=0), 1e-7)
+        bend = np.minimum(2, _MOST_BEND / reach) * varies
+        # Unbent, a group enters by its logarithm and a signed ratio as nearly itself as is safe.
+        unbent = np.minimum(bend, np.arange(len(bend)) >= design.n_logs)
+        self.trend_spread = np.maximum(design.trend.std(axis=0), 1e-3)
+        slope = process.slope * self.trend_spread
+        play = 5.0 * _learns_slope(design) * (design.trend.std(axis=0) > 1e-7)
+        sizes = np.abs(design.target * np.exp(-design.trend @ process.slope))
+        sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
+        softness = np.log([sizes.min(), 30 * sizes.max()]) if process.softness else (0, 0)
+        metric = (-7, 4) if process.metric.ndim == 1 else (-50, 50)
+        self.bounds = np.vstack(
+            [
+                np.tile(metric, (process.metric.size, 1)),
+                np.column_stack([-bend, bend] if bends else [unbent, unbent]),
+                np.column_stack([slope - play, slope + play]),
+                [softness, np.log(_LINEAR), np.log(_NOISE)],
+            ]
+        )
+        rows = 1 if process.metric.ndim == 1 else len(process.metric)
+        n_metric = rows * varies.sum() - rows * (rows - 1) // 2  # rotating the rows changes nothing
+        n_rest = np.count_nonzero(np.diff(self.bounds[process.metric.size :]))
+        self.n_free = int(n_metric + n_rest)
+
+    def pack(self, process: Process) -> np.ndarray:
+        metric = np.log(process.metric) if process.metric.ndim == 1 else process.metric.ravel()
+        scalars = np.log([process.softness or 1, process.linear, process.noise])
+        return np.concatenate([metric, process.warp, process.slope * self.trend_spread, scalars])
+
+    def unpack(self, vector: np.ndarray) -> Process:
+        old = self.process
+        metric, warp, slope, scalars = np.split(
+            vector, np.cumsum([old.metric.size, old.warp.size, old.slope.size])
+        )
+        softness, linear, noise = np.exp(scalars).tolist()
+        return replace(
+            old,
+            metric=np.exp(metric) if old.metric.ndim == 1 else metric.reshape(old.metric.shape),
+            warp=warp,
+            slope=slope / self.trend_spread,
+            softness=softness if old.softness else 0.0,
+            linear=linear,
+            noise=noise,
+        )
+
+    def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
+        process, design = self.unpack(vector), self.design
+        n, d = design.features.shape
+        bent, bend_rate = process.bend(design.features)
+        points = process.project(bent)
+        smooth = radial(points, points)
+        plane = np.column_stack([np.ones(n), bent / np.sqrt(max(d, 1))]) * np.sqrt(process.linear)
+        kernel = smooth + plane @ plane.T
+        kernel.flat[:: n + 1] += process.noise + 1e-13 * (plane**2).sum(axis=1)
+        factor, failed = lapack.dpotrf(kernel.T, lower=True, overwrite_a=True)
+        if failed:
+            return 1e3, np.zeros_like(vector)
+
+        latent = process.link(design)
+        centred = latent - latent.mean()
+        weights = lapack.dpotrs(factor, centred, lower=True)[0]
+        variance = centred @ weights / n + RESOLUTION**2 / (1 + process.noise)
+        shift = design.trend @ process.slope
+        # ``stretch`` is log(dy/d latent), and ``pull`` the derivative of latent by log(target).
+        if process.softness:
+            stretch = np.log(process.softness) + np.logaddexp(latent, -latent) - np.log(2)
+            pull = np.tanh(latent)
+        else:
+            stretch, pull = latent, np.ones(n)
+        value = 0.5 * n * (np.log(2 * np.pi * variance) + 1) + np.log(factor.diagonal()).sum()
+        powers = process.warp * (np.arange(d) < design.n_logs)  # under a standard normal prior
+        value += (stretch + shift + design.log_scale).sum() + 0.5 * powers @ powers
+
+        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        excess = inverse + inverse.T  # becomes twice the derivative by the kernel matrix
+        excess.flat[:: n + 1] /= 2
+        excess -= np.outer(weights / variance, weights)
+        by_plane = excess @ plane
+        smooth *= excess
+        by_points = smooth @ points - smooth.sum(axis=1)[:, None] * points
+        if process.metric.ndim == 1:
+            by_metric, by_bent = (by_points * points).sum(axis=0), by_points * process.metric
+        else:
+            by_metric, by_bent = (by_points.T @ bent).ravel(), by_points @ process.metric
+        by_bent = by_bent + by_plane[:, 1:] * np.sqrt(process.linear / max(d, 1))
+        by_shift = 1 - ((weights - weights.mean()) / variance + pull) * pull
+        by_floor = -n * RESOLUTION**2 / variance / (1 + process.noise) ** 2
+        gradient = [
+            by_metric,
+            (by_bent * bend_rate).sum(axis=0) + powers,
+            by_shift @ design.trend / self.trend_spread,
+            [by_shift.sum() if process.softness else 0],
+            [0.5 * (by_plane * plane).sum(), 0.5 * process.noise * (excess.trace() + by_floor)],
+        ]
+        return value / n, np.concatenate(gradient) / n

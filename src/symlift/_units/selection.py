@@ -1,0 +1,135 @@
+"""Choosing a process by evidence, and setting gross outliers aside."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symlift._units.layout import Design
+from symlift._units.process import RESOLUTION, Process, Tuned, start, tune
+from symlift._units.surface import HeldOut, Surface, condition, spaced
+
+_MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries to learn
+_FEW_ROWS = 12
+_OUTLIER_SIGMAS = 5
+
+
+def links(design: Design) -> list[bool]:
+    """The values of ``logarithmic`` that suit this target."""
+    return [True, False] if (design.target > 0).all() else [False]
+
+
+def first_fit(design: Design) -> Tuned:
+    """The better link, with one length for each feature, bent only if that pays."""
+    fits: list[Tuned] = []
+    for logarithmic in links(design):
+        fits.append(tune(start(design, logarithmic=logarithmic), design, bends=False, max_iter=25))
+        if len(design.target) < _FEW_ROWS or settled(fits[-1], design):
+            break
+        fits.append(tune(fits[-1].process, design, max_iter=40))
+        if settled(fits[-1], design):
+            break
+    return best(fits)
+
+
+def refine(first: Tuned, design: Design) -> Tuned:
+    """Try a sharper start, which oscillations need, and metrics that mix the features."""
+    if len(design.target) < _FEW_ROWS or settled(first, design):
+        return first
+    fits = [first, tune(start(design, logarithmic=False, sharpness=4, warp=0.8), design)]
+    diagonal = best(fits).process
+    n_features = np.isfinite(diagonal.spread).sum()
+    if n_features < 2:
+        return best(fits)
+    bends = bool(np.abs(diagonal.warp[: design.n_logs]).any()) or not design.n_logs
+    mixed = replace(diagonal, metric=np.diag(diagonal.metric), noise=max(diagonal.noise, 1e-6))
+    if n_features <= _MOST_FULL_METRIC:
+        fits.append(tune(mixed, design, bends=bends, max_iter=80))
+        mixed = fits[-1].process
+    fits.append(tune(truncated(mixed, 1), design, bends=False))
+    if n_features > 2:
+        fits.append(tune(truncated(mixed, 2), design, bends=bends))
+    return best(fits)
+
+
+def truncated(process: Process, rank: int) -> Process:
+    """The process that varies only along the sharpest directions of this one."""
+    metric = np.diag(process.metric) if process.metric.ndim == 1 else process.metric
+    _, singular, right = np.linalg.svd(metric * np.isfinite(process.spread))
+    rows = np.maximum(singular[:rank], 0.05)[:, None] * right[: min(rank, len(singular))]
+    return replace(process, metric=rows, noise=max(process.noise, 1e-4))
+
+
+def best(fits: list[Tuned]) -> Tuned:
+    return max(fits, key=lambda fit: fit.score)
+
+
+def screen(design: Design) -> tuple[Tuned, np.ndarray]:
+    """A first fit without the gross outliers, and the rows that it kept."""
+    kept = np.ones(len(design.target), bool)
+    fit = first_fit(design)
+    for _ in range(3):
+        surface = condition(fit.process, design.rows(kept))
+        again = ~outliers(surface, surface.held_out(design, kept), design, kept)
+        if (again == kept).all():
+            break
+        kept = again
+        fit = first_fit(design.rows(kept))
+    return fit, kept
+
+
+def outliers(surface: Surface, held: HeldOut, design: Design, kept: np.ndarray) -> np.ndarray:
+    """Rows that are far from what the others predict with confidence; a quarter at most."""
+    if len(kept) < _FEW_ROWS:
+        return np.zeros(len(kept), bool)
+    size = np.abs(held.scores)
+    limit = max(_OUTLIER_SIGMAS * 1.4826 * np.median(size), np.quantile(size, 0.75))
+    # In clean data the largest errors are tiny, or belong to lone rows, which the fit needs.
+    material = max(0.02 * surface.process.link(design)[kept].std(), 1e3 * RESOLUTION)
+    return (size > limit) & (np.abs(held.errors) > material) & ((held.doubt < 10) | ~kept)
+
+
+def extend(
+    process: Process, design: Design, sample: np.ndarray
+) -> tuple[Surface, HeldOut, np.ndarray]:
+    """Carry a process that was tuned on the clean ``sample`` rows over to all rows.
+
+    Returns the posterior, its leave-one-out errors, and which rows it kept.
+    """
+    kept = np.isin(np.arange(len(design.target)), sample)
+    surface = condition(process, design.rows(kept))
+    held = surface.held_out(design, kept)
+    for attempt in range(2):
+        again = ~outliers(surface, held, design, kept)
+        if (again == kept).all():
+            break
+        kept = again
+        if attempt == 0 and kept.sum() > 2 * len(sample):
+            process = _sharpened(process, design.rows(kept))
+        surface = condition(process, design.rows(kept))
+        held = surface.held_out(design, kept)
+    return surface, held, kept
+
+
+def _sharpened(process: Process, design: Design) -> Process:
+    """Shorten the lengths while that helps: many rows show detail that the sample could not."""
+    part = design.rows(spaced(len(design.target), 5000))
+
+    def error(trial: Process) -> float:
+        return float(np.mean(condition(trial, part).held_out(part).errors ** 2))
+
+    lowest = error(process)
+    for _ in range(4):
+        trial = replace(process, metric=2 * process.metric)
+        if (found := error(trial)) > 0.98 * lowest:
+            break
+        process, lowest = trial, found
+    return process
+
+
+def settled(fit: Tuned, design: Design) -> bool:
+    """Whether nothing is left to learn: there is no feature, or the fit is as good as exact."""
+    if not design.features.size:
+        return True
+    held = condition(fit.process, design).held_out(design)
+    spread = fit.process.link(design).std()
+    return bool(np.sqrt(np.mean(held.errors**2)) < 1e-4 * spread + 10 * RESOLUTION)
