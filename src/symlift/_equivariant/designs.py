@@ -34,6 +34,10 @@ class Design:
         """
         raise NotImplementedError
 
+    def neural(self, network: EquivariantNetwork) -> Tensor:
+        """The weighted prediction of the network's neural part, ``(n, n_outputs)``."""
+        raise NotImplementedError
+
     def _columns(self, terms: Sequence[Term]) -> Tensor:
         raise NotImplementedError
 
@@ -51,6 +55,10 @@ class ValueDesign(Design):
         weight = weight * network.output_scale / network.n_views
         self.basis = (basis * weight[:, None, None, None]).movedim(2, 0).contiguous()
         self.cells_per_term = self.basis[0].numel()
+
+    def neural(self, network: EquivariantNetwork) -> Tensor:
+        coefficients = network.neural(self.features).movedim(-1, 0)
+        return (coefficients[..., None] * self.basis).sum((0, 2))
 
     def _columns(self, terms: Sequence[Term]) -> Tensor:
         values = self._values([monomial for _, monomial in terms])
@@ -110,11 +118,22 @@ class FlowDesign(Design):
 
     def _columns(self, terms: Sequence[Term]) -> Tensor:
         owners, features, partials = self._partials([monomial for _, monomial in terms])
-        pieces = self.slopes[features].mul_(partials[..., None, None]).sum(2).flatten(2, 3)
-        _, n, _, dim = pieces.shape
-        steps = pieces.new_zeros(len(pieces), n, self.n_vectors, dim)
-        steps.index_add_(2, self.moved.flatten(), pieces)
-        return steps.new_zeros(len(terms), *steps.shape[1:]).index_add_(0, owners, steps).flatten(2)
+        steps = self._to_bodies(self.slopes[features].mul_(partials[..., None, None]).sum(2))
+        return steps.new_zeros(len(terms), *steps.shape[1:]).index_add_(0, owners, steps)
+
+    def neural(self, network: EquivariantNetwork) -> Tensor:
+        with torch.enable_grad():
+            features = self.features.detach().requires_grad_()
+            energy = network.neural(features).sum()
+        (partials,) = torch.autograd.grad(energy, features, create_graph=torch.is_grad_enabled())
+        slopes = self.slopes.flatten(-2).movedim(0, -2)
+        pieces = (partials[..., None, :] @ slopes).sum((1, 3))
+        return self._to_bodies(pieces.unflatten(-1, self.slopes.shape[-2:]))
+
+    def _to_bodies(self, pieces: Tensor) -> Tensor:
+        """Add up ``(..., n_views, vectors in a view, dim)`` into ``(..., n_outputs)``."""
+        steps = pieces.new_zeros(*pieces.shape[:-3], self.n_vectors, pieces.shape[-1])
+        return steps.index_add(-2, self.moved.flatten(), pieces.flatten(-3, -2)).flatten(-2)
 
     def screen(self, parents: Sequence[Term], factors: Factors, residual: Tensor) -> Tensor:
         pulled = residual.unflatten(1, (self.n_vectors, -1))[:, None, self.moved]

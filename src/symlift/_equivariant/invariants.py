@@ -36,14 +36,17 @@ class InvariantScalars(nn.Module):
         self.cosines = cosines
 
     def forward(self, vectors: Tensor, tensors: Tensor | None = None) -> Tensor:
-        """Map ``(..., m, d)`` and ``(..., t, d, d)`` to ``(..., n_invariants)``, lengths first."""
+        """Map ``(..., m, d)`` and ``(..., t, d, d)`` to ``(..., n_invariants)``.
+
+        Lengths come first, then squared lengths, other inner products, cosines and traces.
+        """
         parts = _parts(vectors, tensors)
         images = torch.cat([vectors, _apply(parts, vectors)], -2)
         gram = images @ images.mT
         found = [length(vectors[..., self.lengths, :])]
         if tensors is not None:
             found.append(length(tensors.flatten(-2)))
-        found.append(_upper(gram))
+        found += [gram.diagonal(dim1=-2, dim2=-1), _upper(gram, offset=1)]
         if self.cosines:
             directions = vectors * (vectors.square().sum(-1, keepdim=True) + _SOFT**2).rsqrt()
             found.append(_upper(directions @ directions.mT, offset=1))
@@ -89,6 +92,9 @@ def _parts(vectors: Tensor, tensors: Tensor | None) -> Tensor:
 
 
 def _apply(matrices: Tensor, vectors: Tensor) -> Tensor:
+    """Every matrix times every vector."""
+    if not matrices.shape[-3]:
+        return vectors[..., :0, :]
     return (vectors.unsqueeze(-3) @ matrices.mT).flatten(-3, -2)
 
 
@@ -102,7 +108,7 @@ def _powers(parts: Tensor, first: int, last: int) -> list[Tensor]:
 
 def _upper(square: Tensor, offset: int = 0) -> Tensor:
     i, j = torch.triu_indices(*square.shape[-2:], offset, device=square.device)
-    return square[..., i, j]
+    return square.flatten(-2).index_select(-1, i * square.shape[-1] + j)
 
 
 def _traces(parts: Tensor) -> list[Tensor]:

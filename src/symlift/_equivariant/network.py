@@ -115,7 +115,8 @@ class EquivariantNetwork(nn.Module):
         sample = self.views(torch.ones(1, layout.n_columns))
         objects = self._objects(sample)
         self._counts = [part.shape[2] for part in objects]
-        self._n_magnitudes = self._counts[0] + len(pairs) + len(rough) + n_tensors
+        self.n_magnitudes = self._counts[0] + len(pairs) + len(rough) + n_tensors
+        self.squares = {self.n_magnitudes + j for j in rough}  # of lengths that are features too
         self.register_buffer("input_scale", torch.ones(sum(self._counts)))
         features, basis = self._raw(sample)
         for name, size, value in [
@@ -165,9 +166,13 @@ class EquivariantNetwork(nn.Module):
             values = self.monomials(features, self.floors) * self.weights
             coefficients = coefficients.index_add(-1, self._bases, values)
         if self.mlp is not None:
-            standard = (features - self.feature_mean) / self.feature_spread
-            coefficients = coefficients + self.mlp_scale * self.mlp(standard)
+            coefficients = coefficients + self.neural(features)
         return self.output_scale * (coefficients[..., None] * basis).sum(-2).mean(-2)
+
+    def neural(self, features: Tensor) -> Tensor:
+        """The neural network's share of the coefficients."""
+        assert self.mlp is not None
+        return self.mlp_scale * self.mlp((features - self.feature_mean) / self.feature_spread)
 
     def views(self, x: Tensor) -> Views:
         """Split rows into objects, once for each ordered pair of interchangeable particles."""
@@ -210,7 +215,7 @@ class EquivariantNetwork(nn.Module):
         self.feature_spread.copy_(torch.where(self.feature_gain > 0, features.std(0), 1))
         # Only magnitudes that stay clear of zero may divide, and never by much less than was seen.
         least = features.amin(0)
-        least[self._n_magnitudes :] = 0
+        least[self.n_magnitudes :] = 0
         self.floors.copy_(torch.where(least > _NEGLIGIBLE, least / 10, 0))
 
     def _objects(self, views: Views) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -15,7 +15,7 @@ from symlift._equivariant.coefficients import Term, times
 from symlift._equivariant.designs import Design
 from symlift._equivariant.network import EquivariantNetwork
 from symlift._equivariant.problems import Problem
-from symlift._equivariant.selection import EXACT, Folds, select
+from symlift._equivariant.selection import EXACT, select
 
 MAX_TERMS = 400
 _MAX_FACTORS = 5
@@ -55,8 +55,10 @@ def grow(
 def polish(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Problem:
     """Levenberg–Marquardt on the monomials' weights and the hidden vectors, in place."""
     n_terms, damping = len(network.terms), 1e-8
-    for _ in range(n_steps if n_terms else 0):
+    for _ in range(n_steps):
         problem = problem.refreshed(network)
+        if not n_terms + len(network.hidden):
+            break
         gram, slope, before = _normal_equations(network, problem)
         size = gram.diagonal().clone()
         size[n_terms:] = size[n_terms:].mean()  # the same for all components, in any axes
@@ -111,11 +113,14 @@ class _Search:
         self.network, self.problem, self.rng = network, problem.refreshed(network), rng
         self.errors = [relative_error(network, problem)]
         self.runners_up: list[Term] = []
-        self.features = network.feature_gain.nonzero()[:, 0].tolist()
+        live = network.feature_gain.nonzero()[:, 0].tolist()
+        self.features = [k for k in live if k not in network.squares]
         self.divisors = set(network.floors.nonzero()[:, 0].tolist())
         self.roots: list[Term] = [(b, ()) for b in network.basis_gain.nonzero()[:, 0].tolist()]
+        magnitudes = [k for k in self.features if k < network.n_magnitudes]
+        self.first_factors = [(k, 1) for k in self.features] + [(k, 2) for k in magnitudes]
         self.factors = [(k, power) for k in self.features for power in (1, 2)]
-        self.factors += [(k, power) for k in sorted(self.divisors) for power in (-1, -2, -3)]
+        self.factors += [(k, power) for k in sorted(self.divisors) for power in (-3, -2, -1, 3)]
 
     def run(self, n_rounds: int) -> None:
         for _ in range(n_rounds):
@@ -136,23 +141,21 @@ class _Search:
         columns *= gains[:, None, None]
         parts = [part.flatten(1) for part in columns.tensor_split(_FOLDS, 1)]
         goals = (target / target.norm()).tensor_split(_FOLDS)
-        folds = Folds(
-            torch.stack([part @ part.T for part in parts]).cpu().numpy(),
-            torch.stack([a @ y.flatten() for a, y in zip(parts, goals, strict=True)]).cpu().numpy(),
-        )
+        grams = torch.stack([part @ part.T for part in parts])
+        overlaps = torch.stack([a @ y.flatten() for a, y in zip(parts, goals, strict=True)])
         degrees = np.array([sum(abs(power) + 1 for _, power in m) for _, m in pool])
         n_terms, n_rows = len(network.terms), target.numel()
-        # By chance alone, the best of some 10⁵ candidates lowers χ² by about 25.
-        margin = min(25 / n_rows, 0.1)
-        most = min(2 * n_terms + 12, MAX_TERMS, n_rows // 3)
-        chosen, weights = select(folds, list(range(n_terms)), 1 - 1e-4 * degrees, margin, most)
+        # By chance alone, the best of some 10⁵ products lowers χ² by about 25; of a few, by less.
+        costs = (8 + 3 * degrees) / max(n_rows, 200)
+        most = min(2 * n_terms + 24, MAX_TERMS, n_rows // 3)
+        chosen, weights = select(grams.cpu().numpy(), overlaps.cpu().numpy(), n_terms, costs, most)
         scaled = target.new_tensor(weights) * gains[chosen] * target.norm()
         network.set_terms([pool[i] for i in chosen], scaled)
 
     def _propose(self, design: Design) -> list[Term]:
         """The current terms first, then their neighbours, then the most promising products."""
         terms = self.network.terms
-        simplest = [(b, ((k, 1),)) for b, _ in self.roots for k in self.features]
+        simplest = [(b, (factor,)) for b, _ in self.roots for factor in self.first_factors]
         shorter = [(b, times(m, k, -power)) for b, m in terms for k, power in m]
         nearby = [(b, times(m, k, by)) for b, m in terms for k, _ in m for by in (-2, -1, 1, 2)]
         elsewhere = [(b, m) for _, m in terms for b, _ in self.roots]

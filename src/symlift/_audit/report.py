@@ -1,0 +1,75 @@
+"""What an audit found."""
+
+from dataclasses import asdict, dataclass
+from textwrap import fill
+from typing import Any
+
+HOLDS, WITHIN_NOISE, BROKEN = "holds", "within noise", "broken"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one symmetry.
+
+    Attributes
+    ----------
+    symmetry : "units", "rotation", "reflection", "origin" or "relabelling"
+    status : "holds", "within noise" or "broken"
+        "within noise" means that the output moved, but no more than seeds and rounding explain.
+    size : float
+        The RMS change of the output, as a fraction of its spread.
+    noise : float
+        The same measure between runs in the original encoding; 0 where it was not needed.
+    change : str
+        The change of encoding that ``size`` belongs to.
+    step, remedy : str or None
+        For a broken symmetry: the part of the pipeline that breaks it, and what to do.
+    """
+
+    symmetry: str
+    status: str
+    size: float
+    noise: float
+    change: str
+    step: str | None = None
+    remedy: str | None = None
+
+    def __str__(self) -> str:
+        lines = [f"{self.symmetry:12} {self.status:13} size {self.size:.2g}"]
+        if self.status != HOLDS:
+            lines[0] += f", noise {self.noise:.2g}"
+        if self.status == BROKEN:
+            details = {"when": self.change, "step": self.step, "remedy": self.remedy}
+            lines += [
+                fill(f"{text}", 96, initial_indent=f"    {name:9}", subsequent_indent=" " * 13)
+                for name, text in details.items()
+            ]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, repr=False)
+class AuditReport:
+    """One finding for each symmetry that was checked, and ``notes`` on what was assumed."""
+
+    subject: str
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def violations(self) -> list[Finding]:
+        """The findings whose symmetry is broken."""
+        return [finding for finding in self.findings if finding.status == BROKEN]
+
+    @property
+    def passed(self) -> bool:
+        return not self.violations
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain values."""
+        return {"passed": self.passed, **asdict(self)}
+
+    def __repr__(self) -> str:
+        broken = ", ".join(finding.symmetry for finding in self.violations)
+        verdict = f"depends on the encoding ({broken})" if broken else "shows no violation"
+        notes = [fill(f"Note: {note}", 96) for note in self.notes]
+        return "\n".join([f"{self.subject} {verdict}.", *map(str, self.findings), *notes])
