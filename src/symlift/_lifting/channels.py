@@ -1,0 +1,82 @@
+"""Correlations between channels, the channels that belong to no lattice, and polarity."""
+
+import numpy as np
+
+_ROWS = 1024  # rows of a large matrix handled at once
+_MOST_CORRELATED = 1 - 2e-7  # the largest correlation that float32 tells from 1
+
+
+def correlation(covariance: np.ndarray) -> np.ndarray:
+    """Float32 correlations with a zero diagonal, for one matrix or a stack; 0 for a constant."""
+    deviation = np.sqrt(np.maximum(np.einsum("...ii->...i", covariance), 0))
+    inverse = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+    result = covariance * inverse[..., :, None]
+    result *= inverse[..., None, :]
+    np.einsum("...ii->...i", result)[:] = 0
+    return result.astype(np.float32, copy=False)
+
+
+def affinity(correlations: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """Fisher's z of the correlations once ``signs`` are applied. Its noise is the same at any r."""
+    z = correlations * signs.astype(np.float32)[:, None]
+    z *= signs.astype(np.float32)
+    return np.arctanh(z.clip(-_MOST_CORRELATED, _MOST_CORRELATED, out=z), out=z)
+
+
+def strongest(correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's most correlated partner, and the size of that correlation."""
+    blocks = range(0, len(correlations), _ROWS)
+    partner = np.concatenate([np.abs(correlations[i : i + _ROWS]).argmax(axis=1) for i in blocks])
+    return partner, np.abs(correlations[np.arange(len(partner)), partner])
+
+
+def chance_level(memory: np.ndarray, n_samples: int) -> np.ndarray:
+    """A correlation that an unrelated channel reaches with none of the others, but for rare luck.
+
+    By Bartlett's formula, series with lag-one correlations a and b multiply the variance of their
+    sample correlation by (1 + ab)/(1 − ab).
+    """
+    shared = np.clip(memory * np.median(memory), 0, 0.999)
+    sigmas = np.sqrt(2 * np.log(len(memory))) + 1.5
+    return sigmas * np.sqrt((1 + shared) / (1 - shared) / n_samples)
+
+
+def set_aside(
+    correlations: np.ndarray, variances: np.ndarray, chance: np.ndarray
+) -> dict[int, tuple[str, int | None]]:
+    """The channels to leave off the lattice: ``{channel: (reason, the channel it copies)}``."""
+    aside: dict[int, tuple[str, int | None]] = {
+        int(channel): ("constant", None) for channel in np.flatnonzero(variances <= 0)
+    }
+    live = variances > 0
+    if live.sum() < 4:
+        return aside
+    partner, size = strongest(correlations)
+    # A copy is far closer to its original than neighbours are to each other.
+    usual = np.quantile(size[live], 0.25)
+    for channel in np.flatnonzero(live & (size > 0.98) & (1 - size < 0.01 * (1 - usual))):
+        if partner[channel] < channel:
+            aside[int(channel)] = ("duplicate", int(partner[channel]))
+    # Noise stands out only against a majority that is clearly related.
+    typical = np.median(size[live])
+    if typical > 2 * np.median(chance):
+        for channel in np.flatnonzero(live & (size < np.clip(chance, typical / 4, typical / 2))):
+            aside[int(channel)] = ("noise", None)
+    return dict(sorted(aside.items()))
+
+
+def polarity(correlations: np.ndarray) -> np.ndarray:
+    """Signs that make the links of the strongest spanning tree positive, most of them +1."""
+    d = len(correlations)
+    signs, outside = np.ones(d), np.ones(d, bool)
+    link, parent = np.full(d, -1, np.float32), np.zeros(d, int)
+    newest = 0
+    for _ in range(d - 1):
+        outside[newest], link[newest] = False, -2
+        size = np.abs(correlations[newest])
+        closer = outside & (size > link)
+        link[closer], parent[closer] = size[closer], newest
+        newest = int(link.argmax())
+        flipped = correlations[newest, parent[newest]] < 0
+        signs[newest] = -signs[parent[newest]] if flipped else signs[parent[newest]]
+    return signs if signs.sum() >= 0 else -signs
