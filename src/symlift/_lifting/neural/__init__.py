@@ -1,0 +1,1 @@
+"""The neural solver of the lifting paper. Every module but ``settings`` needs PyTorch."""

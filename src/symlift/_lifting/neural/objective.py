@@ -1,0 +1,74 @@
+"""The lifting loss and the estimators' losses, from one forward and one backward pass."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from symlift._lifting.neural.critics import ShiftInvariance
+from symlift._lifting.neural.entropy import JointEntropy, MarginalEntropy
+from symlift._lifting.neural.layer import LiftingLayer
+from symlift._lifting.neural.schedule import Stage
+from symlift._lifting.neural.settings import NeuralSettings
+
+CURVES = ("loss", "invariance", "resolution", "infomax")
+
+# Added to the data's unit-scale variances in the joint entropy, so that the lift has a reason to
+# keep directions in which the data hardly vary. At full rank it only adds a constant.
+_RIDGE = 1e-2
+
+
+class Objective(nn.Module):
+    """The lifting layer with its estimators, for data on its principal axes.
+
+    The lift minimises  invariance + α (mean marginal − h) − β h,  where h is the joint entropy. The
+    critics maximise the invariance term, and the mixtures minimise the marginal entropy.
+    """
+
+    variances: Tensor
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        variances: Tensor,
+        settings: NeuralSettings,
+        periodic: tuple[bool, ...] | None,
+        linear: bool,
+        rng: torch.Generator,
+    ) -> None:
+        super().__init__()
+        assert settings.padding is not None
+        assert settings.patch is not None
+        d = math.prod(shape)
+        self.settings = settings
+        self.register_buffer("variances", variances + _RIDGE)
+        self.lift = LiftingLayer(
+            shape, padding=settings.padding, linear=linear, fourier=settings.coarse_to_fine, rng=rng
+        )
+        self.invariance = ShiftInvariance(
+            shape, periodic=periodic, patch=settings.patch, channels=settings.channels, rng=rng
+        )
+        self.marginal = MarginalEntropy(1 if settings.shared_marginals else d)
+        self.joint = JointEntropy(d)
+
+    def forward(
+        self, batch: Tensor, matrix: Tensor, stage: Stage, rng: torch.Generator | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """A scalar whose gradient is the right one for every parameter, and the ``CURVES``."""
+        weights = self.settings
+        y = (batch @ matrix.T).unflatten(1, self.lift.shape)
+        invariance = self.invariance(_weigh_gradient(y, -weights.invariance), rng)
+        marginal = self.marginal(_weigh_gradient(y, weights.resolution))
+        # The lift is linear, so its covariance over all the data costs no more than the batch's.
+        joint = self.joint(matrix * self.variances @ matrix.T, stage.rank)
+        surrogate = marginal - invariance - (weights.resolution + weights.infomax) * joint
+        with torch.no_grad():
+            resolution = marginal - joint
+            loss = weights.invariance * invariance + weights.resolution * resolution
+            curves = torch.stack([loss - weights.infomax * joint, invariance, resolution, -joint])
+        return surrogate, curves
+
+
+def _weigh_gradient(y: Tensor, weight: float) -> Tensor:
+    """The value of ``y``, through which gradients flow back multiplied by ``weight``."""
+    return torch.lerp(y.detach(), y, weight)

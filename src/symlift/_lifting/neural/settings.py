@@ -1,0 +1,156 @@
+"""The neural solver's options. This module imports no PyTorch."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+from symlift._errors import InputError
+
+# Table 2, with 100 batches to the epoch. The paper reports padding from 6 to 63 as equally good.
+_PAPER: dict[str, Any] = {
+    "batch_size": 5000,
+    "learning_rate": 1e-4,
+    "critic_learning_rate": 1e-3,
+    "mixture_learning_rate": 1e-3,
+    "decay": 0.1,
+    "invariance": 1.0,
+    "padding": 6,
+    "coarse_to_fine": False,
+    "shared_marginals": False,
+    "damped_critics": False,
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    **{
+        name: _PAPER
+        | {"max_iter": 100 * epochs, "resolution": weight, "infomax": weight, "patch": patch}
+        for name, epochs, weight, patch in [
+            ("paper-1d", 10_000, 0.25, 7),
+            ("paper-mnist15", 20_000, 0.2, 1),
+            ("paper-mnist27", 30_000, 0.1, 1),
+        ]
+    },
+}
+
+_LEAST_COUNT = {"max_iter": 1, "batch_size": 2, "padding": 0, "channels": 1, "patch": 1}
+_POSITIVE = ("learning_rate", "critic_learning_rate", "mixture_learning_rate", "decay")
+_NOT_NEGATIVE = ("invariance", "resolution", "infomax", "checkpoint_seconds")
+_CHOSEN_BY_SIZE = ("max_iter", "learning_rate", "padding", "patch")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralSettings:
+    """How ``SymmetryLift(solver="neural")`` trains. ``None`` means "choose from the lattice".
+
+    Attributes
+    ----------
+    start : "cold" or "warm"
+        From random parameters, or from the default solver's answer.
+    max_iter : int or None
+        The number of steps. The schedules are stretched over it, so all of them are taken.
+    batch_size : int
+        Rows in a step, over all processes together.
+    learning_rate : float or None
+        Adam's initial rate for the lifting layer.
+    critic_learning_rate, mixture_learning_rate : float
+        Its initial rates for the divergence critics and for the Gaussian mixtures.
+    decay : float
+        The final learning rate over the initial one.
+    invariance, resolution, infomax : float
+        The weights of the three loss terms. Zero drops a term.
+    padding : int or None
+        Sites added to each axis of the space that the generators act on.
+    channels : int
+        The width of each critic.
+    patch : int or None
+        The side of a coarse-graining patch. 1 turns the coarse critics off.
+    coarse_to_fine : bool
+        Start the eigenvalues on a Fourier grid, and widen the filter's band as the rank grows.
+        If false, eigenvalues and filter start near zero, as in the paper.
+    shared_marginals : bool
+        One Gaussian mixture for all sites. If false, one for each site, as in the paper.
+    damped_critics : bool
+        Let the critics' last layer forget. If false, it is trained by plain Adam, as in the paper.
+    checkpoint : path or None
+        A file that training is saved to, and resumed from if it exists.
+    checkpoint_seconds : float
+        The time between writes of that file.
+    """
+
+    start: str = "cold"
+    max_iter: int | None = None
+    batch_size: int = 128
+    learning_rate: float | None = None
+    critic_learning_rate: float = 0.001
+    mixture_learning_rate: float = 0.03
+    decay: float = 0.2
+    invariance: float = 1.0
+    resolution: float = 0.25
+    infomax: float = 0.5
+    padding: int | None = None
+    channels: int = 8
+    patch: int | None = None
+    coarse_to_fine: bool = True
+    shared_marginals: bool = True
+    damped_critics: bool = True
+    checkpoint: str | os.PathLike[str] | None = None
+    checkpoint_seconds: float = 30.0
+
+    def __post_init__(self) -> None:
+        if self.start not in ("cold", "warm"):
+            raise self._refusal("start", "'cold' or 'warm'")
+        for name in (*_LEAST_COUNT, *_POSITIVE, *_NOT_NEGATIVE):
+            if getattr(self, name) is not None or name not in _CHOSEN_BY_SIZE:
+                object.__setattr__(self, name, self._number(name))
+        if self.decay > 1:
+            raise self._refusal("decay", "at most 1, being the final rate over the initial one")
+        if not (self.invariance or self.resolution or self.infomax):
+            raise InputError("invariance, resolution and infomax are all 0. Keep one loss term.")
+        for name in ("coarse_to_fine", "shared_marginals", "damped_critics"):
+            if not isinstance(getattr(self, name), bool):
+                raise self._refusal(name, "True or False")
+        if self.checkpoint is not None:
+            if not isinstance(self.checkpoint, str | os.PathLike) or self.checkpoint == "":
+                raise self._refusal("checkpoint", "a file name or None")
+            object.__setattr__(self, "checkpoint", os.fspath(self.checkpoint))
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> Self:
+        """``"default"``, or the paper's Table 2: ``"paper-1d"``, ``"paper-mnist15"`` or
+        ``"paper-mnist27"``. Keywords replace single fields.
+        """
+        if name not in PRESETS:
+            raise InputError(f"The neural presets are {', '.join(PRESETS)}; got {name!r}.")
+        return cls(**PRESETS[name] | changes)
+
+    def _number(self, name: str) -> float:
+        """A numeric field as a built-in number, which JSON can hold."""
+        value: Any = getattr(self, name)
+        real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+        if name in _LEAST_COUNT:
+            if not (real and isinstance(value, Integral) and int(value) >= _LEAST_COUNT[name]):
+                raise self._refusal(name, f"a whole number, at least {_LEAST_COUNT[name]}")
+            return int(value)
+        if not real or value < 0 or (value == 0 and name in _POSITIVE):
+            raise self._refusal(name, "above 0" if name in _POSITIVE else "0 or more")
+        return float(value)
+
+    def _refusal(self, name: str, expected: str) -> InputError:
+        return InputError(f"NeuralSettings.{name} must be {expected}; got {getattr(self, name)!r}.")
+
+
+def for_lattice(settings: NeuralSettings, shape: tuple[int, ...]) -> NeuralSettings:
+    """The same settings with each ``None`` replaced by the choice for this lattice."""
+    warm = settings.start == "warm"
+    longest = max(shape)
+    choices: dict[str, Any] = {
+        "max_iter": 1000 if warm else 600 + 60 * sum(shape),
+        # The entries of an orthogonal matrix shrink as 1/√d, and Adam's steps should too.
+        "learning_rate": (0.004 if warm else 0.08) / math.sqrt(math.prod(shape)),
+        "padding": longest if len(shape) == 1 else (longest + 1) // 2,
+        # Nine coarse sites, as the paper has at 63.
+        "patch": longest // 9 if longest >= 36 else 1,
+    }
+    return replace(settings, **{k: v for k, v in choices.items() if getattr(settings, k) is None})
