@@ -1,3 +1,227 @@
+"""``symlift groups`` and ``symlift regress``, and what ``symlift apply`` does with their model."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from symlift._cli.output import emit, json_option, quiet_option, seed_option
+from symlift._cli.reading import read_options
+from symlift._errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from symlift._io.tables import ReadOptions, Table
+    from symlift._units import UnitsRegressor
+
+_unit_option = click.option(
+    "--unit",
+    "units",
+    metavar="COLUMN=UNIT",
+    multiple=True,
+    help="The unit of a column, in place of the file's; '-' is a pure number.",
+)
+_constant_option = click.option(
+    "--constant",
+    "constants",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A known constant, as in 'g=9.81 m/s^2'.",
+)
+
+
+@click.command()
+@click.argument("quantities", nargs=-1, required=True)
+@click.option("--target", metavar="NAME[=UNIT]", help="The quantity to be explained.")
+@_unit_option
+@_constant_option
+@read_options
+@json_option
+def groups(
+    quantities: tuple[str, ...],
+    target: str | None,
+    units: tuple[str, ...],
+    constants: tuple[str, ...],
+    reading: ReadOptions,
+    as_json: bool,
+) -> None:
+    """Dimensionless groups and possible laws, from units alone.
+
+    QUANTITIES are NAME=UNIT pairs, or one table whose headers give units:
+
+    \b
+      symlift groups m=kg g=m/s^2 h=m --target T=s
+      symlift groups runs.csv --target depth
+    """
+    from symlift._io.headers import choose, declared_units, split_pairs
+    from symlift._io.tables import read_table
+    from symlift._report.units_record import analysis_record
+    from symlift._units import dimensional_analysis
+    from symlift._units.parsing import parse_unit
+
+    target_pair = split_pairs([target], "--target") if target and "=" in target else {}
+    overrides = split_pairs(units, "--unit")
+    if len(quantities) == 1 and (os.path.exists(quantities[0]) or "=" not in quantities[0]):
+        columns = declared_units(read_table(quantities[0], reading), overrides)
+        written = {column.name: column.unit for column in columns}
+        if target and not target_pair:
+            target = choose(columns, [target])[0].name
+        written |= target_pair
+        for column in columns:
+            written[column.name] = written[column.name] or column.required_unit()
+    else:
+        written = {**split_pairs(quantities, "QUANTITIES"), **overrides, **target_pair}
+    target = next(iter(target_pair), target)
+    if target and target not in written:
+        raise InputError(f"The target {target!r} has no unit. Write --target {target}=UNIT.")
+    target_units = str(parse_unit(written.pop(target), target)) if target else None
+    analysis = dimensional_analysis(
+        written, target_units, constants=split_pairs(constants, "--constant")
+    )
+    emit(analysis.describe(target or "target"), analysis_record(analysis), as_json)
+
+
+def _hidden_count(context: click.Context, parameter: click.Parameter, text: str) -> int | str:
+    return text if text == "auto" else click.IntRange(0).convert(text, parameter, context)
+
+
+@click.command()
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
+@click.option(
+    "--input",
+    "inputs",
+    metavar="COLUMN",
+    multiple=True,
+    help="A column to predict it from. By default, all the others.",
+)
+@_unit_option
+@_constant_option
+@click.option(
+    "--hidden-constants",
+    default="0",
+    metavar="N|auto",
+    callback=_hidden_count,
+    show_default=True,
+    help="Unknown constants to find; 'auto' adds one only if the evidence asks for it.",
+)
+@click.option(
+    "--signed",
+    metavar="COLUMN",
+    multiple=True,
+    help="A column of one sign that may be zero or have the other sign in new data.",
+)
+@click.option("--skip-missing", is_flag=True, help="Leave out rows in which a value is missing.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for model.npz, report.html and collapse.csv.",
+)
+@read_options
+@seed_option
+@json_option
+@quiet_option
+def regress(
+    data: Path,
+    target: str,
+    inputs: tuple[str, ...],
+    units: tuple[str, ...],
+    constants: tuple[str, ...],
+    hidden_constants: int | str,
+    signed: tuple[str, ...],
+    skip_missing: bool,
+    out: Path | None,
+    reading: ReadOptions,
+    seed: int,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Fit a law that is indifferent to units, and find the constants it lacks.
+
+    Units come from headers such as "speed [m/s]" or "speed (m/s)", a row of units, or --unit:
+
+    \b
+      symlift regress runs.csv --target depth --out result
+    """
+    import pandas as pd
+
+    from symlift._io.headers import choose, declared_units, split_pairs
+    from symlift._io.tables import read_table
+    from symlift._report.units_record import model_record
+    from symlift._units import UnitsRegressor
+
+    table = read_table(data, reading)
+    columns = declared_units(table, split_pairs(units, "--unit"))
+    (output,) = choose(columns, [target])
+    chosen = choose(columns, inputs) if inputs else [c for c in columns if c != output]
+    if output in chosen or not chosen:
+        raise InputError(f"The inputs must be one or more columns other than {output.name!r}.")
+    model = UnitsRegressor(
+        units={column.name: column.required_unit() for column in chosen},
+        target_units=output.required_unit(),
+        constants=split_pairs(constants, "--constant"),
+        hidden_constants=hidden_constants,
+        signed=[column.name for column in choose(chosen, signed)],
+        random_state=seed,
+        verbose=not quiet,
+    )
+    used = [*chosen, output]
+    values = table.numbers([column.position for column in used], allow_missing=skip_missing)
+    frame = pd.DataFrame(values, columns=[column.name for column in used]).dropna()
+    X, y = frame.iloc[:, :-1], frame.iloc[:, -1].rename(f"{output.name} [{output.unit}]")
+    model.fit(X, y)
+
+    skipped = len(values) - len(frame)
+    lines = [f"Rows: {len(frame)}" + f", and {skipped} with missing values skipped" * bool(skipped)]
+    lines.append(model.summary())
+    record = {"rows": len(frame), "rows_skipped": skipped, **model_record(model)}
+    record["outliers"] = frame.index[model.outliers_].to_numpy() + 1
+    if out:
+        _write(out, model, X, y, data.name)
+        lines.append(f"Wrote model.npz, report.html and collapse.csv to {out}")
+    emit("\n".join(lines), record, as_json)
+
+
+def _write(out: Path, model: UnitsRegressor, X: Any, y: Any, source: str) -> None:
+    from symlift._files import staged_folder
+    from symlift._io.results import write_table
+    from symlift._report.units import units_report
+
+    with staged_folder(out) as stage:
+        model.save(stage / "model.npz")
+        (stage / "report.html").write_text(units_report(model, X, y, source), encoding="utf-8")
+        collapse = model.collapse(X, y)
+        write_table(stage / "collapse.csv", collapse.to_numpy(), list(collapse.columns))
+
+
+def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> pd.DataFrame:
+    """Predictions and their intervals for a table, whose own units are converted."""
+    import numpy as np
+    import pandas as pd
+
+    from symlift._io.headers import choose, declared_units
+    from symlift._units.columns import column_to_si
+
+    columns = declared_units(table, {})
+    names = [name for name in model.units_ if isinstance(name, str)]
+    if table.names and names:
+        columns = choose(columns, names)
+    else:
+        table.match(None, len(model.units_))
+    values = table.numbers([column.position for column in columns])
+    converted = [
+        unit.from_si(column_to_si(cells, name, unit, column.unit_as(name)))
+        for cells, column, (name, unit) in zip(values.T, columns, model.units_.items(), strict=True)
+    ]
+    X = np.column_stack(converted)
+    result = np.column_stack([model.predict(X), model.predict_interval(X, level=level)])
+    ends = ("", f" lower {100 * level:g}%", f" upper {100 * level:g}%")
+    labels = [f"{model.law_.target}{end} [{model.target_units_}]" for end in ends]
+    return pd.DataFrame(result, columns=labels)
+
+
+COMMANDS: list[click.Command] = [groups, regress]

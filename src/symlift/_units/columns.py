@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
 from symlift._errors import InputError
@@ -22,11 +23,9 @@ def split_header(header: Hashable) -> tuple[Hashable, str | None]:
     if not isinstance(header, str) or len(header) > _LONGEST_HEADER:
         return header, None
     text = header.strip()
-    if text.endswith("]") and (start := text.rfind("[")) > 0:
-        return text[:start].rstrip(), text[start + 1 : -1].strip() or "-"
-    depth = 0
-    for start in range(len(text) - 1, 0, -1) if text.endswith(")") else ():
-        depth += (text[start] == ")") - (text[start] == "(")
+    opening, depth = {"]": "[", ")": "("}.get(text[-1:]), 0
+    for start in range(len(text) - 1, 0, -1) if opening else ():
+        depth += (text[start] == text[-1]) - (text[start] == opening)
         if not depth:
             return text[:start].rstrip(), text[start + 1 : -1].strip() or "-"
     return header, None
@@ -138,11 +137,16 @@ def target_to_si(y: Any, name: str, unit: Unit) -> np.ndarray:
     if _quantity_unit(y) is None and not isinstance(y, pd.Series):
         y = column_or_1d(y, warn=True)
     written = split_header(y.name)[1] if isinstance(y, pd.Series) else None
+    return column_to_si(y, name, unit, written if is_unit(written) else None)
+
+
+def is_unit(text: str | None) -> bool:
+    """Whether brackets hold a unit, unlike those of a name such as ``depth (mean)``."""
     try:
-        parse_unit(written)
-    except InputError:  # the brackets of a name such as "depth (mean)" hold no unit
-        written = None
-    return column_to_si(y, name, unit, written)
+        parse_unit(text)
+    except InputError:
+        return False
+    return True
 
 
 def column_to_si(values: Any, name: Hashable, unit: Unit, written: Any = None) -> np.ndarray:
@@ -176,7 +180,7 @@ def _by_label(X: Any) -> tuple[dict[Hashable, Any], bool]:
     if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
         twice = X.columns[X.columns.duplicated()][0]
         raise InputError(f"Two columns are called {twice!r}. Rename one of them.")
-    if isinstance(X, pd.DataFrame | Mapping):
+    if isinstance(X, pd.DataFrame | Mapping) and not issparse(X):
         table = dict(X.items())
         if not table:
             raise InputError("X has no columns.")

@@ -79,6 +79,13 @@ class HiddenConstant:
     def decided(self) -> bool:
         return not self.doubts
 
+    @property
+    def verdict(self) -> str:
+        """``evidence`` in words."""
+        if np.isinf(self.evidence):
+            return "No formula exists without it."
+        return f"{self.evidence:+.1f} nats over the best model with fewer constants."
+
     def equivalent_to(self, units: Any) -> bool:
         """Whether a constant with these units is in the same class."""
         return _same_class(parse_unit(units).dimension, self.dimension, list(self.given.values()))
@@ -89,9 +96,7 @@ class HiddenConstant:
             f"{self.name} has the dimension {self.dimension}, up to a power{factors}.",
             f"Size: {self.value:.4g} {self.dimension}, by convention the median of "
             f"{self.convention}.",
-            "Evidence: no formula exists without it."
-            if np.isinf(self.evidence)
-            else f"Evidence: {self.evidence:+.1f} nats over the best model with fewer constants.",
+            f"Evidence: {self.verdict}",
         ]
         lines += [f"Same class: the {title} ({size})." for title, size in self.named.items()]
         if self.runners_up:
@@ -235,4 +240,6 @@ def _named(dimension: Dimension, value: float, known: Constants) -> dict[str, st
             assert powers is not None
             factor = np.exp(np.log(value) - np.log([size, *sizes]) @ np.array(powers, float))
             multiples[title] = times(f"{factor:.4g}", Monomial.of([symbol, *known], powers))
+            if abs(np.log10(factor) / powers[0]) > 3:
+                multiples[title] += ", so its size is far off"
     return multiples

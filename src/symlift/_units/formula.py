@@ -16,10 +16,10 @@ from symlift._units.layout import Layout, exact, log_product
 
 @dataclass(frozen=True)
 class Accuracy:
-    """How well training rows are predicted when they are left out. Outliers do not count.
+    """How well training rows are predicted when they are left out.
 
-    ``r2`` is that of the target's logarithm if the target has one sign and spans over a factor of
-    a thousand, and ``logarithmic`` then says so.
+    ``r2`` ignores the outliers. It is that of the target's logarithm if the target has one sign and
+    spans over a factor of a thousand, and ``logarithmic`` then says so.
     """
 
     r2: float
@@ -27,9 +27,10 @@ class Accuracy:
     median_relative_error: float
 
     @classmethod
-    def of(cls, actual: np.ndarray, predicted: np.ndarray) -> "Accuracy":
+    def of(cls, actual: np.ndarray, predicted: np.ndarray, kept: np.ndarray) -> "Accuracy":
         nonzero = actual != 0
         error = np.median(np.abs(predicted[nonzero] / actual[nonzero] - 1)) if nonzero.any() else 0
+        actual, predicted = actual[kept], predicted[kept]
         logarithmic = bool(0 < 1000 * actual.min() < actual.max() and predicted.min() > 0)
         if logarithmic:
             actual, predicted = np.log(actual), np.log(predicted)
@@ -72,6 +73,11 @@ class Law:
     def labels(self) -> list[str]:
         return ["Pi"] if len(self.groups) == 1 else ["Pi1", "Pi2"][: len(self.groups)]
 
+    def falls_short_of(self, model: Accuracy) -> bool:
+        """Whether the law misses much that the full model explains."""
+        errors = self.accuracy.median_relative_error, model.median_relative_error
+        return errors[0] > max(2 * errors[1], 0.01)
+
     def __str__(self) -> str:
         factor = f"f({', '.join(self.labels)})"
         if len(self.coefficients) == 1:
@@ -97,7 +103,7 @@ class Symbols:
     ) -> None:
         self.layout, self.constants = layout, constants
         # A column that is negative throughout enters by its size.
-        self.names = [n if r > 0 else f"abs({n})" for n, r in zip(columns, references, strict=True)]
+        self.names = [n if r > 0 else f"abs({symbol(n)})" for n, r in zip(columns, references, strict=True)]
         self.dimensions = list(columns.values())
         self.log_references = list(np.log(np.abs(references)))
         for norm in np.unique(layout.term_norm):
@@ -147,6 +153,7 @@ def find_law(
     """The law of relative training rows, whose target is ``reference`` times smaller than in SI."""
     layout = symbols.layout
     found = reduce(layout.design(relative, target), layout)
+    accuracy = Accuracy.of(target, found.held_out, found.kept)
     relative, target = relative[found.kept], target[found.kept]
     scale = symbols.monomial(layout.exact(found.slope, scaled=True), dimension)
     groups = []
@@ -166,5 +173,4 @@ def find_law(
     elif found.straight:
         argument = symbols.evaluate(groups[0], relative)
         coefficients = tuple(line(argument, scaled, found.weights)[0].tolist())
-    accuracy = Accuracy.of(target, found.held_out)
     return Law(name, scale, tuple(groups), coefficients, found.simple, accuracy)

@@ -8,7 +8,7 @@ small integers, and the evidence of a covariant model for each candidate decides
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -18,7 +18,7 @@ from symlift._progress import progress
 from symlift._units import linalg, rounding
 from symlift._units.dimension import DIMENSIONLESS, Dimension
 from symlift._units.layout import Design, Layout, lay_out
-from symlift._units.process import Tuned
+from symlift._units.process import RESOLUTION, Tuned, tune
 from symlift._units.selection import first_fit, refine, screen, settled
 from symlift._units.surface import condition
 
@@ -63,7 +63,42 @@ class Finding:
     frozen: Sequence[linalg.Integers] = ()  # products of columns that did not vary
     tangled: bool = False  # whether columns also vary in step in some less simple way
     adequate: bool = True  # whether it fits about as well as a model that ignores units
-    score: float = field(default=-np.inf, compare=False)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    dimensions: Sequence[Dimension]
+    design: Design
+    fit: Tuned
+    price: float  # for the exponents of the dimensions
+
+    @property
+    def score(self) -> float:
+        return self.fit.score - self.price
+
+    def log_error(self) -> float:
+        """The mean logarithm of the left-out errors, which a few large ones cannot sway."""
+        held = condition(self.fit.process, self.design).held_out(self.design)
+        errors = np.abs(held.predictions - self.design.target * np.exp(self.design.log_scale))
+        return float(np.log(errors + RESOLUTION).mean())
+
+    def on(self, rows: np.ndarray) -> "_Trial":
+        design = self.design.rows(rows)
+        return replace(self, design=design, fit=tune(self.fit.process, design))
+
+    def beats(self, other: "_Trial") -> bool:
+        """Whether the evidence is beyond chance, and typical errors are clearly smaller too.
+
+        A few stray rows earn no constant, so it must also hold without the other's outliers.
+        """
+
+        def clearly(a: _Trial, b: _Trial) -> bool:
+            return a.score > b.score + margin(a.fit.n_rows) and a.log_error() < b.log_error() - 0.2
+
+        if not clearly(self, other):
+            return False
+        kept = screen(other.design)[1]
+        return bool(kept.all()) or clearly(self.on(kept), other.on(kept))
 
 
 def margin(n_rows: int) -> float:
@@ -105,34 +140,31 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     problem, free_design = problem.rows(kept), free_design.rows(kept)
     free = refine(free, free_design)
     needed = margin(len(problem.target))
-    evidence = -np.inf
+    current = None
     if (design := problem.design()) and design.informative.all():
-        fit = refine(first_fit(design), design)
-        found, evidence = Finding(score=fit.score), fit.evidence
+        current = _Trial([], design, refine(first_fit(design), design), price=0)
 
     coordinates = np.array([linalg.solve(basis, d) for d in everything], float)
     imbalance = _euler_terms(free, free_layout, problem) @ coordinates
     leading = np.linalg.svd(imbalance.T @ imbalance)[2]
-    counts = [count] if count else sorted({*range(1, min(len(basis), 3)), len(basis)})
-    for k in counts:
-        if count is None and free.evidence < evidence + needed:
+    unconstrained = _Trial(basis, free_design, free, price=0)
+    for k in [count] if count else sorted({*range(1, min(len(basis), 3)), len(basis)}):
+        if current and not count and free.evidence < current.fit.evidence + needed:
             break
         ranked = _ranked(problem, basis, leading[:k], verbose)
-        if ranked and (count or ranked[0][0] > found.score + needed):
-            score, fit, dimensions = ranked[0]
-            rivals = [(other, score - behind) for behind, _, other in ranked[1:]]
-            adequate = free.score < fit.score + needed
-            found = Finding(
-                dimensions, score - found.score, rivals, frozen, tangled, adequate, score
-            )
-            evidence = fit.evidence
+        if ranked and (count or not current or ranked[0].beats(current)):
+            top = ranked[0]
+            gain = top.score - current.score if current else np.inf
+            rivals = [(other.dimensions, top.score - other.score) for other in ranked[1:]]
+            adequate = not unconstrained.beats(top)
+            found, current = Finding(top.dimensions, gain, rivals, frozen, tangled, adequate), top
     return found
 
 
 def _ranked(
     problem: Problem, basis: list[Dimension], leading: np.ndarray, verbose: bool
-) -> list[tuple[float, Tuned, list[Dimension]]]:
-    """Simple dimensions near the ``leading`` directions, with their scores, the best first."""
+) -> list[_Trial]:
+    """Simple dimensions near the ``leading`` directions, the best first."""
     candidates = rounding.subspaces(leading, neighbours=2)
     if problem.layout() is None:
         # The target's own dimension always gives a form, so there is always a candidate.
@@ -143,13 +175,11 @@ def _ranked(
         dimensions = [linalg.product(basis, row) for row in rows]
         design = problem.given(dimensions).design()
         if design and design.informative.all():
-            trials.append((first_fit(design), sum(map(rounding.cost, rows)), design, dimensions))
-    trials.sort(key=lambda trial: trial[1] - trial[0].score)
-    ranked = []
-    for place, (fit, price, design, dimensions) in enumerate(trials):
-        fit = refine(fit, design) if place < 2 else fit
-        ranked.append((fit.score - price, fit, dimensions))
-    return sorted(ranked, key=lambda entry: -entry[0])
+            price = sum(map(rounding.cost, rows))
+            trials.append(_Trial(dimensions, design, first_fit(design), price))
+    trials.sort(key=lambda trial: -trial.score)
+    trials[:2] = [replace(trial, fit=refine(trial.fit, trial.design)) for trial in trials[:2]]
+    return sorted(trials, key=lambda trial: -trial.score)
 
 
 def _euler_terms(fit: Tuned, layout: Layout, problem: Problem) -> np.ndarray:

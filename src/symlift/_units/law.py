@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from symlift._units import rounding
-from symlift._units.layout import Design, Layout
+from symlift._units.layout import Design, Layout, typical
 from symlift._units.linalg import Exponents
 from symlift._units.process import Tuned, start, tune
-from symlift._units.selection import best, first_fit, links, refine, screen, settled, truncated
+from symlift._units.selection import best, first_fit, one_number, refine, screen, settled, truncated
 from symlift._units.surface import condition
 
 _DECIMAL_COST = np.log(100)  # nats for an exponent that is no simple fraction
@@ -33,42 +33,68 @@ class Reduction:
     simple: bool  # whether all the exponents are simple fractions
     straight: bool  # whether f is a straight line in its one argument
     kept: np.ndarray  # the rows that are no outliers
-    held_out: np.ndarray  # their relative targets, each predicted without itself
-    weights: np.ndarray  # the inverse of their errors in y/scale, up to a factor
+    held_out: np.ndarray  # each row's relative target, predicted without it
+    weights: np.ndarray  # for the kept rows: one over the error of y/scale, up to a factor
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    indices: Sequence[Index]
+    fit: Tuned
+    slope: Exponents = ()  # empty until it is rounded
+
+    @property
+    def score(self) -> float:
+        """Decimal exponents must also take a tenth off the scatter: they fit quirks too easily."""
+        powers = [e for index in self.indices if not isinstance(index, int) for e in index]
+        decimal = any(e.denominator > 12 for e in powers)
+        return self.fit.score - _price(powers) - 0.1 * self.fit.n_rows * decimal
 
 
 def reduce(design: Design, layout: Layout) -> Reduction:
     """The fewest products that explain the target nearly as well as one more would."""
     first, kept = screen(design)
-    design = design.rows(kept)
+    everything, design = design, design.rows(kept)
     full = refine(first, design)
     logarithmic = not full.process.softness
-    chosen: tuple[Tuned, Sequence[Index], float] = (first_fit(_along(design, ())), (), 0.0)
+    finalists = [_Candidate((), first_fit(_along(design, ())))]
     singles: list[Index] = []
     for rank in range(1, min(np.isfinite(full.process.spread).sum(), 2) + 1):
-        if _exact(chosen[0], _along(design, chosen[1])):
+        if _exact(finalists[0].fit, _along(design, finalists[0].indices)):
             break
-        trials = []
-        for indices in _proposals(design, full, rank, singles):
-            price = sum(_price(index) for index in indices if not isinstance(index, int))
-            trials.append((_fit(_along(design, indices), logarithmic), indices, price))
-        trials.sort(key=lambda trial: trial[2] - trial[0].score)
-        singles = [indices[0] for _, indices, _ in trials]
-        fit, indices, price = trials[0]
-        fit = best([fit, refine(first_fit(_along(design, indices)), _along(design, indices))])
-        if fit.score - price > chosen[0].score - chosen[2] + max(5, 0.1 * rank * fit.n_rows):
-            chosen = fit, indices, price
+        trials = [
+            _Candidate(indices, _fit(_along(design, indices), logarithmic))
+            for indices in _proposals(design, full, rank, singles)
+        ]
+        trials.sort(key=lambda trial: -trial.score)
+        singles = [trials[0].indices[0]]
+        along = _along(design, trials[0].indices)
+        trials[0] = replace(trials[0], fit=best([trials[0].fit, refine(first_fit(along), along)]))
+        if trials[0].score > finalists[0].score + max(5, 0.1 * rank * len(design.target)):
+            finalists = [trial for trial in trials[:3] if trial.score > trials[0].score - 8]
 
-    fit, indices, _ = chosen
-    slope, fit, final = _round_slope(_along(design, indices), fit, layout, indices)
-    held = condition(fit.process, final).held_out(final)
+    laws = [_round_slope(design, layout, finalist) for finalist in finalists]
+    law = max(laws, key=lambda law: law.score - _price(layout.exact(law.slope, scaled=True)))
+    indices, slope, fit = law.indices, law.slope, law.fit
+    final = _divided(_along(design, indices), slope)
+    held = condition(fit.process, final).held_out(
+        _divided(_along(everything, indices), slope), kept
+    )
     weights = 1 / np.hypot(final.target, fit.process.softness)
-    power = _line_power(final, weights, held.errors) if len(indices) == 1 else None
+    power = _line_power(final, weights, held.errors[kept]) if len(indices) == 1 else None
     if power and not isinstance(indices[0], int):
         indices = [tuple(power * e for e in indices[0])]
+    indices = [_upright(index, layout) for index in indices] if not power else indices
     exponents = [*slope, *(e for index in indices if not isinstance(index, int) for e in index)]
     simple = all(e.denominator <= 12 for e in exponents)
     return Reduction(indices, slope, simple, bool(power), kept, held.predictions, weights)
+
+
+def _upright(index: Index, layout: Layout) -> Index:
+    """A product or its inverse, whichever has its first factor in the numerator."""
+    if isinstance(index, int) or next(e for e in layout.exact(index) if e) > 0:
+        return index
+    return tuple(-e for e in index)
 
 
 def _along(design: Design, indices: Sequence[Index]) -> Design:
@@ -79,9 +105,24 @@ def _along(design: Design, indices: Sequence[Index]) -> Design:
     return replace(design, features=features, n_logs=len(logs))
 
 
+def _divided(design: Design, slope: Exponents) -> Design:
+    """The problem once these powers of the groups are part of the scale for good."""
+    shift = design.trend @ np.array(slope, float)
+    return replace(
+        design,
+        trend=design.trend[:, :0],
+        log_scale=design.log_scale + shift,
+        target=design.target * np.exp(-shift),
+    )
+
+
 def _fit(design: Design, logarithmic: bool) -> Tuned:
-    logarithmic = logarithmic and links(design)[0]
-    return tune(start(design, logarithmic=logarithmic, sharpness=1), design, max_iter=30)
+    """Start once with the power law in the scale, and for a soft link once with it left to f."""
+    guess = start(design, logarithmic=logarithmic, sharpness=1)
+    guesses = [guess]
+    if not logarithmic:
+        guesses.append(replace(guess, slope=0 * guess.slope, softness=3 * typical(design.target)))
+    return best([tune(guess, design, max_iter=30) for guess in guesses])
 
 
 def _exact(fit: Tuned, design: Design) -> bool:
@@ -90,7 +131,7 @@ def _exact(fit: Tuned, design: Design) -> bool:
     return bool(fit.process.link(design).std() < 1e-6)
 
 
-def _price(exponents: Exponents) -> float:
+def _price(exponents: Sequence[Fraction]) -> float:
     return sum(_DECIMAL_COST if e.denominator > 12 else rounding.cost([e]) for e in exponents)
 
 
@@ -115,24 +156,27 @@ def _proposals(
         (*singles[: rank - 1], index) for index in plain[:_MOST_SINGLES] if index not in singles[:1]
     ]
     if np.isfinite(spread[:n_logs]).sum() > rank:
-        process = tune(truncated(full.process, rank), design, bends=False, max_iter=80).process
-        rows = (process.metric / process.spread)[:, :n_logs]
-        if np.linalg.matrix_rank(rows) == rank:
-            bases = rounding.subspaces(rows, neighbours=3)
-            proposals += [[tuple(map(Fraction, row)) for row in basis] for basis in bases]
-            proposals.append([_decimal(row) for row in rounding.echelon(rows)])
+        guesses = [truncated(full.process, rank), *[one_number(design)] * (rank == 1)]
+        for guess in guesses:
+            process = tune(guess, design, bends=False, plane=False, max_iter=80).process
+            rows = (process.metric / process.spread)[:, :n_logs]
+            if np.linalg.matrix_rank(rows) == rank:
+                bases = rounding.subspaces(rows, neighbours=2)
+                proposals += [[tuple(map(Fraction, row)) for row in basis] for basis in bases]
+                proposals.append([_decimal(row) for row in rounding.echelon(rows)])
+        if rank == 1 and (power_law := start(design, logarithmic=False).slope).any():
+            proposals += [[tuple(map(Fraction, row))] for row in rounding.directions(power_law)]
     if rank == 2:
         proposals += combinations(plain[:3], 2)
     return list({frozenset(indices): indices for indices in proposals}.values())
 
 
-def _round_slope(
-    design: Design, fit: Tuned, layout: Layout, indices: Sequence[Index]
-) -> tuple[Exponents, Tuned, Design]:
-    """The simplest scale that the data support, with its fit and the problem that it leaves.
+def _round_slope(design: Design, layout: Layout, found: _Candidate) -> _Candidate:
+    """The simplest scale that the data support.
 
     f absorbs powers of its own arguments, so those are spent on making exponents vanish.
     """
+    fit, indices, design = found.fit, found.indices, _along(design, found.indices)
     slope, n_groups = fit.process.slope, design.trend.shape[1]
     logs = np.reshape([i for i in indices if not isinstance(i, int)], (design.n_logs, n_groups))
     free = np.vstack([logs.astype(float), rounding.still_directions(design.trend)])
@@ -149,8 +193,11 @@ def _round_slope(
     def price(candidate: Exponents) -> float:
         return _price(layout.exact(candidate, scaled=True))
 
+    def gap(a: Exponents, b: Exponents | np.ndarray) -> float:
+        return float(np.std(unabsorbed @ (np.array(a, float) - np.array(b, float))))
+
     def miss(candidate: Exponents) -> float:
-        return float(np.std(unabsorbed @ (np.array(candidate, float) - slope)))
+        return gap(candidate, slope)
 
     rounded = sorted(
         {
@@ -166,18 +213,18 @@ def _round_slope(
     for candidate in dict.fromkeys(
         [*front[-5:], *alike[:3], min(map(_decimal, anchors), key=price)]
     ):
-        shift = design.trend @ np.array(candidate, float)
-        left = replace(
-            design,
-            trend=design.trend[:, :0],
-            log_scale=design.log_scale + shift,
-            target=design.target * np.exp(-shift),
-        )
+        left = _divided(design, candidate)
         warm = replace(fit.process, slope=np.empty(0), noise=max(fit.process.noise, 1e-8))
-        trials.append((candidate, best([tune(warm, left), first_fit(left)]), left))
-    top = max(trial[1].score - price(trial[0]) for trial in trials)
-    close = [t for t in trials if t[1].score - price(t[0]) > top - 0.02 * fit.n_rows]
-    return min(close, key=lambda trial: price(trial[0]))
+        trials.append(_Candidate(indices, best([tune(warm, left), first_fit(left)]), candidate))
+    top = max(trials, key=lambda trial: trial.score - price(trial.slope))
+
+    def clutter(trial: _Candidate) -> float:
+        target = _divided(design, trial.slope).target
+        return price(trial.slope) + np.log(target.std() / (np.abs(target).mean() or 1) + 1e-9)
+
+    # Among scales that only f tells apart, take a simple one that leaves f flat.
+    twins = [trial for trial in trials if gap(trial.slope, top.slope) < 1e-6]
+    return min((t for t in twins if t.score > top.score - 0.3 * fit.n_rows), key=clutter)
 
 
 def _line_power(design: Design, weights: np.ndarray, errors: np.ndarray) -> Fraction | None:

@@ -20,7 +20,9 @@ from symlift._units.layout import Design, Layout, snap, typical
 from symlift._units.surface import Surface
 
 FEWEST_ROWS = 3
-_SAMPLE = 400  # rows on which settings, constants and the law are chosen, at a cubic cost
+# Choosing by evidence has a cubic cost, so it uses a sample of the rows.
+_SAMPLE = 400  # for the settings and the law
+_SEARCH_SAMPLE = 250  # for hidden constants, which take many more fits
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def fit_model(
 
     hidden = []
     if n_hidden != 0:
-        part = problem.given(list(known.values())).rows(np.sort(order[:_SAMPLE]))
+        part = problem.given(list(known.values())).rows(np.sort(order[:_SEARCH_SAMPLE]))
         finding = search(part, n_hidden, verbose)
         everything = {**columns, setting.target_name: target_dimension}
         hidden = describe(finding, everything, table, setting.known)
@@ -114,7 +116,8 @@ def fit_model(
     if layout is None:
         raise InputError(
             f"{analyse(columns, known, target_dimension).shortfall()} Add it as a column or a "
-            "constant, or let the data find it by setting hidden constants to 'auto'."
+            "constant, or let the data find it with hidden_constants='auto' "
+            "(--hidden-constants auto)."
         )
 
     design = layout.design(problem.relative, problem.target)
@@ -127,7 +130,7 @@ def fit_model(
         fit_default(design, sample) if estimator is None else fit_borrowed(estimator, design, rng)
     )
     still = rounding.still_directions(design.features)
-    scored = inner.kept & ~np.isnan(inner.held_out)
+    scored = ~np.isnan(inner.held_out)
     model = Model(
         setting=setting,
         hidden=hidden,
@@ -136,7 +139,9 @@ def fit_model(
         inner=inner.model,
         calibration=inner.calibration,
         still=np.column_stack([still, -still @ design.features.mean(axis=0)]),
-        accuracy=Accuracy.of(problem.target[rows][scored], inner.held_out[scored]),
+        accuracy=Accuracy.of(
+            problem.target[rows][scored], inner.held_out[scored], inner.kept[scored]
+        ),
         outliers=rows[~inner.kept],
     )
     return model, relative[rows[sample]]

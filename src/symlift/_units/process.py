@@ -107,9 +107,14 @@ def start(
     return Process(design.n_logs, centre, spread, np.full(d, warp), metric, slope, softness)
 
 
-def tune(process: Process, design: Design, *, max_iter: int = 50, bends: bool = True) -> Tuned:
-    """Climb the evidence from ``process``, whose link and shape of metric are kept."""
-    objective = Objective(process, design, bends)
+def tune(
+    process: Process, design: Design, *, max_iter: int = 50, bends: bool = True, plane: bool = True
+) -> Tuned:
+    """Climb the evidence from ``process``, whose link and shape of metric are kept.
+
+    Without ``bends`` the features stay unbent, and without ``plane`` the linear term is left out.
+    """
+    objective = Objective(process, design, bends, plane)
     result = minimize(
         objective,
         np.clip(objective.pack(process), *objective.bounds.T),
@@ -129,7 +134,7 @@ def _learns_slope(design: Design) -> bool:
 class Objective:
     """Minus the log evidence per row and its gradient, as a function of one vector of settings."""
 
-    def __init__(self, process: Process, design: Design, bends: bool) -> None:
+    def __init__(self, process: Process, design: Design, bends: bool, plane: bool) -> None:
         self.process, self.design = process, design
         varies = np.isfinite(process.spread)
         reach = np.maximum(np.abs(design.features - process.centre).max(axis=0), 1e-7)
@@ -141,14 +146,16 @@ class Objective:
         play = 5.0 * _learns_slope(design) * (design.trend.std(axis=0) > 1e-7)
         sizes = np.abs(design.target * np.exp(-design.trend @ process.slope))
         sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
-        softness = np.log([sizes.min(), 30 * sizes.max()]) if process.softness else (0, 0)
+        # On a target of one sign, a small softness would only imitate the logarithm.
+        least = np.quantile(sizes, 0.2 if (design.target > 0).all() else 0)
+        softness = np.log([least, 30 * sizes.max()]) if process.softness else (0, 0)
         metric = (-7, 4) if process.metric.ndim == 1 else (-50, 50)
         self.bounds = np.vstack(
             [
                 np.tile(metric, (process.metric.size, 1)),
                 np.column_stack([-bend, bend] if bends else [unbent, unbent]),
                 np.column_stack([slope - play, slope + play]),
-                [softness, np.log(_LINEAR), np.log(_NOISE)],
+                [softness, np.log(_LINEAR if plane else _LINEAR[:1] * 2), np.log(_NOISE)],
             ]
         )
         rows = 1 if process.metric.ndim == 1 else len(process.metric)

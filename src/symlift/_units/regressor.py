@@ -60,6 +60,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     ----------
     analysis_ : Analysis
         What units alone say, with the hidden constants included.
+    units_, target_units_
+        How each unit was read: its ``dimension``, and its ``scale`` and ``offset`` to SI.
     groups_ : list of Monomial
     irrelevant_ : list
         Columns that units rule out as causes, if the list of inputs is complete.
@@ -178,8 +180,10 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             lines.append("Hidden constants: these data ask for none.")
         lines += [f"Law: {law}", f"Left-out error of the law: {law.accuracy}"]
         lines.append(f"Left-out error of the model: {self.accuracy_}")
+        if law.falls_short_of(self.accuracy_):
+            lines.append("The law is only a sketch: the model needs more than two products.")
         if len(self.outliers_):
-            lines.append(f"Outliers set aside, and left out of those errors: {len(self.outliers_)}")
+            lines.append(f"Outliers set aside, and ignored by R^2: {len(self.outliers_)}")
         return "\n".join(lines)
 
     def _predict(self, X: Any, level: float | None) -> np.ndarray:
@@ -213,6 +217,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             setting.target_unit.dimension,
             notes_on([*setting.columns.units, setting.target_unit]),
         )
+        self.units_ = dict(zip(setting.columns.names, setting.columns.units, strict=True))
+        self.target_units_ = setting.target_unit
         self.groups_ = list(self.analysis_.groups)
         self.irrelevant_ = list(self.analysis_.irrelevant)
         self.hidden_constants_ = list(model.hidden)

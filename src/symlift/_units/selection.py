@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from symlift._units.layout import Design
+from symlift._units.layout import Design, typical
 from symlift._units.process import RESOLUTION, Process, Tuned, start, tune
 from symlift._units.surface import HeldOut, Surface, condition, spaced
 
@@ -36,6 +36,10 @@ def refine(first: Tuned, design: Design) -> Tuned:
     if len(design.target) < _FEW_ROWS or settled(first, design):
         return first
     fits = [first, tune(start(design, logarithmic=False, sharpness=4, warp=0.8), design)]
+    if (
+        links(design)[0] and design.n_logs
+    ):  # exp(−Π) or exp(−1/Π), as in Planck's and Arrhenius's laws
+        fits += [tune(_exponential(design, warp), design) for warp in (-1.0, 1.0)]
     diagonal = best(fits).process
     n_features = np.isfinite(diagonal.spread).sum()
     if n_features < 2:
@@ -45,10 +49,36 @@ def refine(first: Tuned, design: Design) -> Tuned:
     if n_features <= _MOST_FULL_METRIC:
         fits.append(tune(mixed, design, bends=bends, max_iter=80))
         mixed = fits[-1].process
-    fits.append(tune(truncated(mixed, 1), design, bends=False))
+    fits += [
+        tune(guess, design, bends=False) for guess in (truncated(mixed, 1), one_number(design))
+    ]
     if n_features > 2:
         fits.append(tune(truncated(mixed, 2), design, bends=bends))
     return best(fits)
+
+
+def _exponential(design: Design, warp: float) -> Process:
+    """A start at which the logarithm of the target is nearly linear in a power of each group."""
+    process = start(design, logarithmic=True, warp=warp)
+    bent = np.clip(warp * (design.features - process.centre), -6, 6)[:, : design.n_logs]
+    columns = np.column_stack([design.trend, np.exp(bent)])
+    size = np.log(design.target)
+    fitted = np.linalg.lstsq(columns - columns.mean(axis=0), size - size.mean(), rcond=1e-7)[0]
+    enough = len(size) > 2 * len(fitted)
+    return replace(process, slope=fitted[: len(process.slope)], linear=10) if enough else process
+
+
+def one_number(design: Design) -> Process:
+    """A start at which the target is a function of its own best power law, not a multiple of it."""
+    process = start(design, logarithmic=False)
+    row = np.zeros(len(process.spread))
+    if design.n_logs == len(process.slope):
+        row[: design.n_logs] = process.slope * design.trend.std(axis=0)
+    size = np.std(design.features @ (row / process.spread)) or 1
+    softness = 3 * typical(design.target)
+    return replace(
+        process, metric=0.3 * row[None] / size, slope=0 * process.slope, softness=softness
+    )
 
 
 def truncated(process: Process, rank: int) -> Process:

@@ -1,0 +1,77 @@
+"""The name and the unit of each column of a table, from its header, a units row, or flags."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from symlift._errors import InputError
+from symlift._io.table import Table, find_columns
+from symlift._units.columns import is_unit, split_header
+from symlift._units.parsing import parse_unit
+
+
+@dataclass(frozen=True)
+class Column:
+    position: int
+    label: str  # the whole header; x1, x2 and so on in a file that has none
+    name: str
+    unit: str | None
+
+    def required_unit(self) -> str:
+        if self.unit is None:
+            raise InputError(
+                f"Column {self.label!r} has no unit. Write it in the header, as in 'speed [m/s]', "
+                f"or give --unit NAME=UNIT ('-' for a pure number), or leave the column out with "
+                f"--drop {self.position + 1}."
+            )
+        return self.unit
+
+    def unit_as(self, name: Hashable) -> str | None:
+        """The unit, if the column goes by ``name``: brackets that are part of that hold none."""
+        return None if name == self.label != self.name else self.unit
+
+
+def declared_units(table: Table, overrides: Mapping[str, str]) -> list[Column]:
+    """Every column. ``overrides`` maps names to units that replace those in the file."""
+    labels = table.names or [f"x{j + 1}" for j in range(table.shape[1])]
+    columns = [_column(j, label, table.units.get(label)) for j, label in enumerate(labels)]
+    for key, column in zip(overrides, choose(columns, list(overrides)), strict=True):
+        whole = key == column.label and not is_unit(column.unit)
+        name = column.label if whole else column.name
+        columns[column.position] = replace(column, name=name, unit=overrides[key])
+    names = [column.name for column in columns]
+    # Namesakes such as "T (in)" and "T (out)" go by their whole headers.
+    return [replace(c, name=c.label) if names.count(c.name) > 1 else c for c in columns]
+
+
+def choose(columns: Sequence[Column], wanted: Iterable[str]) -> list[Column]:
+    """Columns by their names, or by their whole headers."""
+    by_label = {column.label: column.name for column in columns}
+    names = [column.name for column in columns]
+    positions = find_columns([by_label.get(name, name) for name in wanted], names, "The table")
+    return [columns[j] for j in positions]
+
+
+def split_pairs(entries: Iterable[str], flag: str) -> dict[str, str]:
+    """``NAME=VALUE`` entries as a mapping."""
+    pairs: dict[str, str] = {}
+    for entry in entries:
+        name, _, value = (part.strip() for part in entry.rpartition("="))
+        if not name or not value:
+            raise InputError(f"{flag}: {entry[:60]!r} must be a name, '=', and a unit or value.")
+        if name in pairs:
+            raise InputError(f"{flag}: {name!r} is given twice.")
+        pairs[name] = value
+    return pairs
+
+
+def _column(position: int, label: str, below: str | None) -> Column:
+    name, written = split_header(label)
+    if below is None:
+        return Column(position, label, str(name), written)
+    if not is_unit(written):
+        return Column(position, label, label, below)
+    if parse_unit(written) != parse_unit(below, label):
+        raise InputError(
+            f"Column {label!r} has {below!r} in the units row. Correct one of the two."
+        )
+    return Column(position, label, str(name), below)

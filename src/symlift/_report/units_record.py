@@ -1,0 +1,60 @@
+"""Results about units as plain values, for JSON."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from symlift._units.analysis import ASSUMPTION, Analysis
+from symlift._units.dimension import Monomial
+
+if TYPE_CHECKING:
+    from symlift._units import UnitsRegressor
+
+
+def analysis_record(analysis: Analysis) -> dict[str, Any]:
+    return {
+        "dimensions": {name: str(dimension) for name, dimension in analysis.dimensions.items()},
+        "target_dimension": analysis.target and str(analysis.target),
+        "groups": [_monomial(group) for group in analysis.groups],
+        "forms": [_monomial(form) for form in analysis.forms],
+        "irrelevant": analysis.irrelevant,
+        "missing": analysis.missing and str(analysis.missing),
+        "assumption": ASSUMPTION,
+        "notes": analysis.notes,
+    }
+
+
+def model_record(model: UnitsRegressor) -> dict[str, Any]:
+    law = model.law_
+    return {
+        **analysis_record(model.analysis_),
+        "hidden_constants": [
+            {
+                "name": constant.name,
+                "dimension": str(constant.dimension),
+                "value": constant.value,
+                "convention": _monomial(constant.convention),
+                "named": constant.named,
+                "evidence": constant.evidence,
+                "runners_up": [{"dimension": d, "behind": gap} for d, gap in constant.runners_up],
+                "decided": constant.decided,
+                "doubts": constant.doubts,
+            }
+            for constant in model.hidden_constants_
+        ],
+        "law": {
+            "formula": str(law),
+            "scale": _monomial(law.scale),
+            "groups": [_monomial(group) for group in law.groups],
+            "coefficients": law.coefficients,
+            "simple": law.simple,
+            "accuracy": asdict(law.accuracy),
+        },
+        "accuracy": asdict(model.accuracy_),
+    }
+
+
+def _monomial(monomial: Monomial) -> dict[str, Any]:
+    exponents = {name: str(power) for name, power in monomial.powers}
+    return {"formula": str(monomial), "exponents": exponents}
