@@ -1,0 +1,251 @@
+"""The estimator."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from symlift._algebra import inputs, summary
+from symlift._algebra.frame import homogeneous
+from symlift._algebra.group import random_elements
+from symlift._algebra.result import Result, pack, unpack
+from symlift._algebra.search import Search
+from symlift._algebra.spectrum import GeneratorTest
+from symlift._algebra.structure import structure_constants
+from symlift._archive import Arrays, State, Storable
+from symlift._errors import InputError
+from symlift._random import Seed
+from symlift._random import generator as random_generator
+
+_POOL = 1024
+
+
+class LieAlgebraFinder(Storable, BaseEstimator):
+    """Find the continuous linear symmetries of a distribution, or of a map from X to y.
+
+    A generator ``A`` stands for the transformations ``x → expm(t * A) @ x``. The data determine
+    only the span of the generators; ``basis_`` is a sparse basis of it.
+
+    Parameters
+    ----------
+    affine : bool
+        Search vector fields ``A @ x + b``, which include translations and rotations about any point.
+    labels : {"auto", "scalar", "class", "vector"}
+        What a symmetry must do to y: keep each column, keep the class probabilities, or move y by a
+        linear map of its own. ``"auto"`` reads several columns as a vector, and text or up to ten
+        different values as classes.
+    n_generators : int, optional
+        Keep this many of the best generators, whatever the test says.
+    max_iter : int
+        The most L-BFGS steps for each network that is fitted to y.
+    random_state : int, Generator or None
+    verbose : bool
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    verdict_ : with ``status`` (found, approximate, none or inconclusive), ``sentence``, ``notes``
+    basis_ : ndarray (k, d, d)
+        k is 0 unless a symmetry is found or ``n_generators`` is given.
+    translations_ : ndarray (k, d)
+        The ``b`` of each generator; zero unless ``affine``.
+    output_basis_ : ndarray (k, m, m) or None
+        For vector labels, the generator on y that goes with each on X.
+    name_ : str or None
+        Such as ``"so(3,1)"``, where the algebra is a familiar one.
+    spectrum_ : ndarray
+        Each candidate generator's violation over sampling noise, ascending: near 1 for a symmetry.
+    threshold_ : float
+        The largest violation that noise explains among k generators, or one if k is 0.
+    basis_error_ : float
+        The estimated error of a generator, as an angle in radians on whitened data.
+    closure_error_ : float
+        How far the brackets of unit generators lie outside their span, as a root mean square.
+    killing_signature_ : (int, int, int)
+        Positive (boost-like), negative (rotation-like) and zero eigenvalues of the Killing form.
+    invariant_forms_ : ndarray (q, d, d)
+        Symmetric Q with ``A.T @ Q + Q @ A = 0`` for every generator, up to scale and mixing.
+    fixed_directions_ : ndarray (f, d)
+        Unit vectors with ``A @ v = 0`` for every generator, up to sign and mixing.
+    gaussian_ : bool
+        Whether the moved directions pass for Gaussian, so the symmetry reflects only covariance.
+    reflections_ : tuple
+        The reflections tested, each with ``name``, ``status``, ``violation``, ``threshold``,
+        ``matrix`` and ``translation``.
+    """
+
+    def __init__(
+        self,
+        *,
+        affine: bool = False,
+        labels: str = "auto",
+        n_generators: int | None = None,
+        max_iter: int = 400,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.affine = affine
+        self.labels = labels
+        self.n_generators = n_generators
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
+        """Search the distribution of X ``(n, d)``, or with y ``(n,)`` or ``(n, m)``, the map.
+
+        Rows that share a value in ``groups``, such as the states of one trajectory, need not be
+        independent.
+        """
+        result = self._search(X, y, groups).run(self.n_generators)
+        named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+        return self._adopt(result, list(X.columns) if named else None)
+
+    def test_generator(
+        self, generator: Any, X: Any, y: Any = None, *, translation: Any = None, groups: Any = None
+    ) -> GeneratorTest:
+        """Test the vector field ``generator @ x + translation`` on these data. Needs no fit.
+
+        The result has a ``status`` (holds, violated or inconclusive), a ``violation`` that is near
+        1 for a symmetry, and the ``threshold`` for it.
+        """
+        d = inputs.shape_of(X)[1]
+        translation = np.zeros(d) if translation is None else translation
+        if np.shape(generator) != (d, d) or np.shape(translation) != (d,):
+            raise InputError(
+                f"For {d} features the generator must have shape {(d, d)} and a translation {(d,)}; "
+                f"got {np.shape(generator)} and {np.shape(translation)}."
+            )
+        field = inputs.numbers(generator, "generator"), inputs.numbers(translation, "translation")
+        return self._search(X, y, groups).test(homogeneous(*field))
+
+    @property
+    def structure_constants_(self) -> np.ndarray:
+        """``c[i, j, k]`` with ``[A_i, A_j] = Σ c[i, j, k] A_k`` for ``basis_``. Built on demand."""
+        check_is_fitted(self)
+        return structure_constants(self._result.whitened)
+
+    def sample(
+        self, n_elements: int = 1, *, scale: float | None = None, random_state: Seed = None
+    ) -> np.ndarray:
+        """Random group elements ``(n_elements, d, d)``; if ``affine``, they act on ``[x, 1]``.
+
+        ``scale`` is the largest angle or rapidity. Without it, the elements of a compact group are
+        spread almost evenly, and those of any other go up to 0.5.
+        """
+        _check_count("n_elements", n_elements)
+        elements = self._elements(n_elements, scale, random_generator(random_state))[0]
+        return elements if self.affine else elements[:, :-1, :-1]
+
+    def augment(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        n_copies: int = 1,
+        scale: float | None = None,
+        random_state: Seed = None,
+    ) -> Any:
+        """``n_copies`` of X, one below the other, each row moved by a random group element.
+
+        With y, returns ``(X, y)``: vector labels move with their rows, and others are repeated.
+        """
+        check_is_fitted(self)
+        _check_count("n_copies", n_copies)
+        n = inputs.check_like(X, self.n_features_in_, getattr(self, "feature_names_in_", None), y)
+        rng = random_generator(random_state)
+        on_x, on_y = self._elements(min(n * n_copies, _POOL), scale, rng)
+        picks = rng.permutation(n * n_copies) % len(on_x)
+        moved = _moved(X, "X", on_x, picks)
+        if y is None:
+            return moved
+        if self.output_basis_ is not None:
+            return moved, _moved(y, "y", on_y, picks)
+        if isinstance(y, pd.Series | pd.DataFrame):
+            return moved, pd.concat([y] * n_copies, ignore_index=True)
+        return moved, np.concatenate([y] * n_copies)
+
+    def summary(self) -> str:
+        """The verdict, the evidence and the algebra, as text."""
+        check_is_fitted(self)
+        return summary.as_text(self._result, self._names())
+
+    def _names(self) -> list[str]:
+        default = [f"x{j}" for j in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", default))
+
+    def _search(self, X: Any, y: Any, groups: Any) -> Search:
+        if self.labels not in inputs.LABEL_KINDS:
+            raise InputError(f"labels must be one of {inputs.LABEL_KINDS}; got {self.labels!r}.")
+        _check_count("max_iter", self.max_iter)
+        _check_count("n_generators", 1 if self.n_generators is None else self.n_generators)
+        rng = random_generator(self.random_state)
+        sample = inputs.prepare(X, y, groups, self.labels, rng)
+        return Search(sample, bool(self.affine), self.max_iter, rng, self.verbose)
+
+    def _elements(self, n: int, scale: float | None, rng: np.random.Generator) -> list[np.ndarray]:
+        check_is_fitted(self)
+        result = self._result
+        if not len(result.generators):
+            raise InputError(f"There is no group to draw from. {result.verdict.sentence}")
+        if scale is not None and not 0 < scale < np.inf:
+            raise InputError(f"scale must be a positive number; got {scale!r}.")
+        actions = [result.generators, result.output_generators]
+        return random_elements(result.whitened, actions, n, scale, result.compact, rng)
+
+    def _adopt(self, result: Result, names: list[str] | None) -> Self:
+        self._result = result
+        self.n_features_in_ = len(result.spread)
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self.verdict_, self.name_ = result.verdict, result.name
+        self.basis_ = result.generators[:, :-1, :-1]
+        self.translations_ = result.generators[:, :-1, -1]
+        is_vector = result.labels == "vector"
+        self.output_basis_ = result.output_generators[:, :-1, :-1] if is_vector else None
+        self.spectrum_, self.threshold_ = result.spectrum, result.threshold
+        self.basis_error_, self.closure_error_ = result.basis_error, result.closure_error
+        self.killing_signature_ = result.killing_signature
+        self.invariant_forms_ = result.invariant_forms
+        self.fixed_directions_ = result.fixed_directions
+        self.gaussian_, self.reflections_ = result.gaussian, result.reflections
+        return self
+
+    def _export(self) -> tuple[State, Arrays]:
+        check_is_fitted(self)
+        state, arrays = pack(self._result)
+        params = self.get_params()
+        if not isinstance(self.random_state, Integral):
+            params["random_state"] = None
+        names = getattr(self, "feature_names_in_", None)
+        return state | {"params": params, "feature_names": names}, arrays
+
+    @classmethod
+    def _restore(cls, state: State, arrays: Arrays) -> Self:
+        return cls(**state["params"])._adopt(unpack(state, arrays), state["feature_names"])
+
+
+def _check_count(name: str, value: object) -> None:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} must be a whole number of at least 1; got {value!r}.")
+
+
+def _moved(values: Any, name: str, elements: np.ndarray, picks: np.ndarray) -> Any:
+    """Copies of the rows, the i-th moved by ``elements[picks[i]]``, in the container they came in."""
+    rows = inputs.numbers(values, name).reshape(len(values), -1)
+    if rows.shape[1] != (width := elements.shape[1] - 1):
+        raise InputError(f"{name} has {rows.shape[1]} columns, and the fit had {width}.")
+    moved = np.empty((len(picks), width))
+    for element, where in zip(elements, _members(picks), strict=True):
+        moved[where] = rows[where % len(rows)] @ element[:-1, :-1].T + element[:-1, -1]
+    if isinstance(values, pd.DataFrame):
+        return pd.DataFrame(moved, columns=values.columns)
+    return moved.reshape(-1, *np.shape(values)[1:])
+
+
+def _members(picks: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(picks), np.cumsum(np.bincount(picks))[:-1])

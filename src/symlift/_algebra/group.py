@@ -1,0 +1,172 @@
+"""Group elements: random ones from the algebra, and the reflections that it cannot reach."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import expm, polar
+
+from symlift._algebra.frame import Frame, homogeneous
+from symlift._algebra.spectrum import Probe
+from symlift._algebra.structure import (
+    fixed_directions,
+    flat,
+    invariant_forms,
+    moved_directions,
+    orthonormal,
+)
+
+_MISFIT = 0.25
+_MIXING_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Reflection:
+    """A tested map x → matrix @ x + translation.
+
+    ``status`` is ``"holds"``, ``"violated"`` (``violation`` exceeds ``threshold``) or
+    ``"inconclusive"`` (it leads away from the data).
+    """
+
+    name: str
+    status: str
+    violation: float
+    threshold: float
+    matrix: np.ndarray
+    translation: np.ndarray
+
+
+def random_elements(
+    whitened: np.ndarray,
+    actions: list[np.ndarray],
+    n: int,
+    scale: float | None,
+    compact: bool,
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
+    """The same n random group elements in each of several ``actions`` of the generators.
+
+    Each step turns by an angle, or boosts by a rapidity, of up to ``scale``. Without a scale,
+    several half turns in a row spread the elements almost evenly over a compact group.
+    """
+    n_steps = _MIXING_STEPS if scale is None and compact and len(whitened) > 1 else 1
+    scale = (np.pi if compact else 0.5) if scale is None else scale
+    # A rotation's offset from the mean must not count towards its angle.
+    sized = whitened[:, :-1, :-1] if compact else whitened
+    isotropic = np.linalg.pinv(flat(sized))
+    elements = [np.eye(action.shape[1]) for action in actions]
+    for _ in range(n_steps):
+        weights = rng.standard_normal((n, len(isotropic))) @ isotropic
+        speeds = np.linalg.norm(np.tensordot(weights, sized, 1), 2, axis=(1, 2))
+        weights *= (rng.uniform(-scale, scale, n) / speeds)[:, None]
+        for i, action in enumerate(actions):
+            elements[i] = expm(np.tensordot(weights, action, 1)) @ elements[i]
+    return elements
+
+
+def is_compact(unit: np.ndarray, tolerance: float) -> bool:
+    """Whether every generator is a rotation: then tr(A²) is negative throughout."""
+    linear = unit[:, :-1, :-1]
+    if len(orthonormal(linear, tolerance)) < len(unit):
+        return False
+    linear = orthonormal(linear)
+    turning = np.linalg.eigvalsh(flat(linear) @ flat(linear.mT).T)[-1] < -tolerance
+    rates = np.linalg.eigvals(linear)
+    return bool(turning and (abs(rates.real).max(1) < 2 * tolerance * abs(rates).max(1)).all())
+
+
+def find_reflections(
+    probe: Probe,
+    span: np.ndarray,
+    unit: np.ndarray,
+    frame: Frame,
+    affine: bool,
+    tolerance: float,
+    rng: np.random.Generator,
+) -> list[Reflection]:
+    """Test each candidate against elements of the group found, which share its estimation error.
+
+    ``span`` acts on whitened rows, and ``unit`` is the same algebra about the user's origin.
+    """
+    (elements,) = random_elements(span, [span], 4, None, is_compact(unit, tolerance), rng)
+    threshold = float(np.nanmax([5, *(3 * probe.mismatch(element) for element in elements)]))
+    linear = orthonormal(unit[:, :-1, :-1], tolerance)
+    centre = -frame.offset
+    if affine:
+        fields = unit[:, :-1].reshape(-1, frame.rank + 1)
+        centre = -np.linalg.lstsq(fields[:, :-1], fields[:, -1], rcond=tolerance)[0]
+    found = []
+    for name, matrix in _candidates(linear, frame, tolerance):
+        matrix = polar(matrix)[0] if probe.orthogonal else matrix
+        turned = flat(matrix @ linear @ np.linalg.inv(matrix))
+        outside = turned - turned @ flat(linear).T @ flat(linear)
+        if np.linalg.norm(outside) > _MISFIT * np.linalg.norm(turned):
+            continue  # a symmetry must map the algebra onto itself
+        change = homogeneous(matrix - np.eye(frame.rank), centre - matrix @ centre)
+        violation = probe.mismatch(change + np.eye(len(change)))
+        status = "holds" if violation <= threshold else "violated"
+        status = "inconclusive" if np.isnan(violation) else status
+        element = frame.to_data(change)[:-1]
+        on_data = element[:, :-1] + np.eye(len(element))
+        found.append(
+            Reflection(name, status, violation, threshold, on_data, element[:, -1] * affine)
+        )
+    return found
+
+
+def _candidates(
+    linear: np.ndarray, frame: Frame, tolerance: float
+) -> Iterator[tuple[str, np.ndarray]]:
+    if len(linear):
+        block, lift, lower = _repeated_block(linear, frame)
+        copies = np.eye(len(lower) // block.shape[1])
+        for name, mirror in _mirrors(block, tolerance):
+            yield name, lift @ np.kron(copies, mirror) @ lower
+        fixed, moved = fixed_directions(linear, tolerance), moved_directions(linear, tolerance)
+        if len(fixed) and len(fixed) + len(moved) == frame.rank:
+            axes = np.vstack([fixed, moved]).T
+            signs = np.repeat([-1, 1], [len(fixed), len(moved)])
+            if np.linalg.cond(axes) < 1 / tolerance:
+                yield "flip of the fixed directions", axes * signs @ np.linalg.inv(axes)
+    yield "inversion", -np.eye(frame.rank)
+
+
+def _repeated_block(linear: np.ndarray, frame: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The algebra on one vector, if the columns are several vectors that it moves alike.
+
+    A mirror must then reflect all of them at once, and only the user's columns say how they are
+    aligned. Also gives the matrices from the vectors' coordinates to z, and back.
+    """
+    d = len(frame.colour)
+    for size in (s for s in range(2, d // 2 + 1) if d % s == 0):
+        spread = frame.spread.reshape(-1, size).mean(1).repeat(size)
+        lift, lower = frame.whiten * spread, frame.colour / spread[:, None]
+        whole = orthonormal(lower @ linear @ lift)
+        block = np.einsum("kcicj->kij", whole.reshape(-1, d // size, size, d // size, size))
+        # Only if all copies agree does the sum of the blocks keep the whole norm.
+        kept = orthonormal(block / np.sqrt(d // size), np.sqrt(1 - _MISFIT**2))
+        if len(kept) == len(linear):
+            return kept, lift, lower
+    return linear, np.eye(frame.rank), np.eye(frame.rank)
+
+
+def _mirrors(unit: np.ndarray, tolerance: float) -> Iterator[tuple[str, np.ndarray]]:
+    """Reflections of one moved direction that keep an invariant form: one for each of its signs."""
+    eye = np.eye(unit.shape[1])
+    traceless = unit - np.trace(unit, axis1=1, axis2=2)[:, None, None] * eye / len(eye)
+    forms = invariant_forms(traceless, tolerance)
+    moved = moved_directions(unit, tolerance)
+    form = eye
+    if len(forms):
+        sizes = np.linalg.norm(moved @ forms @ moved.T, axis=(1, 2))
+        form = np.tensordot(np.trace(forms, axis1=1, axis2=2), forms, 1)
+        form = form if np.linalg.norm(moved @ form @ moved.T) > 0.5 else forms[sizes.argmax()]
+    values, vectors = np.linalg.eigh(moved @ form @ moved.T)
+    picks = {"mirror": abs(values).argmax()}
+    if values[0] * values[-1] < -tolerance * (values**2).max():
+        space, time = (0, -1) if np.median(values) < 0 else (-1, 0)
+        picks = {"mirror": space, "mirror of a time-like direction": time}
+    for name, pick in picks.items():
+        v = vectors[:, pick] @ moved
+        if abs(values[pick]) > tolerance * np.linalg.norm(form, 2):
+            yield name, eye - 2 * np.outer(v, form @ v) / values[pick]

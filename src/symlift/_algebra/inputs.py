@@ -1,0 +1,147 @@
+"""Checking samples, labels and groups, and dealing the rows into blocks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from symlift._algebra.distribution import N_BLOCKS
+from symlift._errors import InputError
+
+MAX_FEATURES = 32
+MAX_OUTPUTS = 32
+MAX_ROWS = {False: 200_000, True: 24_000}  # without and with labels
+LABEL_KINDS = ("auto", "scalar", "class", "vector")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that a fit uses. ``y`` is ``(n, m)``; classes are one-hot."""
+
+    X: np.ndarray
+    y: np.ndarray | None
+    kind: str | None
+    blocks: np.ndarray
+    n_independent: int
+    thinned: bool
+    serial: bool
+    """Whether neighbouring rows resemble each other, and no groups account for it."""
+
+
+def check_width(n_features: int) -> None:
+    if n_features > MAX_FEATURES:
+        raise InputError(
+            f"X has {n_features} features, and a search among all generators takes at most "
+            f"{MAX_FEATURES}. For a signal on a hidden line, ring or grid, use SymmetryLift "
+            "(`symlift discover`); otherwise keep fewer columns."
+        )
+
+
+def numbers(values: Any, name: str, rows: np.ndarray | None = None) -> np.ndarray:
+    """``values``, or some of its rows, as finite floats."""
+    taken = _take(values, rows)
+    try:
+        if np.iscomplexobj(taken):
+            raise ValueError("complex numbers need separate real and imaginary columns")
+        array = np.asarray(taken, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold real numbers: {error}.") from error
+    if len(bad := np.argwhere(~np.isfinite(array.reshape(len(array), -1)))):
+        row, column = bad[0]
+        label = repr(values.columns[column]) if hasattr(values, "columns") else column
+        raise InputError(
+            f"{name} has NaN or infinity at row {row if rows is None else rows[row]}, column "
+            f"{label} (counting from 0). Fill it in or drop the row."
+        )
+    return array
+
+
+def shape_of(X: Any) -> tuple[int, int]:
+    if issparse(X):
+        raise InputError("X is sparse; pass X.toarray().")
+    if len(shape := np.shape(X)) != 2 or not shape[0]:
+        raise InputError(f"X must have shape (n_samples, n_features); got {shape}.")
+    return shape[0], shape[1]
+
+
+def prepare(X: Any, y: Any, groups: Any, labels: str, rng: np.random.Generator) -> Sample:
+    n, d = shape_of(X)
+    check_width(d)
+    if n < (needed := max(10 * N_BLOCKS, 20 * d)):
+        raise InputError(f"{n} samples are too few: {d} features need at least {needed}.")
+    _check_rows(n, y=y, groups=groups)
+    most = MAX_ROWS[y is not None]
+    rows = np.sort(rng.choice(n, most, replace=False)) if n > most else None
+    data = numbers(X, "X", rows)
+    kind, targets = (None, None) if y is None else _targets(y, rows, labels)
+    codes = np.arange(len(data)) if groups is None else _codes(_take(groups, rows), "groups")
+    if (n_groups := int(codes.max()) + 1) < N_BLOCKS:
+        raise InputError(
+            f"groups has {n_groups} different values, and the test needs {N_BLOCKS}. "
+            "Cut long recordings into stretches that are nearly independent."
+        )
+    # Blocks are random, never runs of rows: in a sorted table, runs would differ by more than
+    # noise, and every asymmetry would seem small beside that.
+    blocks = rng.permutation(n_groups)[codes] % N_BLOCKS
+    serial = groups is None and _is_serial(data)
+    return Sample(data, targets, kind, blocks, n_groups, rows is not None, serial)
+
+
+def check_like(X: Any, n_features: int, names: np.ndarray | None, y: Any) -> int:
+    """The number of rows of data that must have the columns of a fit."""
+    n, d = shape_of(X)
+    if d != n_features:
+        raise InputError(f"X has {d} features, and the fit had {n_features}.")
+    if names is not None and isinstance(X, pd.DataFrame) and list(X.columns) != list(names):
+        raise InputError(f"X must have the columns of the fit, in order: {list(names)}.")
+    _check_rows(n, y=y)
+    return n
+
+
+def _check_rows(n: int, **others: Any) -> None:
+    for name, values in others.items():
+        if values is not None and np.shape(values)[:1] != (n,):
+            raise InputError(f"X has {n} rows, but {name} has shape {np.shape(values)}.")
+
+
+def _take(values: Any, rows: np.ndarray | None) -> Any:
+    if rows is None:
+        return values
+    return values.iloc[rows] if hasattr(values, "iloc") else np.asarray(values)[rows]
+
+
+def _codes(values: Any, name: str) -> np.ndarray:
+    values = np.asarray(values)
+    if values.size != len(values):
+        raise InputError(f"{name} must be one column; got shape {values.shape}.")
+    codes = pd.factorize(values.ravel())[0]
+    if (codes < 0).any():
+        raise InputError(f"{name} has a missing value. Fill it in or drop the row.")
+    return codes
+
+
+def _targets(y: Any, rows: np.ndarray | None, kind: str) -> tuple[str, np.ndarray]:
+    taken = np.asarray(_take(y, rows))
+    if kind == "auto" and taken.size > len(taken):
+        kind = "vector"
+    elif kind == "auto":
+        few = len(pd.unique(taken.ravel())) <= 10
+        numeric = pd.Series(taken.ravel()).infer_objects().dtype.kind in "iufc"
+        kind = "scalar" if numeric and not few else "class"
+    codes = _codes(taken, "y") if kind == "class" else None
+    width = taken.size // len(taken) if codes is None else codes.max() + 1
+    if width > MAX_OUTPUTS:
+        what = "columns" if codes is None else "classes"
+        raise InputError(f"y has {width} {what}, and the limit is {MAX_OUTPUTS}.")
+    targets = numbers(y, "y", rows).reshape(-1, width) if codes is None else np.eye(width)[codes]
+    return kind, targets
+
+
+def _is_serial(X: np.ndarray) -> bool:
+    """Whether most columns follow their own last value; sorting the rows does that to one."""
+    above = np.median(X, axis=0) < X
+    above = above[:, above.any(0)] - above.mean(0)[above.any(0)]
+    lagged = (above[1:] * above[:-1]).sum(0) / (above**2).sum(0)
+    return bool(2 * (lagged > 0.2).sum() > len(lagged))
