@@ -1,15 +1,16 @@
 """What each candidate term would add to a fit: exactly for a few, and roughly for very many."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from symlift._equivariant.coefficients import Monomial, Monomials, Term, times
-from symlift._equivariant.network import EquivariantNetwork
+from symlift._equivariant.network import EquivariantNetwork, Views
 
 _CELLS = 2_000_000
-_STEP = 1e-5
 
 Factors = Sequence[tuple[int, int]]
 
@@ -33,6 +34,15 @@ class Design:
         It takes a few matrix products, since no candidate is ever formed.
         """
         raise NotImplementedError
+
+    def single(self) -> Self:
+        """A copy in single precision."""
+        twin = copy(self)
+        floats = {
+            n: t for n, t in vars(self).items() if torch.is_tensor(t) and t.is_floating_point()
+        }
+        vars(twin).update({name: tensor.float() for name, tensor in floats.items()})
+        return twin
 
     def neural(self, network: EquivariantNetwork) -> Tensor:
         """The weighted prediction of the network's neural part, ``(n, n_outputs)``."""
@@ -89,37 +99,33 @@ class FlowDesign(Design):
         self.features = network.describe(views)[0]
         n_bodies, dim = nodes.shape[-2:]
         vector = torch.tensor(network.layout.views(), device=nodes.device)
-        # ∂/∂p moves q, and −∂/∂q moves p. Slopes are per view, and scattered to bodies afterwards.
-        self.moved = (vector + n_bodies) % (2 * n_bodies)
-        self.n_vectors = 2 * n_bodies
-        signed = torch.where(vector < n_bodies, -1, 1) * gain.flatten()[self.moved]
-        weight = weight[..., None] * network.output_scale / network.n_views
-        self.slopes = nodes.new_empty(len(self.floors), *views.vectors.shape)
-        for slot in range(vector.shape[1]):
-            step = _STEP / gain.flatten()[vector[0, slot]]
-            for axis in range(dim):
-                nudge = torch.zeros_like(views.vectors[0, 0, 0])
-                nudge[slot, axis] = step
-                ahead, behind = (
-                    network.describe(views._replace(vectors=views.vectors + shift))[0]
-                    for shift in (nudge, -nudge)
-                )
-                factor = weight * signed[:, slot] / (2 * step)
-                self.slopes[..., slot, axis] = (ahead - behind).movedim(-1, 0) * factor
-        self.cells_per_term = self.slopes[0].numel()
+        # ∂/∂p moves q, and −∂/∂q moves p. Slopes are per view, and are routed to bodies afterwards.
+        moved = (vector + n_bodies) % (2 * n_bodies)
+        signed = torch.where(vector < n_bodies, -1, 1) * gain.flatten()[moved]
+        routes = nodes.new_zeros(moved.numel(), 2 * n_bodies)
+        routes[torch.arange(moved.numel()), moved.flatten()] = signed.flatten()
+        self.routes = torch.kron(routes, torch.eye(dim).to(nodes))
+        self.slopes = _slopes(network, views, self.features, 1 / gain.flatten()[vector[0]])
+        self.slopes *= (weight * network.output_scale / network.n_views)[..., None, None, None]
+        self.cells_per_term = self.slopes[0, :, 0].numel()
 
-    def _partials(self, monomials: Sequence[Monomial]) -> tuple[Tensor, list[int], Tensor]:
+    def _partials(self, monomials: Sequence[Monomial]) -> tuple[Tensor, Tensor, Tensor]:
         """For each factor of each monomial: the monomial's index, the feature, and ∂/∂feature."""
         factors = [(i, k, power) for i, m in enumerate(monomials) for k, power in m]
         reduced = self._values([times(monomials[i], k, -1) for i, k, _ in factors])
-        powers = reduced.new_tensor([power for *_, power in factors]).reshape(-1, 1, 1, 1)
-        owners = torch.tensor([i for i, *_ in factors], dtype=torch.long, device=reduced.device)
-        return owners, [k for _, k, _ in factors], powers * reduced
+        table = torch.tensor(factors, dtype=torch.long, device=reduced.device).reshape(-1, 3)
+        return table[:, 0], table[:, 1], table[:, 2, None, None, None] * reduced
 
     def _columns(self, terms: Sequence[Term]) -> Tensor:
         owners, features, partials = self._partials([monomial for _, monomial in terms])
-        steps = self._to_bodies(self.slopes[features].mul_(partials[..., None, None]).sum(2))
-        return steps.new_zeros(len(terms), *steps.shape[1:]).index_add_(0, owners, steps)
+        pieces = self.slopes.new_zeros(len(terms), *self.slopes[0, :, 0].shape)
+        for k in features.unique().tolist():
+            mine = features == k
+            piece = partials[mine, :, 0, :, None, None] * self.slopes[k, :, 0]
+            for stage in range(1, partials.shape[2]):
+                piece.addcmul_(partials[mine, :, stage, :, None, None], self.slopes[k, :, stage])
+            pieces.index_add_(0, owners[mine], piece)
+        return self._to_bodies(pieces)
 
     def neural(self, network: EquivariantNetwork) -> Tensor:
         with torch.enable_grad():
@@ -132,13 +138,14 @@ class FlowDesign(Design):
 
     def _to_bodies(self, pieces: Tensor) -> Tensor:
         """Add up ``(..., n_views, vectors in a view, dim)`` into ``(..., n_outputs)``."""
-        steps = pieces.new_zeros(*pieces.shape[:-3], self.n_vectors, pieces.shape[-1])
-        return steps.index_add(-2, self.moved.flatten(), pieces.flatten(-3, -2)).flatten(-2)
+        return pieces.flatten(-3) @ self.routes
 
     def screen(self, parents: Sequence[Term], factors: Factors, residual: Tensor) -> Tensor:
-        pulled = residual.unflatten(1, (self.n_vectors, -1))[:, None, self.moved]
+        shape = self.slopes.shape[-3:]
+        pulled = (residual @ self.routes.T).reshape(-1, 1, *shape)
+        gains = self.routes.square().sum(1).reshape(shape)
         along = torch.stack([(slope * pulled).sum((-2, -1)) for slope in self.slopes]).flatten(1)
-        steep = torch.stack([slope.square().sum((-2, -1)) for slope in self.slopes]).flatten(1)
+        steep = torch.stack([(slope**2 * gains).sum((-2, -1)) for slope in self.slopes]).flatten(1)
 
         def describe(monomials: Sequence[Monomial]) -> tuple[Tensor, Tensor, Tensor]:
             """Value, gradient along the residual, and squared gradient without its cross terms."""
@@ -155,3 +162,31 @@ class FlowDesign(Design):
         f, f_along, f_steep = describe([(factor,) for factor in factors])
         overlap = m_along @ f.T + m @ f_along.T
         return overlap.square() / (m_steep @ f.square().T + m.square() @ f_steep.T)
+
+
+def _slopes(network: EquivariantNetwork, views: Views, features: Tensor, steps: Tensor) -> Tensor:
+    """The gradient of each invariant of a Hamiltonian, ``(k, n, stages, n_views, vectors, dim)``.
+
+    Each invariant, or its square if it is a length, is ½ Σ A_ab v_a·v_b + Σ b_a·v_a. So A and b
+    follow exactly from a few evaluations, at multiples ``steps`` of the unit vectors.
+    """
+    m, dim = views.vectors.shape[-2:]
+    lengths = network.n_magnitudes
+
+    def quadratic(vectors: Tensor) -> Tensor:
+        none = vectors[..., 0, :0]
+        values = network.describe(Views(none, vectors, none.unflatten(-1, (0, dim, dim))))[0]
+        values[..., :lengths] **= 2
+        return values.movedim(-1, 0)
+
+    units = torch.eye(m * dim).to(steps).reshape(m, dim, m, dim) * steps[:, None]
+    b = (quadratic(units) - quadratic(-units)) / (2 * steps[:, None])
+    one, other = units[:, None, 0], units[None, :, 0]
+    corners = [quadratic(i * one + j * other) * i * j for i in (1, -1) for j in (1, -1)]
+    a = torch.stack(corners).sum(0) / (4 * steps[:, None] * steps)
+    hessians = torch.kron(a.contiguous(), torch.eye(dim).to(a)[None])
+    points = views.vectors.reshape(1, -1, m * dim).expand(len(a), -1, -1)
+    slopes = torch.baddbmm(b.flatten(1)[:, None], points, hessians).view(-1, *views.vectors.shape)
+    size = features[..., :lengths].movedim(-1, 0)
+    slopes[:lengths] *= torch.where(size > 1e-9, 0.5 / size, 0)[..., None, None]
+    return slopes

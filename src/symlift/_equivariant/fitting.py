@@ -10,13 +10,16 @@ from torch import Tensor
 
 from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence, clearly_lower
 from symlift._equivariant.network import EquivariantNetwork
+from symlift._equivariant.polishing import refit
 from symlift._equivariant.problems import Problem
-from symlift._equivariant.search import grow, polish, relative_error
+from symlift._equivariant.search import grow, relative_error
+from symlift._equivariant.selection import EXACT
 from symlift._equivariant.training import train
 from symlift._progress import progress
 
-# A relative squared error below which neither a network nor another vector has anything to add.
-_SOLVED = 1e-8
+# Relative squared errors. Below the first, another vector has nothing to add; below the second,
+# nor has a neural network; below the third, a network is no match for the monomials.
+_SOLVED, _FINE, _GOOD = 1e-9, 1e-6, 1e-4
 _WIDTH = 48
 
 Builder = Callable[[int], EquivariantNetwork]
@@ -50,15 +53,15 @@ def fit_network(
     training, held_out = _split(problem, groups, rng)
     networks = _monomial_fits(build, training, held_out, hidden_vectors, rng, verbose)
     n_iter = 0
-    if max_iter and min(relative_error(network, held_out) for network in networks) > _SOLVED:
+    if max_iter and min(relative_error(network, held_out) for network in networks) > _FINE:
         for k in progress(range(len(networks)), "Training networks", verbose):
             networks[k], used = _with_mlp(networks[k], training, held_out, max_iter, rng)
             n_iter = max(n_iter, used)
     errors = tuple(relative_error(network, held_out) ** 0.5 for network in networks)
     n_needed = _count_needed(networks, held_out, rng) if len(held_out) >= FEWEST_HELD_OUT else None
     k = (n_needed or 0) if hidden_vectors is None else hidden_vectors
-    if networks[k].mlp is None and errors[k] ** 2 > _SOLVED:
-        polish(networks[k], problem, 6)
+    if networks[k].mlp is None and errors[k] ** 2 > EXACT:
+        refit(networks[k], problem, 6)
     evidence = None if hidden_vectors == 0 else HiddenVectorEvidence(n_needed, errors)
     needed = networks[k if n_needed is None else n_needed].directions().cpu().numpy()
     return Fit(networks[k], errors[k], evidence, needed, n_iter)
@@ -86,26 +89,23 @@ def _monomial_fits(
 ) -> list[EquivariantNetwork]:
     """One network for each number of hidden vectors, each starting from the vectors before."""
     networks: list[EquivariantNetwork] = []
-    errors: list[float] = []
     most = build(0).layout.dim if hidden_vectors is None else hidden_vectors
     for k in progress(range(most + 1), "Searching monomials", verbose):
         blank = build(k)
         if k > 1:
             blank.hidden.data[:-1] = networks[-1].hidden.data
         networks.append(grow(blank, training[: _search_size(blank, training)], rng))
-        errors.append(relative_error(networks[-1], held_out))
-        if errors[-1] > _SOLVED:
-            polish(networks[-1], training, 3)
-            errors[-1] = relative_error(networks[-1], held_out)
-        no_gain = k > 0 and errors[-1] > 0.95 * errors[-2]
-        if hidden_vectors is None and (no_gain or errors[-1] < _SOLVED):
+        if relative_error(networks[-1], held_out) > EXACT:
+            refit(networks[-1], training, 3)
+        solved = relative_error(networks[-1], held_out) < _SOLVED
+        if hidden_vectors is None and (solved or _count_needed(networks, held_out, rng) < k):
             break
     return networks
 
 
 def _search_size(network: EquivariantNetwork, problem: Problem) -> int:
     """Enough samples to choose terms on. Their weights are then fitted on all of them."""
-    by_rows = max(100, 8000 // problem.y[0].numel())
+    by_rows = max(100, 5000 // problem.y[0].numel())
     return max(25, min(3000, by_rows, 3 * problem.batch_size(network)))
 
 
@@ -118,17 +118,21 @@ def _with_mlp(
 ) -> tuple[EquivariantNetwork, int]:
     """The best of the monomials alone, a network beside them, and a network alone."""
     training = training.refreshed(sparse)
-    best, lowest, n_iter = sparse, 0.98 * relative_error(sparse, held_out), 0
-    for keep_terms in (True, False) if sparse.terms else (True,):
-        network = deepcopy(sparse)
+    candidates, errors, n_iter = [sparse], [0.98 * relative_error(sparse, held_out)], 0
+    for keep_terms in (True, False):
+        candidates.append(network := deepcopy(sparse))
         if not keep_terms:
             network.set_terms([])
+            network.release()
         network.mlp_scale.fill_(relative_error(network, training) ** 0.5)
         network.set_mlp(_WIDTH, torch.Generator().manual_seed(int(rng.integers(2**62))))
         n_iter = max(n_iter, train(network, training, held_out, max_iter))
-        if (error := relative_error(network, held_out)) < lowest:
-            best, lowest = network, error
-    return best, n_iter
+        errors.append(relative_error(network, held_out))
+        # If the monomials hold up on new samples and leave nothing to learn, the rest is noise.
+        noise = 0.9 * errors[0] < errors[1] and errors[0] < 2 * relative_error(sparse, training)
+        if noise or min(errors) < _GOOD or not sparse.terms:
+            break
+    return candidates[np.argmin(errors)], n_iter
 
 
 def _count_needed(
@@ -157,8 +161,10 @@ def _count_needed(
 
     n_needed = 0
     for k, network in enumerate(networks[1:], 1):
-        if relative_error(networks[n_needed], held_out) < _SOLVED:
-            break
+        before, after = (relative_error(n, held_out) for n in (networks[n_needed], network))
+        # Near an exact fit, mere luck in the choice of terms is worth a large factor.
+        if before < _SOLVED or (before < _GOOD and after > before / 1000):
+            continue
         ours = errors(network)
         rivals = [errors(networks[n_needed]), *(turned(network, j) for j in range(k))]
         if all(beats(ours, theirs) for theirs in rivals):

@@ -14,6 +14,7 @@ from symlift._errors import InputError
 _STAGES = 4
 _HALVINGS = 14
 _MOST_ATTEMPTS = 300
+_ROUGH = 0.01
 _FAR = 1e6
 
 
@@ -121,17 +122,17 @@ def _gauss_step(
     a, b, c = (state.new_tensor(part) for part in gauss_legendre(_STAGES))
     h = h.reshape(-1, 1, 1, 1, 1)
     moves = (h * flow(energy, state[:, None])).expand(-1, _STAGES, -1, -1, -1)
-    for _ in range(16):
+    # The cubic Legendre coefficient of the flow along the step shows how well it is resolved.
+    cubic = 3.5 * b * (5 * (2 * c - 1) ** 3 - 3 * (2 * c - 1))
+    for _ in range(14):
         previous = moves
         moves = h * flow(energy, state[:, None] + torch.einsum("st,nt...->ns...", a, moves))
         size = _norm(moves, scale).amax(1) + 1e-6
         change = _norm(moves - previous, scale).amax(1) / size
-        if not (change > 1e-11).any():
+        roughness = _norm(torch.einsum("s,ns...->n...", cubic, moves), scale) / size / _ROUGH
+        if not ((change > 1e-8) & (roughness < 1 + change / _ROUGH)).any():
             break
-    # The cubic Legendre coefficient of the flow along the step shows how well it is resolved.
-    u = 2 * c - 1
-    cubic = torch.einsum("s,ns...->n...", 3.5 * b * (5 * u**3 - 3 * u), moves)
-    strain = torch.maximum(change / 1e-8, _norm(cubic, scale) / size / 0.005)
+    strain = torch.where(change > 1e-6, torch.inf, roughness)
     return torch.einsum("s,ns...->n...", b, moves), strain
 
 

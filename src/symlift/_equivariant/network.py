@@ -63,6 +63,7 @@ class EquivariantNetwork(nn.Module):
     feature_mean: Tensor
     feature_spread: Tensor
     floors: Tensor
+    limits: Tensor
     basis_gain: Tensor
     output_scale: Tensor
     mlp_scale: Tensor
@@ -129,6 +130,8 @@ class EquivariantNetwork(nn.Module):
             ("mlp_scale", (), 1.0),
         ]:
             self.register_buffer(name, torch.full(size, value))
+        self.register_buffer("limits", torch.empty(2, features.shape[-1]))
+        self.release()
         self.set_terms([])
         self.set_mlp(width, generator)
 
@@ -148,6 +151,10 @@ class EquivariantNetwork(nn.Module):
         self.mlp = (
             ScalarMLP(*sizes, width=width, generator=generator).to(self.known) if width else None
         )
+
+    def release(self) -> None:
+        """Lift the lower and upper ``limits`` that a fit may have put on the invariants."""
+        self.limits[0], self.limits[1] = -torch.inf, torch.inf
 
     def directions(self) -> Tensor:
         """The hidden vectors as they are used, at unit length."""
@@ -190,7 +197,7 @@ class EquivariantNetwork(nn.Module):
     def describe(self, views: Views) -> tuple[Tensor, Tensor]:
         """Invariants ``(..., n_views, k)`` and basis ``(..., n_views, b, dim**rank)``, rescaled."""
         features, basis = self._raw(views)
-        return features * self.feature_gain, basis * self.basis_gain[:, None]
+        return (features * self.feature_gain).clamp(*self.limits), basis * self.basis_gain[:, None]
 
     @torch.no_grad()
     def calibrate(self, x: Tensor, *, parity: int = 0) -> None:

@@ -96,7 +96,7 @@ class Collocation(Problem):
         return cls(nodes, step, step.new_ones(len(step)), start, dt, size.rsqrt()[..., None])
 
     def rows(self) -> Tensor:
-        return self.start.flatten(1)
+        return self.x[:, _STAGES // 2].flatten(1)
 
     def batch_size(self, network: EquivariantNetwork) -> int:
         """Bounded by a design, which holds the gradient of every invariant in every view."""
@@ -136,11 +136,16 @@ class Collocation(Problem):
         straight = self.start[:, None] + _fractions(self.y) * self.y[:, None]
         reach = (self.y * self.gain).flatten(1).norm(dim=1)
         nodes = self.x
-        for _ in range(2):
-            detour = torch.einsum("st,nt...->ns...", bend, flow(network, nodes))
+        for _ in range(8):
+            flows = flow(network, nodes)
+            detour = torch.einsum("st,nt...->ns...", bend, flows)
             # A poor model must not throw the path further than the step is long.
             sane = (detour * self.gain).flatten(2).norm(dim=2).amax(1) <= reach
-            nodes = straight + torch.where(sane.reshape(-1, 1, 1, 1, 1), detour, 0)
+            previous, nodes = nodes, straight + torch.where(sane.reshape(-1, 1, 1, 1, 1), detour, 0)
+            miss = self._weighted(self.y - self.dt * torch.einsum("s,ns...->n...", b, flows))
+            moved = ((nodes - previous) * self.gain).flatten(1).norm(dim=1)
+            if moved.median() <= max(0.1 * float(miss.norm(dim=1).median()), 1e-8):
+                break
         return nodes
 
     def _weighted(self, step: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ to rounding error in seconds; where not, it leaves a neural network less to lear
 
 from collections.abc import Iterable
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,16 +15,18 @@ from torch import Tensor
 from symlift._equivariant.coefficients import Term, times
 from symlift._equivariant.designs import Design
 from symlift._equivariant.network import EquivariantNetwork
+from symlift._equivariant.polishing import refit
 from symlift._equivariant.problems import Problem
-from symlift._equivariant.selection import EXACT, select
+from symlift._equivariant.selection import EXACT, Moments, select
 
 MAX_TERMS = 400
 _MAX_FACTORS = 5
 _MAX_POWER = 14
 _FOLDS = 5
 _SHORTLIST = 300
-_STARTS = 4
-_ROUNDS = 25
+_STARTS = (3, 8)
+_ROUNDS = 16
+_SPREAD = 0.7
 
 
 def relative_error(network: EquivariantNetwork, problem: Problem) -> float:
@@ -38,70 +41,31 @@ def grow(
     network: EquivariantNetwork, problem: Problem, rng: np.random.Generator
 ) -> EquivariantNetwork:
     """A copy of ``network`` with fitted monomials. Its last hidden vector is found afresh."""
-    searches = []
-    for _ in range(_STARTS if len(network.hidden) else 1):
-        searches.append(search := _Search(deepcopy(network), problem, rng))
-        if len(network.hidden):
-            search.network.hidden[-1] = torch.as_tensor(rng.standard_normal(network.layout.dim))
-        search.run(3)
-        if search.errors[-1] < EXACT:
+    dim, searches = network.layout.dim, []
+    # Of the axes of a random frame, one is always within reach of any direction.
+    starts = np.concatenate([np.linalg.qr(rng.standard_normal((dim, dim)))[0] for _ in range(2)])
+    for start in starts[: np.clip(dim, *_STARTS) if len(network.hidden) else 1]:
+        trial = deepcopy(network)
+        trial.hidden[-1:] = torch.as_tensor(start)
+        searches.append(search := _Search(trial, problem, rng))
+        search.run(2)
+        found = torch.cat([s.best.directions()[-1:] for s in searches])
+        if search.errors[-1] < EXACT or ((found[:-1] * found[-1:]).sum(1).abs() > 0.999).any():
             break
-    best = min(searches, key=lambda search: search.errors[-1])
-    best.run(_ROUNDS)
-    return best.network
+    leader = min(searches, key=lambda search: min(search.errors))
+    leader.run(_ROUNDS)
+    return leader.best
 
 
-@torch.no_grad()
-def polish(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Problem:
-    """Levenberg–Marquardt on the monomials' weights and the hidden vectors, in place."""
-    n_terms, damping = len(network.terms), 1e-8
-    for _ in range(n_steps):
-        problem = problem.refreshed(network)
-        if not n_terms + len(network.hidden):
-            break
-        gram, slope, before = _normal_equations(network, problem)
-        size = gram.diagonal().clone()
-        size[n_terms:] = size[n_terms:].mean()  # the same for all components, in any axes
-        size = torch.where(size > 0, size, 1).sqrt()
-        weights, hidden = network.weights.clone(), network.hidden.clone()
-        for _ in range(6):
-            ridge = torch.full_like(size, 1e-13)
-            ridge[n_terms:] = damping
-            step = torch.linalg.solve(gram / size / size[:, None] + ridge.diag(), slope / size)
-            step /= size
-            network.weights.copy_(weights + step[:n_terms])
-            turned = hidden + step[n_terms:].reshape(hidden.shape)
-            network.hidden.copy_(torch.nn.functional.normalize(turned))
-            if (after := float(problem.errors(network).sum())) <= before:
-                damping = max(damping / 30, 1e-8)
-                break
-            damping *= 30
-        else:
-            network.weights.copy_(weights)
-            network.hidden.copy_(hidden)
-            break
-        if after > 0.999 * before:
-            break
-    return problem
-
-
-def _normal_equations(
-    network: EquivariantNetwork, problem: Problem
-) -> tuple[Tensor, Tensor, float]:
-    """JᵀJ, Jᵀr and rᵀr. The few columns of the hidden vectors come from finite differences."""
-    network.hidden.copy_(torch.nn.functional.normalize(network.hidden))
-    size = len(network.terms) + network.hidden.numel()
-    moments = network.known.new_zeros(size + 1, size + 1)
-    for batch in problem.batches(network):
-        residual = batch.residual(network)
-        columns = [batch.design(network).columns(network.terms)]
-        for component in network.hidden.view(-1):
-            component += 1e-7
-            columns.append((residual - batch.residual(network))[None] / 1e-7)
-            component -= 1e-7
-        rows = torch.cat([*columns, residual[None]]).flatten(1)
-        moments += rows @ rows.T
-    return moments[:-1, :-1], moments[-1, :-1], float(moments[-1, -1])
+def _probes(network: EquivariantNetwork, problem: Problem, rng: np.random.Generator) -> Problem:
+    """Inputs like the training inputs but more spread out, short of any singularity they avoid."""
+    size = max(len(problem), 2000 // (network.n_views * problem.x[0].numel() // 30 + 1))
+    a, b, c = (problem[torch.as_tensor(rng.integers(len(problem), size=size))] for _ in range(3))
+    reach = torch.as_tensor(rng.uniform(0, _SPREAD, size)).to(a.x)
+    probes = replace(a, x=a.x + ((b.x - c.x).movedim(0, -1) * reach).movedim(-1, 0))
+    features = network.describe(network.views(probes.rows()))[0]
+    clear = ((features >= 5 * network.floors) | (network.floors == 0)).flatten(1).all(1)
+    return probes[clear] if clear.any() else problem
 
 
 class _Search:
@@ -111,7 +75,8 @@ class _Search:
         self, network: EquivariantNetwork, problem: Problem, rng: np.random.Generator
     ) -> None:
         self.network, self.problem, self.rng = network, problem.refreshed(network), rng
-        self.errors = [relative_error(network, problem)]
+        self.best, self.errors = deepcopy(network), [relative_error(network, problem)]
+        self.probes = _probes(network, problem, rng)
         self.runners_up: list[Term] = []
         live = network.feature_gain.nonzero()[:, 0].tolist()
         self.features = [k for k in live if k not in network.squares]
@@ -124,14 +89,26 @@ class _Search:
 
     def run(self, n_rounds: int) -> None:
         for _ in range(n_rounds):
-            stalled = len(self.errors) > 3 and self.errors[-1] > 0.95 * self.errors[-3]
-            if stalled or self.errors[-1] < EXACT / 100 or not self.roots:
+            stalled = len(self.errors) > 3 and self.errors[-1] > 0.9 * min(self.errors[:-2])
+            if stalled or self.errors[-1] < EXACT or not self.roots:
                 return
             self._choose()
-            self.problem = polish(self.network, self.problem, 4)
-            self.errors.append(relative_error(self.network, self.problem))
+            self.problem = refit(self.network, self.problem, 4)
+            self.errors.append(relative_error(self.network, self.problem) * (1 + self._leverage()))
+            if self.errors[-1] == min(self.errors):
+                self.best = deepcopy(self.network)
+
+    def _leverage(self) -> float:
+        seen, probed = (
+            problem.design(self.network).columns(self.network.terms).flatten(1)
+            for problem in (self.problem, self.probes)
+        )
+        triangle = torch.linalg.qr(seen.T, mode="r").R
+        whitened = torch.linalg.solve_triangular(triangle.T, probed, upper=False)
+        return float(whitened.square().sum(0).mean().nan_to_num(torch.inf))
 
     def _choose(self) -> None:
+        """Replace the network's terms by the best of a pool."""
         network, target = self.network, self.problem.target()
         design = self.problem.design(network)
         pool = self._propose(design)
@@ -141,14 +118,20 @@ class _Search:
         columns *= gains[:, None, None]
         parts = [part.flatten(1) for part in columns.tensor_split(_FOLDS, 1)]
         goals = (target / target.norm()).tensor_split(_FOLDS)
-        grams = torch.stack([part @ part.T for part in parts])
-        overlaps = torch.stack([a @ y.flatten() for a, y in zip(parts, goals, strict=True)])
+        probed = self.probes.design(network).columns(pool).flatten(1) * gains[:, None]
+        probed = probed.nan_to_num_(1e30).clamp_(-1e30, 1e30)
+        moments = (
+            torch.stack([part @ part.T for part in parts]),
+            torch.stack([a @ y.flatten() for a, y in zip(parts, goals, strict=True)]),
+            probed @ probed.T / probed.shape[1],
+        )
         degrees = np.array([sum(abs(power) + 1 for _, power in m) for _, m in pool])
         n_terms, n_rows = len(network.terms), target.numel()
         # By chance alone, the best of some 10⁵ products lowers χ² by about 25; of a few, by less.
-        costs = (8 + 3 * degrees) / max(n_rows, 200)
+        costs = (8 + 3 * degrees) / np.clip(n_rows, 200, 3000)
         most = min(2 * n_terms + 24, MAX_TERMS, n_rows // 3)
-        chosen, weights = select(grams.cpu().numpy(), overlaps.cpu().numpy(), n_terms, costs, most)
+        gathered = Moments(*(part.cpu().numpy() for part in moments))
+        chosen, weights = select(gathered, n_terms, costs, most)
         scaled = target.new_tensor(weights) * gains[chosen] * target.norm()
         network.set_terms([pool[i] for i in chosen], scaled)
 

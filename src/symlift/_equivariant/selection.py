@@ -1,4 +1,11 @@
-"""Choosing a few columns of a least-squares problem, by cross-validation on Gram matrices."""
+"""Choosing a few columns of a least-squares problem, working on Gram matrices alone.
+
+A set of columns is scored by log(cross-validated error × (1 + leverage)) + Σ costs. The leverage
+is measured on unlabelled probes around and beyond the training samples: a sum of high powers can
+fit every sample and still be wild just outside them, and no held-out set is large enough to show it.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,64 +16,92 @@ _RIDGE = 1e-13
 _INDEPENDENT = 1e-9
 
 
-def select(
-    grams: np.ndarray, overlaps: np.ndarray, n_start: int, costs: np.ndarray, most: int
-) -> tuple[list[int], np.ndarray]:
-    """The columns that minimise log(cross-validated error) + Σ costs, and their weights.
+class Moments(NamedTuple):
+    """AᵀA and Aᵀy for each fold, with y and each column of A of unit length over all folds.
 
-    ``grams`` and ``overlaps`` hold AᵀA and Aᵀy for each fold, with y and each column of A of unit
-    length over all folds. Up to ``most`` columns are gathered generously, from the first
-    ``n_start`` on, and then thinned: a right term often pays only once the others are there, and
-    stand-ins for it go only then. A term that fits one stray sample fails on that sample's fold.
+    ``probed`` is AᵀA on the probes, scaled so that tr((AᵀA)⁻¹ · probed) is a row's mean leverage.
     """
-    gram, overlap = grams.sum(0), overlaps.sum(0)
-    chosen = _gather(gram, overlap, n_start, costs, most)
-    kept = _thin(grams[:, *np.ix_(chosen, chosen)], overlaps[:, chosen], costs[chosen])
-    chosen = [chosen[i] for i in kept]
-    ridged = gram[np.ix_(chosen, chosen)] + _RIDGE * np.eye(len(chosen))
-    return chosen, np.linalg.solve(ridged, overlap[chosen])
+
+    grams: np.ndarray
+    overlaps: np.ndarray
+    probed: np.ndarray
+
+    def among(self, chosen: list[int]) -> "Moments":
+        square = np.ix_(chosen, chosen)
+        return Moments(self.grams[:, *square], self.overlaps[:, chosen], self.probed[square])
 
 
-def _gather(
-    gram: np.ndarray, overlap: np.ndarray, n_start: int, costs: np.ndarray, most: int
-) -> list[int]:
-    """Orthogonal least squares: a Cholesky factorisation that pivots on what a column explains."""
-    size, overlap, left = np.diag(gram).copy(), overlap.copy(), 1.0
-    factor = np.zeros((max(most, n_start), len(size)))
+def select(
+    moments: Moments, n_start: int, costs: np.ndarray, most: int
+) -> tuple[list[int], np.ndarray]:
+    """Gather up to ``most`` columns generously, from the first ``n_start`` on, and thin them.
+
+    A right term often pays only once the others are there, and stand-ins for it go only then.
+    Returns the columns and their weights.
+    """
+    outcomes = []
+    for start in {0, n_start}:  # a fresh start can replace several terms at once
+        gathered = _gather(moments, start, costs, most)
+        score, kept = _thin(moments.among(gathered), costs[gathered])
+        outcomes.append((score, [gathered[i] for i in kept]))
+    chosen = min(outcomes)[1]
+    grams, overlaps, _ = moments.among(chosen)
+    return chosen, np.linalg.solve(grams.sum(0) + _RIDGE * np.eye(len(chosen)), overlaps.sum(0))
+
+
+def _gather(moments: Moments, n_start: int, costs: np.ndarray, most: int) -> list[int]:
+    """Orthogonal least squares: Gram–Schmidt that pivots on the column that scores best."""
+    gram, overlap = moments.grams.sum(0), moments.overlaps.sum(0)
+    size, reach = np.diag(gram).copy(), np.diag(moments.probed).copy()
+    # Row i holds every column's product with the i-th unit vector: on the samples, on the probes.
+    shadows, probed = np.zeros((2, max(most, n_start), len(size)))
+    among = np.zeros((len(shadows),) * 2)
+    left, leverage = 1.0, 0.0
     chosen: list[int] = []
-    for step in range(len(factor)):
-        free = size > _INDEPENDENT
-        gains = np.divide(overlap**2, size, out=np.zeros_like(size), where=free)
-        j = step
-        if step >= n_start:
-            worth = np.log((left + EXACT) / (np.maximum(left - gains, 0) + EXACT)) - costs / 4
+    for j in range(len(shadows)):
+        free = np.where(size > _INDEPENDENT, size, np.inf)
+        gains, added = np.minimum(overlap**2 / free, left), np.abs(reach) / free
+        if j >= n_start:
+            worth = np.log((left + EXACT) / (left - gains + EXACT)) - costs / 4
+            worth -= np.log1p(added / (1 + leverage)) / 2
             if worth[j := int(np.argmax(worth))] <= 0:
                 break
-        if free[j]:
-            factor[step] = (gram[j] - factor[:step, j] @ factor[:step]) / size[j] ** 0.5
-            overlap -= factor[step] * overlap[j] / size[j] ** 0.5
-            size -= factor[step] ** 2
-            left = max(left - gains[j], 0)
-            chosen.append(j)
+        if size[j] <= _INDEPENDENT:
+            continue
+        i, length, old = len(chosen), size[j] ** 0.5, shadows[:, j].copy()
+        shadows[i] = (gram[j] - old @ shadows) / length
+        among[i] = among[:, i] = (probed[:, j] - among @ old) / length
+        among[i, i] = added[j]
+        probed[i] = (moments.probed[j] - old @ probed) / length
+        shared = probed[i] - among[i, :i] @ shadows[:i]
+        reach += shadows[i] * (shadows[i] * added[j] - 2 * shared)
+        overlap = overlap - shadows[i] * overlap[j] / length
+        size -= shadows[i] ** 2
+        left, leverage = left - gains[j], leverage + added[j]
+        chosen.append(j)
     return chosen
 
 
-def _thin(grams: np.ndarray, overlaps: np.ndarray, costs: np.ndarray) -> list[int]:
-    """Drop columns one by one, and return the best set met on the way."""
-    alive = np.arange(len(costs))
+def _thin(moments: Moments, costs: np.ndarray) -> tuple[float, list[int]]:
+    """Drop columns one by one, and return the best score met on the way, with its set."""
+    alive = list(range(len(costs)))
     best, lowest = [], 0.0
-    while len(alive):
-        gram, overlap = grams[:, *np.ix_(alive, alive)], overlaps[:, alive, None]
-        inverse = np.linalg.inv(gram.sum(0) - gram + _RIDGE * np.eye(len(alive)))
-        weights = inverse @ (overlap.sum(0) - overlap)
-        # Column j of `fewer` holds each fold's weights with term j left out; the last keeps all.
-        fewer = weights - inverse * (weights.mT / np.diagonal(inverse, 0, 1, 2)[:, None])
+    while alive:
+        grams, overlaps, probed = moments.among(alive)
+        overlaps, ridged = overlaps[..., None], grams.sum(0) + _RIDGE * np.eye(len(alive))
+        inverses, whole = np.linalg.inv(ridged - grams), np.linalg.inv(ridged)
+        weights = inverses @ (overlaps.sum(0) - overlaps)
+        # Entry j of what follows is for the set without column j; the last is for the whole set.
+        fewer = weights - inverses * (weights.mT / np.diagonal(inverses, 0, 1, 2)[:, None])
         fewer = np.concatenate([fewer, weights], 2)
-        errors = 1 - (fewer * (2 * overlap - gram @ fewer)).sum((0, 1))
-        scores = np.log(np.abs(errors) + EXACT) + costs[alive].sum() - np.r_[costs[alive], 0]
+        errors = 1 - (fewer * (2 * overlaps - grams @ fewer)).sum((0, 1))
+        shares = (whole @ probed * whole).sum(1) / np.diag(whole)
+        leverages = (whole * probed).sum() - np.r_[shares, 0]
+        scores = np.log((np.abs(errors) + EXACT) * (1 + np.abs(leverages)))
+        scores += costs[alive].sum() - np.r_[costs[alive], 0]
         if scores[-1] < lowest:
-            best, lowest = alive.tolist(), scores[-1]
+            best, lowest = list(alive), scores[-1]
         if best and scores.min() > lowest + 1:
             break
-        alive = np.delete(alive, np.argmin(scores[:-1]))
-    return best
+        del alive[np.argmin(scores[:-1])]
+    return lowest, best

@@ -12,7 +12,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from symlift._equivariant.designs import Design
 from symlift._equivariant.network import EquivariantNetwork
 from symlift._equivariant.problems import Problem
-from symlift._equivariant.search import polish
+from symlift._equivariant.polishing import polish
 
 MOST_SAMPLES = 20_000
 _MOST_BATCHES = 8
@@ -26,7 +26,7 @@ def train(network: EquivariantNetwork, fit: Problem, held_out: Problem, max_iter
     Training runs in legs. Within one, the monomials and hidden vectors stand still, so the
     invariants are computed once; between legs they catch up by Gauss–Newton steps.
     """
-    fit = fit[: min(MOST_SAMPLES, _MOST_BATCHES * fit.batch_size(network))]
+    fit = fit[: min(MOST_SAMPLES // network.n_views + 50, _MOST_BATCHES * fit.batch_size(network))]
     watch = _Watch(network, held_out[: len(fit)])
     # SciPy's and PyTorch's thread pools would otherwise spin against each other.
     with threadpool_limits(1, "blas"):
@@ -61,37 +61,42 @@ class _Watch:
 
 
 def _leg(network: EquivariantNetwork, fit: Problem, watch: _Watch, n_iter: int) -> int:
-    """Run up to ``n_iter`` iterations on the neural network alone, and say how many were run."""
-    assert network.mlp is not None
-    parameters = list(network.mlp.parameters())
+    """Run up to ``n_iter`` iterations on the neural network alone, and say how many were run.
+
+    It learns only what the monomials leave over, for which single precision is ample.
+    """
+    twin = deepcopy(network).float()
+    assert network.mlp is not None and twin.mlp is not None  # noqa: PT018
+    kept, working = list(network.mlp.parameters()), list(twin.mlp.parameters())
     batches: list[tuple[Design, Tensor]] = []
     present = 0.0
     for batch in fit.batches(network):
         design, residual = batch.design(network), batch.residual(network)
-        batches.append((design, residual + design.neural(network)))
+        batches.append((design.single(), (residual + design.neural(network)).float()))
         present += float(residual.square().sum())
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = network.known.new_tensor(point)
-        vector_to_parameters(weights, parameters)
+        vector_to_parameters(twin.known.new_tensor(point), working)
         # The decay is relative to the present error, as a Gaussian prior is to the noise.
-        total, slope = _DECAY / len(fit) * weights @ weights, 2 * _DECAY / len(fit) * weights
+        total, slope = _DECAY / len(fit) * point @ point, 2 * _DECAY / len(fit) * point
         for design, goal in batches:
             with torch.enable_grad():
-                miss = (goal - design.neural(network)).square().sum() / (present or 1)
-            slopes = torch.autograd.grad(miss, parameters, materialize_grads=True)
-            total, slope = total + miss, slope + torch.cat([part.flatten() for part in slopes])
-        return float(total), slope.cpu().numpy()
+                miss = (goal - design.neural(twin)).square().sum() / (present or 1)
+            slopes = torch.autograd.grad(miss, working, materialize_grads=True)
+            total += float(miss)
+            slope += torch.cat([part.flatten() for part in slopes]).cpu().numpy()
+        return total, slope
 
-    def step_done(_: np.ndarray) -> None:
+    def step_done(point: np.ndarray) -> None:
         watch.n_iter += 1
-        if watch.n_iter % max(_CHECK_EVERY, watch.n_iter // 200 * _CHECK_EVERY) == 0:
+        if watch.n_iter % (_CHECK_EVERY * (1 + watch.n_iter // 100)) == 0:
+            vector_to_parameters(network.known.new_tensor(point), kept)
             watch.check()
             if watch.stalled():
                 raise StopIteration
 
-    start = parameters_to_vector(parameters).cpu().numpy()
-    options = {"maxiter": n_iter, "maxcor": 20, "ftol": 0, "gtol": 0}
+    start = parameters_to_vector(kept).cpu().numpy()
+    options = {"maxiter": n_iter, "maxcor": 15, "ftol": 0, "gtol": 0}
     result = minimize(loss, start, method="L-BFGS-B", jac=True, callback=step_done, options=options)
-    vector_to_parameters(network.known.new_tensor(result.x), parameters)
+    vector_to_parameters(network.known.new_tensor(result.x), kept)
     return int(result.nit)
