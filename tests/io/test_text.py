@@ -136,6 +136,9 @@ def test_only_the_columns_asked_for_are_checked(read):
     assert np.isnan(table.numbers(["y"], allow_missing=True)[0, 0])
     assert table.labels("name").tolist() == ["a,\n1", "b", "7"]
     assert table.text_columns() == ["name"]
+    assert (table.index("X"), table.index("3")) == (1, 2)
+    with pytest.raises(InputError, match="row 2, column 'name'"):
+        table.labels("name", mixed=False)
 
 
 def test_rows_and_columns_that_are_not_data_get_a_warning(read):

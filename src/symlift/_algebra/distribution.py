@@ -50,7 +50,7 @@ class DistributionProbe:
         count = 200 + rank * rank
         aimed = aimed_frequencies(Z[blocks < _AIMING_BLOCKS], count, rng)
         self._waves = np.vstack([random_frequencies(rank, count, rng), aimed])
-        # The blocks that aimed a frequency would overstate its residual, so they do not count in it.
+        # The blocks that aimed a frequency would overstate its residual, so it leaves them out.
         counts = (np.arange(N_BLOCKS)[:, None] >= _AIMING_BLOCKS) | (np.arange(2 * count) < count)
         self._counts = np.tile(counts, 2)
         self._unit = np.tile(self._waves / np.linalg.norm(self._waves, axis=1)[:, None], (2, 1))

@@ -32,7 +32,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
     Parameters
     ----------
     affine : bool
-        Search vector fields ``A @ x + b``, which include translations and rotations about any point.
+        Search vector fields ``A @ x + b``, for translations and rotations about any point.
     labels : {"auto", "scalar", "class", "vector"}
         What a symmetry must do to y: keep each column, keep the class probabilities, or move y by a
         linear map of its own. ``"auto"`` reads several columns as a vector, and text or up to ten
@@ -124,7 +124,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
 
     @property
     def structure_constants_(self) -> np.ndarray:
-        """``c[i, j, k]`` with ``[A_i, A_j] = Σ c[i, j, k] A_k`` for ``basis_``. Built on demand."""
+        """``c[i, j, k]`` with ``[A_i, A_j] = Σ c[i, j, k] A_k``. Built on demand."""
         check_is_fitted(self)
         return structure_constants(self._result.whitened)
 
@@ -235,7 +235,7 @@ def _check_count(name: str, value: object) -> None:
 
 
 def _moved(values: Any, name: str, elements: np.ndarray, picks: np.ndarray) -> Any:
-    """Copies of the rows, the i-th moved by ``elements[picks[i]]``, in the container they came in."""
+    """Copies of the rows, the i-th moved by ``elements[picks[i]]``; a frame stays a frame."""
     rows = inputs.numbers(values, name).reshape(len(values), -1)
     if rows.shape[1] != (width := elements.shape[1] - 1):
         raise InputError(f"{name} has {rows.shape[1]} columns, and the fit had {width}.")

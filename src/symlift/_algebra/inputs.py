@@ -12,7 +12,7 @@ from symlift._errors import InputError
 
 MAX_FEATURES = 32
 MAX_OUTPUTS = 32
-MAX_ROWS = {False: 200_000, True: 24_000}  # without and with labels
+MAX_ROWS = {False: 200_000, True: 16_000}  # without and with labels
 LABEL_KINDS = ("auto", "scalar", "class", "vector")
 
 

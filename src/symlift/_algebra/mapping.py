@@ -1,8 +1,8 @@
 """Symmetries of a map g from x to y.
 
 A generator A is a symmetry if ∇g(x)·Ax = 0 for every x, or for vector labels if that derivative
-equals B·g(x) for some matrix B. Networks fitted to opposite halves of the rows stand in for g: their
-mean is the estimate, and half their difference is a draw of its error.
+equals B·g(x) for some matrix B. Networks fitted to opposite halves of the rows stand in for g:
+their mean is the estimate, and half their difference is a draw of its error.
 """
 
 import numpy as np

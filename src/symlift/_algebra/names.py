@@ -1,18 +1,21 @@
 """The name of a familiar Lie algebra, from its Killing signature, rank and action."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from symlift._algebra.structure import (
     flat,
+    invariant_forms,
     killing_form,
     killing_signature,
     moved_directions,
     orthonormal,
+    structure_constants,
 )
+
+_MOST_SPLIT = 32
 
 
 class _Simple(NamedTuple):
@@ -25,7 +28,7 @@ class _Simple(NamedTuple):
 
 
 def algebra_name(unit: np.ndarray, tolerance: float) -> str | None:
-    """``unit`` is an orthonormal basis of homogeneous generators, without pure noise."""
+    """``unit`` is an orthonormal basis of homogeneous generators."""
     linear = orthonormal(unit[:, :-1, :-1], tolerance)
     n_shifts = len(unit) - len(linear)
     name = _linear_name(linear, tolerance) if len(linear) else None
@@ -49,13 +52,13 @@ def ignored_directions(unit: np.ndarray, width: int, tolerance: float) -> np.nda
 
 
 def _linear_name(unit: np.ndarray, tolerance: float) -> str | None:
-    positive, negative, zero = killing_signature(unit, tolerance)
+    zero = killing_signature(unit, tolerance)[2]
     values, vectors = np.linalg.eigh(killing_form(unit))
     ordered = np.tensordot(vectors.T[np.argsort(abs(values))], unit, 1)
     centre, rest = ordered[:zero], ordered[zero:]
     if any(abs(flat(c @ unit - unit @ c)).max() > tolerance for c in centre):
         return None  # the Killing form is degenerate beyond the centre: a solvable part
-    parts = [_semisimple_name(rest, positive, negative, tolerance)] if len(rest) else []
+    parts = [_semisimple_name(rest, tolerance)] if len(rest) else []
     parts += _abelian_names(centre, tolerance)
     return None if None in parts else " ⊕ ".join(map(str, parts))
 
@@ -80,24 +83,42 @@ def _abelian_names(centre: np.ndarray, tolerance: float) -> list[str]:
     ]
 
 
-def _semisimple_name(
-    unit: np.ndarray, positive: int, negative: int, tolerance: float
-) -> str | None:
-    """Isomorphic algebras, such as so(3) and su(2), are told apart by the space that they move."""
+def _semisimple_name(unit: np.ndarray, tolerance: float) -> str | None:
+    name, natural = _simple_name(unit, tolerance)
+    if natural or len(unit) > _MOST_SPLIT:
+        return name if natural else None
+    names = [_simple_name(ideal, tolerance)[0] for ideal in _ideals(unit, tolerance)]
+    return None if None in names else " ⊕ ".join(sorted(map(str, names)))
+
+
+def _simple_name(unit: np.ndarray, tolerance: float) -> tuple[str | None, bool]:
+    """A name, and whether the space moved is made of copies of its defining action.
+
+    That is what tells isomorphic algebras apart, such as so(3) and su(2).
+    """
     size = len(moved_directions(unit, tolerance))
-    fitting = [s for s in _catalogue(size) if s.positive <= positive and s.negative <= negative]
-    matches = []
-    for count in (1, 2, 3, 4) if len(fitting) < 30 else (1, 2):
-        for parts in combinations_with_replacement(fitting, count):
-            _, positives, negatives, _, sizes = zip(*parts, strict=True)
-            if (sum(positives), sum(negatives)) == (positive, negative):
-                natural = size == sum(sizes) or (count == 1 and size % sizes[0] == 0)
-                matches.append((not natural, parts))
-    rank = _rank(unit, tolerance)
-    matches = [match for match in matches if sum(part.rank for part in match[1]) == rank]
-    if not matches:
-        return None
-    return " ⊕ ".join(part.name for part in min(matches, key=lambda match: match[0])[1])
+    marks = (*killing_signature(unit, tolerance)[:2], _rank(unit, tolerance))
+    matches = [s for s in _catalogue(size) if (s.positive, s.negative, s.rank) == marks]
+    if not matches or marks[0] + marks[1] < len(unit):
+        return None, False
+    best = min(matches, key=lambda simple: size % simple.size > 0)
+    return best.name, size % best.size == 0
+
+
+def _ideals(unit: np.ndarray, tolerance: float) -> list[np.ndarray]:
+    """The simple ideals: on each, every invariant form is a multiple of the Killing form."""
+    forms = invariant_forms(structure_constants(unit).mT, tolerance)
+    ideals = [unit]
+    for weights in np.random.default_rng(0).standard_normal((8, len(forms))):
+        ratio = np.linalg.solve(killing_form(unit), np.tensordot(weights, forms, 1))
+        values, vectors = np.linalg.eig(ratio)
+        order = np.argsort(values.real)
+        cuts = np.flatnonzero(np.diff(values.real[order]) > 2 * tolerance * abs(values).max()) + 1
+        if len(cuts) >= len(ideals):
+            spans = (np.c_[vectors[:, p].real, vectors[:, p].imag] for p in np.split(order, cuts))
+            axes = (np.linalg.svd(span)[0][:, : span.shape[1] // 2] for span in spans)
+            ideals = [np.tensordot(part.T, unit, 1) for part in axes]
+    return ideals
 
 
 def _rank(unit: np.ndarray, tolerance: float) -> int:

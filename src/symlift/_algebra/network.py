@@ -10,7 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 _WIDTH = 24
-_PATIENCE = 80
+_PATIENCE = 50
+_PROGRESS = 0.005  # nats per row
+_NOISE_FLOOR = 3e-5  # a closer fit would take long and change no verdict
 
 
 class Network:
@@ -37,18 +39,19 @@ class Network:
         """L-BFGS, with a weight decay that follows the misfit, keeping what checks best."""
         inputs, check = self._inputs(Z, np.float32), self._inputs(Z_check, np.float32)
         Y = Y.astype(np.float32)
-        best, kept, waited = np.inf, self._weights, 0
+        best, mark, kept, waited = np.inf, np.inf, self._weights, 0
 
         def watch(weights: np.ndarray) -> None:
-            nonlocal best, kept, waited
+            nonlocal best, mark, kept, waited
             loss = self._misfit(self._forward(weights, check)[-1], Y_check)[0]
-            best, kept, waited = (
-                (loss, weights.copy(), 0) if loss < best else (best, kept, waited + 1)
-            )
+            waited = 0 if loss < mark - _PROGRESS else waited + 1
+            mark = mark if waited else loss
+            if loss < best:
+                best, kept = loss, weights.copy()
             if waited > _PATIENCE:
                 raise StopIteration
 
-        options = {"maxiter": max_iter, "maxcor": 20, "ftol": 0, "gtol": 0}
+        options = {"maxiter": max_iter, "maxcor": 15, "ftol": 0, "gtol": 0}
         minimize(
             self._objective,
             self._weights,
@@ -75,9 +78,10 @@ class Network:
         return np.hstack([Z, products], dtype=dtype)
 
     def _layers(self, weights: np.ndarray) -> list[np.ndarray]:
-        ends = np.cumsum([rows * columns for rows, columns in self._shapes])
-        parts = np.split(weights, ends[:-1])
-        return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        layers, start = [], 0
+        for rows, columns in self._shapes:
+            layers.append(weights[start : (start := start + rows * columns)].reshape(rows, columns))
+        return layers
 
     def _forward(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, ...]:
         """Both hidden layers, their slopes, and the outputs."""
@@ -101,7 +105,7 @@ class Network:
             loss = -np.log((chances * Y).sum(1) + 1e-30).mean(dtype=float)
             return float(loss), (chances - Y) / len(Y)
         errors = outputs - Y
-        variance = float((errors**2).mean(dtype=float)) + 1e-7
+        variance = float((errors**2).mean(dtype=float)) + _NOISE_FLOOR
         return self._n_outputs * np.log(variance) / 2, errors / (variance * len(Y))
 
     def _objective(
@@ -114,10 +118,11 @@ class Network:
         _, second, head = self._layers(weights.astype(inputs.dtype))
         at_upper = at_head @ head[_WIDTH:-1].T * upper_slope
         at_lower = (at_head @ head[:_WIDTH].T + at_upper @ second[:-1].T) * lower_slope
+        ones = np.ones(len(Y), inputs.dtype)  # a product sums short rows faster than sum(0)
         pieces = (
-            *(inputs.T @ at_lower, at_lower.sum(0)),
-            *(lower.T @ at_upper, at_upper.sum(0)),
-            *(lower.T @ at_head, upper.T @ at_head, at_head.sum(0)),
+            *(inputs.T @ at_lower, ones @ at_lower),
+            *(lower.T @ at_upper, ones @ at_upper),
+            *(lower.T @ at_head, upper.T @ at_head, ones @ at_head),
         )
         decay = np.full(len(weights), 1 / len(Y))
         decay[: inputs.shape[1] * _WIDTH] *= inputs.shape[1]
@@ -126,6 +131,12 @@ class Network:
 
 
 def _silu(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    gate = 0.5 + 0.5 * np.tanh(0.5 * values)
-    result = values * gate
-    return result, gate + result * (1 - gate)
+    """x·σ(x), in place of ``values``, and its slope. Most of a fit's time is spent here."""
+    gate = np.tanh(0.5 * values)
+    gate += 1
+    gate *= 0.5
+    values *= gate
+    slope = 1 - gate
+    slope *= values
+    slope += gate
+    return values, slope

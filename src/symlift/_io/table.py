@@ -72,12 +72,17 @@ class Table:
             return self.numbers(columns)
         return self._view(self._positions(columns))
 
-    def labels(self, column: str | int) -> np.ndarray:
-        """One column as numbers if it holds only numbers, and else as text."""
+    def labels(self, column: str | int, *, mixed: bool = True) -> np.ndarray:
+        """One column as numbers if it holds only numbers, and else as text.
+
+        Unless ``mixed``, text among numbers is an error.
+        """
         (position,) = self._positions([column])
         if position not in self._source.text:
             return self.numbers([column])[:, 0]
         values = np.asarray(take_columns(self._source.values, [position]))[:, 0]
+        if not mixed and not np.isnan(values).all():
+            return self.numbers([column])[:, 0]
         labels = np.array([f"{value:.15g}" for value in values], dtype=object)
         words = self._source.text[position]()
         labels[words.index] = words.map(unescape)
@@ -89,6 +94,15 @@ class Table:
         """The columns that hold some text, by name, or by index without a header."""
         indices = [i for i, j in enumerate(self._kept) if j in self._source.text]
         return [self.names[i] if self.names else i for i in indices]
+
+    def index(self, column: str) -> int:
+        """The index of a column that a flag gives by name, or else by its number from 1."""
+        if column in (self.names or []) or not column.isdecimal():
+            return self._indices([column])[0]
+        numbers = [str(j + 1) for j in self._kept]
+        if column not in numbers:
+            raise InputError(f"{self._place} has no column {column}, only {shorten(numbers)}.")
+        return numbers.index(column)
 
     def match(self, names: Sequence[str] | None, n_columns: int | None = None) -> list[int]:
         """The indices of a model's columns here, to pass to ``numbers``, ``frame`` or ``lazy``.
