@@ -12,6 +12,8 @@ from ._errors import InputError as InputError
 from ._errors import NoSymmetryWarning as NoSymmetryWarning
 from ._io.models import load as load
 from ._lifting.estimator import SymmetryLift as SymmetryLift
+from ._lifting.neural.settings import NeuralSettings as NeuralSettings
+from ._lifting.verdict import Verdict as Verdict
 from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor
 from ._units import dimensional_analysis as dimensional_analysis

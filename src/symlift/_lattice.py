@@ -1,6 +1,7 @@
 """Lines, rings and grids. Sites are numbered in row-major order."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -8,17 +9,24 @@ from typing import Self
 
 import numpy as np
 
+Shape = tuple[int, ...]
+
 
 @dataclass(frozen=True)
 class Lattice:
     """A product of axes, each open or closed into a ring."""
 
-    shape: tuple[int, ...]
+    shape: Shape
     periodic: tuple[bool, ...]
 
     @classmethod
-    def open(cls, shape: tuple[int, ...]) -> Self:
+    def open(cls, shape: Shape) -> Self:
         return cls(shape, (False,) * len(shape))
+
+    @classmethod
+    def from_axes(cls, axes: Iterable[tuple[int, bool]]) -> Self:
+        shape, periodic = zip(*axes, strict=True)
+        return cls(shape, periodic)
 
     def __str__(self) -> str:
         size = "×".join(map(str, self.shape))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+Aside = dict[int, tuple[str, int | None]]  # channel: (reason, the channel that it copies)
+
 _ROWS = 1024  # rows of a large matrix handled at once
 _MOST_CORRELATED = 1 - 2e-7  # the largest correlation that float32 tells from 1
 
@@ -41,14 +43,10 @@ def chance_level(memory: np.ndarray, n_samples: int) -> np.ndarray:
     return sigmas * np.sqrt((1 + shared) / (1 - shared) / n_samples)
 
 
-def set_aside(
-    correlations: np.ndarray, variances: np.ndarray, chance: np.ndarray
-) -> dict[int, tuple[str, int | None]]:
-    """The channels to leave off the lattice: ``{channel: (reason, the channel it copies)}``."""
-    aside: dict[int, tuple[str, int | None]] = {
-        int(channel): ("constant", None) for channel in np.flatnonzero(variances <= 0)
-    }
-    live = variances > 0
+def set_aside(correlations: np.ndarray, deviations: np.ndarray, chance: np.ndarray) -> Aside:
+    """The channels to leave off the lattice."""
+    aside: Aside = {int(channel): ("constant", None) for channel in np.flatnonzero(deviations <= 0)}
+    live = deviations > 0
     if live.sum() < 4:
         return aside
     partner, size = strongest(correlations)

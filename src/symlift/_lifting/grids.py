@@ -11,11 +11,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 from scipy.stats import rankdata, special_ortho_group
 
-from symlift._lattice import Lattice
+from symlift._lattice import Lattice, Shape
 from symlift._lifting.growth import grow, seed_cells
 from symlift._lifting.layout import Layout
-
-Shape = tuple[int, ...]
 
 LEAST_FILLED = 0.75  # share of a lattice's sites that must hold a feature
 _SEEDS = 3
@@ -107,16 +105,19 @@ def _straighten(positions: np.ndarray) -> np.ndarray:
 
 def _fold(positions: np.ndarray, adjacent: np.ndarray) -> np.ndarray:
     """Wrap each axis along which the crystal grew round a ring and met itself."""
-    positions = positions.copy()
     for axis in range(positions.shape[1]):
         offsets = np.abs(positions[adjacent[:, 0]] - positions[adjacent[:, 1]])
         along, aside = offsets[:, axis], offsets.sum(axis=1) - offsets[:, axis]
         # A link across the seam spans a period, less one if it runs along the axis.
         periods = np.concatenate([along[aside == 0] + 1, along[aside == 1]])
         votes = np.bincount(periods[periods > 3], minlength=1)
-        period = int(votes.argmax())
-        if period and votes[period] >= 0.7 * len(positions) / period:
-            positions[:, axis] %= period
+        for period in np.argsort(-votes)[:3]:
+            folded = positions.copy()
+            folded[:, axis] %= max(period, 1)
+            supported = votes[period] * period >= 0.7 * len(positions)
+            if supported and len(np.unique(folded, axis=0)) >= 0.9 * len(positions):
+                positions = folded
+                break
     return positions
 
 
@@ -158,7 +159,9 @@ def _seat(z: np.ndarray, positions: np.ndarray, shape: Shape) -> Layout:
 
 def _window(positions: np.ndarray, shape: Shape) -> np.ndarray:
     """Each feature's site in the fullest window of ``shape``, or −1 if it has none to itself."""
-    counts = [np.convolve(np.bincount(p), np.ones(n)) for p, n in zip(positions.T, shape, strict=True)]
+    counts = [
+        np.convolve(np.bincount(p), np.ones(n)) for p, n in zip(positions.T, shape, strict=True)
+    ]
     moved = positions - [count.argmax() - n + 1 for count, n in zip(counts, shape, strict=True)]
     inside = ((moved >= 0) & (moved < shape)).all(axis=1)
     sites = np.where(inside, np.ravel_multi_index(moved.T, shape, mode="clip"), -1)

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from symlift._lattice import Lattice
+from symlift._lattice import Lattice, Shape
 from symlift._lifting.channels import affinity, polarity
-from symlift._lifting.grids import Shape, grid_layouts
+from symlift._lifting.grids import grid_layouts
 from symlift._lifting.growth import adjacent_pairs
-from symlift._lifting.layout import Layout, misfit, polish
+from symlift._lifting.layout import Layout, close_rings, misfit, polish
 from symlift._lifting.lines import line_layouts
 
 _NEAREST = 48
@@ -24,6 +25,15 @@ class Placement:
     signs: np.ndarray
     misfit: float
     runner_up: tuple[Lattice, float] | None
+
+    @classmethod
+    def as_given(cls, correlations: np.ndarray, lattice: Lattice) -> Self:
+        """For features that are in lattice order already: only which axes close is found."""
+        signs = np.ones(lattice.n_sites)
+        z = affinity(correlations, signs)
+        layout = close_rings(z, Layout(lattice, np.arange(lattice.n_sites)))
+        score, other = _other_closure(z, layout)
+        return cls(layout, signs, misfit(z, layout), (other.lattice, score))
 
 
 def place(
@@ -89,15 +99,16 @@ def _proposals(
             # Once the search is settled, a line serves only as the runner-up.
             layout = start if settled else polish(z, start, noise)
             yield misfit(z, layout), layout
-            settled = settled or _flawless(layout, adjacent)
+            settled = settled or _flawless(z, layout, adjacent)
             if settled:
                 break
 
 
-def _flawless(layout: Layout, adjacent: np.ndarray) -> bool:
-    """Whether the lattice's links are exactly the pairs that the data show to be adjacent."""
+def _flawless(z: np.ndarray, layout: Layout, adjacent: np.ndarray) -> bool:
+    """Whether the lattice's links are exactly the strongest of the adjacent pairs."""
     links = np.sort(layout.pairs(layout.lattice.links()), axis=0)
-    observed = adjacent[adjacent[:, 0] < adjacent[:, 1]]
+    a, b = adjacent.T
+    observed = adjacent[(a < b) & (z[a, b] >= z[links[0], links[1]].min(initial=np.inf) - 1e-5)]
     return set(zip(*links.tolist(), strict=True)) == set(map(tuple, observed.tolist()))
 
 
@@ -109,7 +120,7 @@ def _other_closure(z: np.ndarray, layout: Layout) -> tuple[float, Layout]:
 
 def _long_axis_last(layout: Layout) -> Layout:
     order = np.argsort(layout.lattice.shape, kind="stable")
-    lattice = Lattice(*zip(*(layout.lattice.axes[axis] for axis in order), strict=True))
+    lattice = Lattice.from_axes(layout.lattice.axes[axis] for axis in order)
     positions = layout.lattice.coordinates[layout.sites][:, order]
     return Layout(lattice, np.ravel_multi_index(positions.T, lattice.shape))
 

@@ -1,82 +1,35 @@
-"""Rows of data, read a piece at a time, and their second moments.
+"""The second moments of the training and the held-out samples.
 
 The rows are cut into contiguous blocks and every fourth block is held out of the fit. Blocks, not
 rows, are the unit of all sampling noise, so rows that follow each other in time count for no more
 than they are worth.
 """
 
-import mmap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from symlift._errors import InputError
+from symlift._lifting.streaming import Span, finite_then, map_rows, require_finite, spans
 from symlift._progress import progress
-
-T = TypeVar("T")
-Span = tuple[int, int]
 
 N_BLOCKS = 32
 MOST_CACHED = 1024  # features up to which each block's covariance is kept
-_PIECE = 2**22  # numbers read at once
-_TASKS = 64  # pieces handed to Dask at once
-
-
-def spans(start: int, stop: int, n_features: int) -> list[Span]:
-    """Cut a range of rows into pieces that are small in memory and large enough for BLAS."""
-    size = max(2048, _PIECE // n_features)
-    return [(row, min(row + size, stop)) for row in range(start, stop, size)]
-
-
-def map_rows(work: Callable[[np.ndarray, int], T], X: Any, pieces: Sequence[Span]) -> Iterator[T]:
-    """``work(rows, first_row)`` for each piece in order; on Dask's workers for a Dask array."""
-    if is_dask(X):
-        import dask
-
-        batch = max(1, min(_TASKS, 2**27 // X.shape[1] ** 2))
-        for first in range(0, len(pieces), batch):
-            tasks = [dask.delayed(work)(X[a:b], a) for a, b in pieces[first : first + batch]]
-            yield from dask.compute(*tasks)
-        return
-    for start, stop in pieces:
-        yield work(np.asarray(X[start:stop]), start)
-        release(X)
-
-
-def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
-
-
-def release(X: Any) -> None:
-    """Give back the pages of a memory map, which would otherwise all end up resident."""
-    if isinstance(X, np.memmap) and X.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
-        base: Any = X
-        while isinstance(base, np.ndarray):
-            base = base.base
-        if isinstance(base, mmap.mmap):
-            base.madvise(mmap.MADV_DONTNEED)
-
-
-def require_finite(rows: np.ndarray, first_row: int, names: Sequence[str] | None) -> None:
-    bad = ~np.isfinite(rows)
-    if bad.any():
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
-        kind = "NaN (a missing value)" if np.isnan(rows[row, column]) else "infinity"
-        name = "" if names is None else f" ({names[column]!r})"
-        raise InputError(
-            f"The data hold {kind} at row {first_row + row}, column {column}{name}, counting "
-            "from 0. Fill that value in, or drop its row or column."
-        )
 
 
 class Samples:
-    """An ``(n_samples, n_features)`` array that need not fit in memory."""
+    """An ``(n_samples, n_features)`` array that need not fit in memory.
 
-    def __init__(self, X: Any, names: Sequence[str] | None = None, verbose: bool = False) -> None:
-        self.X, self.names, self.verbose = X, names, verbose
+    With ``magnitudes``, moments are those of each value's distance from its channel's typical one.
+    """
+
+    def __init__(
+        self, X: Any, names: Sequence[str] | None, verbose: bool, magnitudes: bool = False
+    ) -> None:
+        self.X, self.names, self.verbose, self.magnitudes = X, names, verbose, magnitudes
         self.n_samples, self.n_features = X.shape
         n_blocks = int(np.clip(self.n_samples // 4, 4, N_BLOCKS))
         edges = np.linspace(0, self.n_samples, n_blocks + 1).astype(int).tolist()
@@ -94,8 +47,11 @@ class Samples:
         self.origin = np.median(self._head[::8], axis=0).astype(self.dtype)
         self._cache: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
+    def sizes(self, blocks: Sequence[int]) -> list[int]:
+        return [self.blocks[block][1] - self.blocks[block][0] for block in blocks]
+
     def count(self, blocks: Sequence[int]) -> int:
-        return sum(self.blocks[block][1] - self.blocks[block][0] for block in blocks)
+        return sum(self.sizes(blocks))
 
     def memory(self) -> np.ndarray:
         """Each feature's correlation with its value one row earlier."""
@@ -114,17 +70,17 @@ class Samples:
     def held_out_moments(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean ``(b, k)`` and covariance ``(b, k, k)`` of some columns in each held-out block."""
         means, scatters = zip(*(self._scatter(b, columns) for b in self.held_out), strict=True)
-        sizes = np.array([self.count([block]) - 1 for block in self.held_out])
+        sizes = np.array(self.sizes(self.held_out)) - 1
         return np.stack(means), np.stack(scatters) / sizes[:, None, None]
 
     def gather(self, blocks: Sequence[int], columns: np.ndarray, most: int) -> list[np.ndarray]:
         """Load some columns of each block, from at most ``most`` rows in all."""
         share = max(2, most // len(blocks))
-        work = partial(_select, columns=columns, dtype=self.dtype, names=self.names)
+        work = partial(finite_then, partial(np.take, indices=columns, axis=1), self.names)
         loaded = []
         for start, stop in (self.blocks[block] for block in blocks):
             pieces = spans(start, min(stop, start + share), self.n_features)
-            loaded.append(np.concatenate(list(map_rows(work, self.X, pieces))))
+            loaded.append(np.concatenate(list(map_rows(work, self.X, pieces)), dtype=self.dtype))
         return loaded
 
     @property
@@ -145,7 +101,7 @@ class Samples:
     def _read(self, block: int, columns: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         start, stop = self.blocks[block]
         origin = self.origin if columns is None else self.origin[columns]
-        work = partial(_sums, columns=columns, origin=origin, names=self.names)
+        work = partial(_sums, columns, origin, self.magnitudes, self.names)
         parts = map_rows(work, self.X, spans(start, stop, self.n_features))
         total, scatter = next(parts)
         for part in parts:
@@ -155,21 +111,21 @@ class Samples:
         for row in range(0, len(mean), MOST_CACHED):
             rows = slice(row, row + MOST_CACHED)
             scatter[rows] -= np.outer(mean[rows], total)
-        return mean + origin, scatter
-
-
-def _select(
-    rows: np.ndarray, first_row: int, columns: np.ndarray, dtype: np.dtype, names: Any
-) -> np.ndarray:
-    require_finite(rows, first_row, names)
-    return rows.take(columns, axis=1).astype(dtype, copy=False)
+        return (mean if self.magnitudes else mean + origin), scatter
 
 
 def _sums(
-    rows: np.ndarray, first_row: int, columns: np.ndarray | None, origin: np.ndarray, names: Any
+    columns: np.ndarray | None,
+    origin: np.ndarray,
+    magnitudes: bool,
+    names: Sequence[str] | None,
+    rows: np.ndarray,
+    first_row: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     with np.errstate(invalid="ignore", over="ignore"):
         centred = (rows if columns is None else rows.take(columns, axis=1)) - origin
+        if magnitudes:
+            np.abs(centred, out=centred)
         products = centred.T @ centred
     overflowed = ~np.isfinite(products.diagonal())
     if overflowed.any():

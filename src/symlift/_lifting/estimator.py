@@ -1,0 +1,240 @@
+"""The ``SymmetryLift`` estimator."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from symlift._archive import Arrays, State, Storable
+from symlift._errors import InputError, NoSymmetryWarning
+from symlift._lifting import group, validation
+from symlift._lifting.lift import Lift
+from symlift._lifting.neural.settings import NeuralSettings
+from symlift._lifting.samples import Samples
+from symlift._lifting.search import search, train_neural
+from symlift._lifting.streaming import apply_rows
+from symlift._random import Seed, generator
+
+
+class RunnerUp(NamedTuple):
+    """The best lattice that was not chosen, and how many times worse it fits."""
+
+    shape: tuple[int, ...]
+    periodic: tuple[bool, ...]
+    misfit_ratio: float
+
+
+class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
+    """Find the hidden line, ring or grid of unlabelled vectors, and lift them onto it.
+
+    The model is x = M f, with f a local, shift-invariant signal on a lattice and M unknown. A
+    quarter of the rows is held out of the fit and decides ``verdict_``: read that first. The data
+    cannot determine an axis's direction, the order of axes, a ring's origin or an overall sign.
+
+    Parameters
+    ----------
+    shape : "auto", int or tuple of 1 to 3 ints
+        The lattice. For a permutation it may have up to a quarter of its sites empty.
+    mixing : "auto", "permutation", "orthogonal" or "linear"
+        What M is. ``"auto"`` takes the simplest that held-out samples confirm.
+    solver : "moments" or "neural"
+        ``"neural"`` is the lifting paper's training procedure, and needs PyTorch.
+    max_iter : int
+        The most refinement steps for a dense mixing.
+    neural : NeuralSettings, preset name or None
+        How the neural solver trains.
+    device : str
+        Where it trains.
+    verbose : bool
+        Show progress on standard error.
+    random_state : int, Generator or None
+
+    Attributes
+    ----------
+    verdict_ : Verdict
+        ``status``, ``message`` and the held-out ``evidence``.
+    shape_, periodic_ : tuple
+        The lattice, and which of its axes close.
+    mixing_ : str
+    runner_up_ : RunnerUp or None
+        With ``shape="auto"``, the next best lattice.
+    sites_ : ndarray of shape (n_features, P), or None unless a permutation
+        Each feature's coordinates; −1 for one that was set aside.
+    stability_ : ndarray of shape (n_features,), or None unless a permutation
+        The share of resamples of the held-out rows in which a feature keeps its site.
+    gains_ : ndarray of shape (n_features,), or None unless a permutation
+        Each feature's standard deviation over the median one, negative if its polarity is flipped.
+    set_aside_ : dict
+        The reason why each unused feature was left out, by name or else by position.
+    history_ : dict of ndarray
+        The neural solver's loss curves and snapshots; empty for the default solver.
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        shape: str | int | Sequence[int] = "auto",
+        mixing: str = "auto",
+        solver: str = "moments",
+        *,
+        max_iter: int = 30,
+        neural: NeuralSettings | str | None = None,
+        device: str = "cpu",
+        verbose: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        self.shape = shape
+        self.mixing = mixing
+        self.solver = solver
+        self.max_iter = max_iter
+        self.neural = neural
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
+        shape = validation.check_options(self.shape, self.mixing, self.solver, self.max_iter)
+        vars(self).pop("_lift", None)
+        X = validation.check_samples(self, X, reset=True)
+        validation.check_size(X.shape, shape)
+        samples, rng = Samples(X, self._names, self.verbose), generator(self.random_state)
+        if self.solver == "neural":
+            settings = validation.neural_settings(self.neural)
+            lift = train_neural(
+                samples, shape, self.mixing, self.max_iter, settings, self.device, rng
+            )
+        else:
+            lift = search(samples, shape, self.mixing, self.max_iter, rng)
+        if lift.trouble:
+            warnings.warn(lift.trouble, ConvergenceWarning, stacklevel=2)
+        return self._adopt(lift)
+
+    def transform(self, X: Any, *, out: Any = None) -> Any:
+        """Lift to ``(n_samples, n_sites)``, row-major. Empty sites are 0.
+
+        Rows are written to ``out``, such as a memory map or an HDF5 data set, if it is given. A
+        Dask array otherwise gives a Dask array.
+        """
+        check_is_fitted(self)
+        X = validation.check_samples(self, X, reset=False)
+        if not self.verdict_.positive:
+            message = f"The lifted values may mean nothing. {self.verdict_}"
+            warnings.warn(message, NoSymmetryWarning, stacklevel=3)
+        return self._apply(self._lift.forward, X, self._lift.lattice.n_sites, out)
+
+    def inverse_transform(self, Y: Any) -> Any:
+        """From the lattice back to the features. A feature that was set aside comes back as 0."""
+        check_is_fitted(self)
+        Y = validation.check_lifted(Y, self._lift.lattice.n_sites)
+        return apply_rows(self._lift.backward, Y, self.n_features_in_, None, None, self.verbose)
+
+    def act(self, X: Any, t: float | Sequence[float]) -> Any:
+        """Apply exp(Σ t_a L_a): move the hidden signal ``t[a]`` sites along each axis.
+
+        This is a group, so what leaves one edge of an open axis enters at the other. A fractional
+        step interpolates with Fourier modes.
+        """
+        check_is_fitted(self)
+        X = validation.check_samples(self, X, reset=False)
+        steps = validation.check_steps(t, self._lift.lattice.ndim)
+        return self._apply(partial(self._lift.translate, steps=steps), X, X.shape[1], None)
+
+    @property
+    def components_(self) -> np.ndarray:
+        """The lifting matrix, ``(n_sites, n_features)``: ``transform(X) = X @ components_.T``."""
+        check_is_fitted(self)
+        return self._lift.components()
+
+    @property
+    def generators_(self) -> np.ndarray:
+        """``(P, d, d)``: one step along each axis. On an open axis, what leaves is dropped."""
+        check_is_fitted(self)
+        return self._lift.generators()
+
+    @property
+    def lie_algebra_(self) -> np.ndarray:
+        """The commuting L_a, ``(P, D, D)``, antisymmetric unless the mixing is linear.
+
+        They act on x followed by D − d zeros. D exceeds d if an axis has even length, or a site is
+        empty. Site t of the lifted signal is ``filter_ @ expm(−Σ t_a L_a) @ x``.
+        """
+        return group.lie_algebra(self.components_, self._lift.lattice)
+
+    @property
+    def filter_(self) -> np.ndarray:
+        """The resolution filter φ, ``(D,)``, which reads the signal at site 0."""
+        return group.padded_lift(self.components_, self._lift.lattice)[0]
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        """``site_0_0``, ``site_0_1`` and so on."""
+        check_is_fitted(self)
+        validation.check_input_features(input_features, self._names, self.n_features_in_)
+        sites = self._lift.lattice.coordinates
+        return np.array(["_".join(["site", *map(str, site)]) for site in sites], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_lift")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _names(self) -> list[str] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _apply(self, work: Callable[[np.ndarray], np.ndarray], X: Any, width: int, out: Any) -> Any:
+        return apply_rows(work, X, width, out, self._names, self.verbose)
+
+    def _adopt(self, lift: Lift) -> Self:
+        self._lift = lift
+        self.shape_, self.periodic_ = lift.lattice.shape, lift.lattice.periodic
+        self.mixing_, self.verdict_, self.n_iter_ = lift.mixing, lift.verdict, lift.n_iter
+        self.stability_, self.gains_, self.history_ = lift.stability, lift.gains, lift.history
+        self.sites_ = self.runner_up_ = None
+        if lift.sites is not None:
+            self.sites_ = np.where(
+                lift.sites[:, None] < 0, -1, lift.lattice.coordinates[lift.sites]
+            )
+        if lift.runner_up is not None and isinstance(self.shape, str):
+            other, ratio = lift.runner_up
+            self.runner_up_ = RunnerUp(other.shape, other.periodic, ratio)
+        names: Sequence[Any] = self._names or range(self.n_features_in_)
+        self.set_aside_ = {
+            names[feature]: reason if twin is None else f"{reason} of {names[twin]}"
+            for feature, (reason, twin) in lift.aside.items()
+        }
+        return self
+
+    def _export(self) -> tuple[State, Arrays]:
+        check_is_fitted(self)
+        parameters = self.get_params(deep=False)
+        if isinstance(self.neural, NeuralSettings):
+            parameters["neural"] = asdict(self.neural)
+        if not isinstance(self.random_state, int | np.integer):
+            parameters["random_state"] = None
+        state, arrays = self._lift.export()
+        return state | {"parameters": parameters, "feature_names": self._names}, arrays
+
+    @classmethod
+    def _restore(cls, state: State, arrays: Arrays) -> Self:
+        model, lift = cls(**state["parameters"]), Lift.restore(state, arrays)
+        if isinstance(model.shape, list):
+            model.shape = tuple(model.shape)
+        if isinstance(model.neural, dict):
+            model.neural = NeuralSettings(**model.neural)
+        model.n_features_in_ = lift.n_features
+        if state["feature_names"] is not None:
+            model.feature_names_in_ = np.array(state["feature_names"], object).reshape(
+                lift.n_features
+            )
+        return model._adopt(lift)

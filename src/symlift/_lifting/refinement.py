@@ -1,0 +1,130 @@
+"""Rotating an ordered frame until the lifted signal's moments are shift invariant.
+
+Each step measures the moments of ``stationarity`` in one pass, holds their nonlinear factors fixed,
+and solves the resulting linear least-squares problem for a small rotation.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from symlift._lattice import Lattice
+from symlift._lifting.cloud import Cloud
+from symlift._lifting.linalg import cayley, power
+from symlift._lifting.stationarity import (
+    LocalMoment,
+    ShiftFit,
+    local_moments,
+    stationary_covariance,
+)
+from symlift._progress import progress
+
+TOLERANCE = 0.01  # root-mean-square turn of a row, in radians, at which the refinement stops
+_LARGEST_TURN = 0.7
+
+
+@dataclass(frozen=True)
+class Refined:
+    """The frame, with how far it is from shift invariance and how the iteration ended.
+
+    ``rotation`` is orthogonal; ``frame`` equals it unless the mixing is linear. ``misfit`` is
+    relative to the size of the moments, and ``excess`` to their sampling noise.
+    """
+
+    rotation: np.ndarray
+    frame: np.ndarray
+    misfit: float
+    excess: float
+    last_turn: float
+    n_iter: int
+
+
+def refine(
+    cloud: Cloud,
+    rotation: np.ndarray,
+    lattice: Lattice,
+    *,
+    n_samples: int,
+    max_iter: int,
+    linear: bool = False,
+    gentle: int = 0,
+    verbose: bool = False,
+) -> Refined:
+    """Refine on the first ``n_samples`` training rows.
+
+    The covariance pins the frame sharply but has false minima, so it is phased in over the first
+    ``gentle`` steps. With ``linear``, the frame is recoloured to an exactly shift-invariant
+    covariance, and the covariance only says, weakly, that the mixing is nearly orthogonal.
+    """
+    z = cloud.training[:n_samples]
+    halves, deviations = np.array_split(z, 2), np.sqrt(cloud.variances)
+    stationary, turn, step = None, np.inf, 0
+    for step in progress(range(max_iter + 1), "Refining", verbose):
+        covariance = cloud.covariance(rotation)
+        stationary = stationary_covariance(covariance, lattice, stationary)
+        frame = power(stationary, 0.5) @ rotation / deviations if linear else rotation
+        moments = local_moments(halves, frame * deviations, lattice, stationary)
+        if step == max_iter or (turn < TOLERANCE and step > gentle):
+            break
+        weight = 10 * cloud.size / len(z) if linear else 0.01 ** max(0, 1 - step / (gentle or 1e-9))
+        change = _gauss_newton(covariance, stationary, moments, lattice, weight, linear)
+        change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
+        rotation, turn = cayley(change) @ rotation, float(np.linalg.norm(change) / cloud.size**0.5)
+    departure, whole = sum(moment.fit.products(moment.blocks) for moment in moments)
+    noise = departure.trace() - 2 * departure[0, 1]
+    misfit, excess = departure.sum() / whole.sum(), departure.sum() / noise
+    return Refined(rotation, frame, float(misfit), float(excess), turn, step)
+
+
+def _gauss_newton(
+    covariance: np.ndarray,
+    stationary: np.ndarray,
+    moments: list[LocalMoment],
+    lattice: Lattice,
+    weight: float,
+    linear: bool,
+) -> np.ndarray:
+    """The antisymmetric A for which y → (I + A) y best cancels the moments' departures.
+
+    The covariance T changes by AT − TA, and a moment M by M·Aᵀ, or by M·T^(−1/2)·Aᵀ·T^(1/2) if the
+    frame is recoloured. In the eigenvectors of T the normal equations are nearly diagonal.
+    """
+    d = len(covariance)
+    values, vectors = np.linalg.eigh(stationary)
+    precision = (vectors / values) @ vectors.T
+    second = ShiftFit(lattice, precision, precision)
+    observed = [np.mean(moment.blocks, axis=0) for moment in moments]
+    colour = np.sqrt(values) if linear else np.ones(d)
+    before = [m.fit.nearest(M) @ vectors / colour for m, M in zip(moments, observed, strict=True)]
+    after = (vectors * colour).T
+    gaps = values - values[:, None]
+
+    def pull(second_order: np.ndarray, higher: list[np.ndarray]) -> np.ndarray:
+        total = weight / 2 * gaps * (vectors.T @ second.gradient(second_order) @ vectors)
+        for moment, matrix, factor in zip(moments, higher, before, strict=True):
+            total += after @ moment.fit.gradient(matrix).T @ factor
+        return (total - total.T).ravel() / 2
+
+    strength = sum(
+        np.sum(factor * (moment.fit.left @ factor), axis=0)
+        for moment, factor in zip(moments, before, strict=True)
+    )
+    stiffness = np.outer(colour**2 / values, strength)
+    damping = 0.01 * stiffness.diagonal().mean() + 1e-12
+    diagonal = weight / 2 * gaps**2 / np.outer(values, values) + (stiffness + stiffness.T) / 2
+
+    def normal(flat: np.ndarray) -> np.ndarray:
+        change = flat.reshape(d, d)
+        higher = [factor @ change.T @ after for factor in before]
+        return pull(vectors @ (gaps * change) @ vectors.T, higher) + damping * flat
+
+    size = (d * d, d * d)
+    solution, _ = cg(
+        LinearOperator(size, normal, dtype=float),
+        -pull(covariance, observed),
+        M=LinearOperator(size, lambda flat: flat / (diagonal.ravel() + damping), dtype=float),
+        rtol=0.02,
+        maxiter=25,
+    )
+    return vectors @ solution.reshape(d, d) @ vectors.T
