@@ -17,7 +17,7 @@ from symlift._lifting.refinement import TOLERANCE, Refined, refine
 from symlift._lifting.topography import energy_map
 
 _PLAUSIBLE = 0.5  # misfit of a placement above which its frame is not worth refining
-_CLEAN = 0.8  # departure from shift invariance, over sampling noise, of a frame with no flaw
+_CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a frame with no flaw
 _HOPEFUL = 0.25  # misfit of a refined frame below which another start may mend it
 _ATTEMPTS = 3
 
@@ -78,29 +78,31 @@ class DenseSolver:
 
     def _floor(self) -> Iterator[Proposal]:
         found = self._ordered(frames.floor_frame(self.cloud, self.rng, self.verbose))
-        if found is not None:
-            start = self._refine(found.frame, found, quick=True, steps=0)
-            if start.excess < 1.5 and "orthogonal" in self.mixings:
-                yield found  # as shift invariant as the samples can show: refining would add noise
-            if found.placement.misfit < _PLAUSIBLE:
-                yield from self._finish(found, found.frame)
+        if found is None or found.placement.misfit > _PLAUSIBLE:
+            return
+        if "orthogonal" in self.mixings and self._screen(found, steps=0).excess < _CLEAN:
+            yield found  # as shift invariant as the samples can show: refining would add noise
+        yield from self._finish(found, found.frame)
 
     def _sparse(self, skewed: bool) -> Iterator[Proposal]:
-        """Refine from several starts on a few samples, and from the best of them on all."""
+        """Screen several starts on a few samples, and finish those that are clean, or the best."""
         tried: list[tuple[Refined, Proposal]] = []
+        least = np.inf
         for _ in range(_ATTEMPTS):
             rough = frames.sparse_frame(self.cloud, skewed, self.rng, self.verbose)
-            before = min((refined.misfit for refined, _ in tried), default=np.inf)
             for start in self._starts(rough):
-                tried.append((self._refine(start.frame, start, quick=True, steps=8), start))
-                if tried[-1][0].excess < _CLEAN:
-                    break
+                refined = self._screen(start, steps=10)
+                if refined.excess < _CLEAN and refined.misfit < _HOPEFUL:
+                    yield from self._finish(start, refined.rotation)
+                    return
+                tried.append((refined, start))
             if not tried:
                 return
             best, start = min(tried, key=lambda pair: pair[0].misfit)
-            if best.excess < _CLEAN or not best.misfit < min(_HOPEFUL, 0.8 * before):
+            if not best.misfit < min(_HOPEFUL, 0.8 * least):
                 break
-        if best.misfit < 2 * _HOPEFUL or best.excess < 2:
+            least = best.misfit
+        if best.misfit < 2 * _HOPEFUL or best.excess < _CLEAN:
             yield from self._finish(start, best.rotation)
 
     def _starts(self, rough: np.ndarray) -> Iterator[Proposal]:
@@ -122,35 +124,39 @@ class DenseSolver:
             matched = match_waves(rough, positions, lattice, guide, first)
             yield replace(found or Proposal.in_order(self.cloud, matched, lattice), frame=matched)
 
-    def _finish(self, start: Proposal, rotation: np.ndarray) -> Iterator[Proposal]:
-        for mixing in self.mixings:
-            linear = mixing == "linear"
-            refined = self._refine(start.frame if linear else rotation, start, linear=linear)
-            trouble = (
-                f"The refinement stopped at max_iter={self.max_iter} while still turning by "
-                f"{refined.last_turn:.3f} rad a step, against a tolerance of {TOLERANCE}. Raise "
-                "max_iter, add samples, or give the shape."
-            ) * (refined.last_turn >= TOLERANCE)
-            yield Proposal(refined.frame, start.placement, mixing, refined.n_iter, trouble)
-
-    def _refine(
-        self,
-        rotation: np.ndarray,
-        start: Proposal,
-        quick: bool = False,
-        steps: int | None = None,
-        linear: bool = False,
-    ) -> Refined:
-        cloud = self.cloud
+    def _screen(self, start: Proposal, steps: int) -> Refined:
+        """A short refinement on a few samples."""
         return refine(
-            cloud,
-            rotation,
+            self.cloud,
+            start.frame,
             start.lattice,
-            n_samples=max(30_000, 200 * cloud.size) if quick else len(cloud.training),
-            max_iter=self.max_iter if steps is None else min(steps, self.max_iter),
-            linear=linear or self.mixings == ("linear",),
+            n_samples=max(30_000, 200 * self.cloud.size),
+            max_iter=min(steps, self.max_iter),
+            firm=True,
             verbose=self.verbose,
         )
+
+    def _finish(self, start: Proposal, rotation: np.ndarray) -> Iterator[Proposal]:
+        """Refine on all samples, with linear mixing only if orthogonal mixing leaves a misfit."""
+        for mixing in self.mixings:
+            linear = mixing == "linear"
+            refined = refine(
+                self.cloud,
+                start.frame if linear else rotation,
+                start.lattice,
+                n_samples=len(self.cloud.training),
+                max_iter=self.max_iter,
+                linear=linear,
+                verbose=self.verbose,
+            )
+            trouble = (
+                f"After {refined.n_iter} steps (max_iter={self.max_iter}) the refinement was still "
+                f"turning by {refined.last_turn:.3f} rad a step, against a tolerance of "
+                f"{TOLERANCE}. Try a higher max_iter, more samples, or another random_state."
+            ) * (refined.last_turn >= TOLERANCE)
+            yield Proposal(refined.frame, start.placement, mixing, refined.n_iter, trouble)
+            if refined.excess < _CLEAN:
+                return
 
     def _ordered(self, frame: np.ndarray) -> Proposal | None:
         """Put a frame's rows in lattice order, if they fill a lattice."""

@@ -48,33 +48,36 @@ def refine(
     n_samples: int,
     max_iter: int,
     linear: bool = False,
-    gentle: int = 0,
+    firm: bool = False,
     verbose: bool = False,
 ) -> Refined:
     """Refine on the first ``n_samples`` training rows.
 
-    The covariance pins the frame sharply but has false minima, so it is phased in over the first
-    ``gentle`` steps. With ``linear``, the frame is recoloured to an exactly shift-invariant
-    covariance, and the covariance only says, weakly, that the mixing is nearly orthogonal.
+    Far from the answer the nonlinear moments can pull the wrong way, so a ``firm`` refinement gives
+    the covariance far more than its statistical weight. With ``linear``, the frame is recoloured to
+    an exactly shift-invariant covariance, and the covariance only says, weakly, that the mixing is
+    nearly orthogonal.
     """
     z = cloud.training[:n_samples]
     halves, deviations = np.array_split(z, 2), np.sqrt(cloud.variances)
-    stationary, turn, step = None, np.inf, 0
+    weight = 10 * cloud.size / len(z) if linear else 30 if firm else 2
+    stationary, turns = None, [np.inf] * 8
     for step in progress(range(max_iter + 1), "Refining", verbose):
         covariance = cloud.covariance(rotation)
         stationary = stationary_covariance(covariance, lattice, stationary)
         frame = power(stationary, 0.5) @ rotation / deviations if linear else rotation
         moments = local_moments(halves, frame * deviations, lattice, stationary)
-        if step == max_iter or (turn < TOLERANCE and step > gentle):
+        stalled = step >= 10 and min(turns[-4:]) > 0.8 * min(turns[-8:-4])
+        if step == max_iter or turns[-1] < TOLERANCE or stalled:
             break
-        weight = 10 * cloud.size / len(z) if linear else 0.01 ** max(0, 1 - step / (gentle or 1e-9))
         change = _gauss_newton(covariance, stationary, moments, lattice, weight, linear)
         change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
-        rotation, turn = cayley(change) @ rotation, float(np.linalg.norm(change) / cloud.size**0.5)
+        rotation = cayley(change) @ rotation
+        turns.append(float(np.linalg.norm(change) / cloud.size**0.5))
     departure, whole = sum(moment.fit.products(moment.blocks) for moment in moments)
     noise = departure.trace() - 2 * departure[0, 1]
     misfit, excess = departure.sum() / whole.sum(), departure.sum() / noise
-    return Refined(rotation, frame, float(misfit), float(excess), turn, step)
+    return Refined(rotation, frame, float(misfit), float(excess), turns[-1], step)
 
 
 def _gauss_newton(
