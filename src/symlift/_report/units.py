@@ -29,7 +29,9 @@ def plot_collapse(model: UnitsRegressor, X: Any, y: Any) -> Figure:
     x, height = frame.iloc[shown, 0].to_numpy(), frame.iloc[shown, -1].to_numpy()
     labels = [frame.columns[0], frame.columns[-1]]
     if not law.groups:
-        target = target_to_si(y, law.target, model.target_units_)[shown]
+        target = target_to_si(
+            y, law.target, model.target_units_, read_header=model.target_units is None
+        )[shown]
         with np.errstate(divide="ignore", invalid="ignore"):
             x, height = target / height, target
         labels = [f"{name} [{model.target_units_.dimension}]" for name in (law.scale, law.target)]

@@ -132,12 +132,13 @@ def declared_target(y: Any, target_units: Any) -> tuple[str, Unit]:
     return str(name), parse_unit(target_units, name)
 
 
-def target_to_si(y: Any, name: str, unit: Unit) -> np.ndarray:
+def target_to_si(y: Any, name: str, unit: Unit, *, read_header: bool = False) -> np.ndarray:
+    """Heed a header only if no unit was declared: a series keeps its name through arithmetic."""
     y = _gathered(y)
     if _quantity_unit(y) is None and not isinstance(y, pd.Series):
         y = column_or_1d(y, warn=True)
-    written = split_header(y.name)[1] if isinstance(y, pd.Series) else None
-    return column_to_si(y, name, unit, written if is_unit(written) else None)
+    written = split_header(y.name)[1] if read_header and isinstance(y, pd.Series) else None
+    return column_to_si(y, name, unit, written)
 
 
 def is_unit(text: str | None) -> bool:

@@ -40,7 +40,7 @@ class Accuracy:
     def __str__(self) -> str:
         return (
             f"R^2 {self.r2:.4f}{' in the logarithm' * self.logarithmic}, "
-            f"median error {100 * self.median_relative_error:.2g}%"
+            f"median error {round(100 * self.median_relative_error, 4):.3g}%"
         )
 
 
@@ -73,10 +73,17 @@ class Law:
     def labels(self) -> list[str]:
         return ["Pi"] if len(self.groups) == 1 else ["Pi1", "Pi2"][: len(self.groups)]
 
-    def falls_short_of(self, model: Accuracy) -> bool:
-        """Whether the law misses much that the full model explains."""
-        errors = self.accuracy.median_relative_error, model.median_relative_error
-        return errors[0] > max(2 * errors[1], 0.01)
+    def cautions(self, model: Accuracy) -> list[str]:
+        """Reasons not to take the law at its word, given the accuracy of the full model."""
+        found = []
+        if self.accuracy.median_relative_error > max(2 * model.median_relative_error, 0.01):
+            found.append("The law is only a sketch: the model, with every group, does far better.")
+        if not model.r2 > 0.9 and model.median_relative_error > 0.02:
+            found.append(
+                "Much of the target is unexplained. The data may be few or noisy, or an input or "
+                "a constant may be missing."
+            )
+        return found
 
     def __str__(self) -> str:
         factor = f"f({', '.join(self.labels)})"
@@ -103,7 +110,9 @@ class Symbols:
     ) -> None:
         self.layout, self.constants = layout, constants
         # A column that is negative throughout enters by its size.
-        self.names = [n if r > 0 else f"abs({symbol(n)})" for n, r in zip(columns, references, strict=True)]
+        self.names = [
+            n if r > 0 else f"abs({symbol(n)})" for n, r in zip(columns, references, strict=True)
+        ]
         self.dimensions = list(columns.values())
         self.log_references = list(np.log(np.abs(references)))
         for norm in np.unique(layout.term_norm):

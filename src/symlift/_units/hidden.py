@@ -19,7 +19,7 @@ from symlift._units import linalg, rounding
 from symlift._units.dimension import DIMENSIONLESS, Dimension
 from symlift._units.layout import Design, Layout, lay_out
 from symlift._units.process import RESOLUTION, Tuned, tune
-from symlift._units.selection import first_fit, refine, screen, settled
+from symlift._units.selection import exact_fit, first_fit, refine, screen
 from symlift._units.surface import condition
 
 _STEP = 1e-3  # of the finite differences, in the logarithm of a column
@@ -129,7 +129,7 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     found = Finding()
     if (design := problem.design()) and design.informative.all() and count is None:
         fit, kept = screen(design)
-        if kept.all() and settled(fit, design):
+        if kept.all() and exact_fit(fit, design):
             return found
 
     free_problem = problem.given(basis)

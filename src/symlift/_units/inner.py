@@ -1,6 +1,6 @@
 """Fitting the dimensionless problem, with the default process or with the user's estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,14 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from symlift._units.layout import Design
+from symlift._units.patch import boost, on_grid
 from symlift._units.process import Process, start
-from symlift._units.selection import extend, links, refine, screen
+from symlift._units.selection import extend, gross, links, refine, screen
 from symlift._units.surface import Surface, spaced
 
 _MOST_SCORES = 2000
+_MOST_SURFACE_ROWS = 12_000
+_FEWEST_PATCH_ROWS = 1000
 _MOST_FOLD_ROWS = 5000
 
 
@@ -28,13 +31,14 @@ class Calibration:
         return cls(np.sort(np.abs(scores))[spaced(len(scores), _MOST_SCORES)])
 
     def multiple(self, level: float) -> float:
-        """The conformal quantile. Where there are too few scores for it, Student's t takes over."""
+        """The conformal quantile, or Student's if few scores lie beyond it and that is larger."""
         n = len(self.scores)
-        rank = int(np.ceil((n + 1) * level - 1e-9))
-        if rank <= n:
-            return float(self.scores[rank - 1])
-        spread = np.sqrt(np.mean(self.scores**2))
-        return float(max(self.scores[-1], spread * student.ppf((1 + level) / 2, max(n - 1, 1))))
+        conformal = float(self.scores[int(np.clip(np.ceil((n + 1) * level), 1, n)) - 1])
+        if (1 - level) * n >= 20:
+            return conformal
+        usual = self.scores[self.scores <= 7 * np.median(self.scores)]
+        spread = np.sqrt(np.mean(usual**2))
+        return max(conformal, float(spread * student.ppf((1 + level) / 2, max(n - 1, 1))))
 
 
 @dataclass(frozen=True)
@@ -65,15 +69,31 @@ class Inner:
     kept: np.ndarray
 
 
-def fit_default(design: Design, sample: np.ndarray) -> Inner:
-    """Tune a process on the ``sample`` rows, and condition it on all rows but the outliers."""
+def fit_default(design: Design, sample: np.ndarray, rng: np.random.Generator) -> Inner:
+    """Tune a process on the ``sample`` rows, condition it on more, and patch it with all."""
+    n = len(design.target)
     fit, clean = screen(design.rows(sample))
     fit = refine(fit, design.rows(sample[clean]))
-    surface, held, kept = extend(fit.process, design, sample[clean])
-    # The settings were tuned on rows that are now "left out", which flatters their errors.
-    n = len(design.target)
-    flattery = np.sqrt(n / max(n - fit.n_parameters + 2, n / 2))
-    return Inner(surface, Calibration.of(held.scores * max(flattery, 1)), held.predictions, kept)
+    rows = np.union1d(sample, rng.permutation(n)[:_MOST_SURFACE_ROWS])
+    surface, held, kept = extend(fit.process, design.rows(rows), rows.searchsorted(sample[clean]))
+    if n < _FEWEST_PATCH_ROWS:
+        # The settings were tuned on rows that are now "left out", which flatters their errors.
+        flattery = np.sqrt(n / np.clip(n - fit.n_parameters + 2, n / 2, n))
+        return Inner(surface, Calibration.of(held.scores * flattery), held.predictions, kept)
+
+    latent = surface.process.link(design)
+    errors = latent - surface.latent(design)
+    errors[rows] = held.errors
+    chosen = rng.permutation(len(rows))[: len(rows) // 4]
+    judges = rows[chosen]
+    if design.features.size:
+        patch, errors = boost(surface.patch_features(design), errors, judges, rng)
+        surface = replace(surface, patch=patch)
+    deviations = np.sqrt(surface.variance * held.doubt[chosen])
+    held_out = np.full(n, np.nan)
+    held_out[judges] = surface.process.unlink(latent - errors, design)[judges]
+    kept = ~gross(errors, errors, latent)
+    return Inner(surface, Calibration.of(errors[judges] / deviations), held_out, kept)
 
 
 def fit_borrowed(estimator: Any, design: Design, rng: np.random.Generator) -> Inner:
@@ -104,6 +124,6 @@ def _borrow(estimator: Any, process: Process, design: Design) -> Borrowed:
 
 
 def _features(process: Process, design: Design) -> np.ndarray:
-    """Standardised, never empty, and rounded so that a tree's thresholds ignore the last bits."""
+    """Standardised, and never empty."""
     standard = (design.features - process.centre) / process.spread
-    return np.round(standard * 2.0**24) / 2.0**24 if standard.size else np.zeros((len(standard), 1))
+    return on_grid(standard).astype(float) if standard.size else np.zeros((len(standard), 1))

@@ -11,7 +11,15 @@ from symlift._units import rounding
 from symlift._units.layout import Design, Layout, typical
 from symlift._units.linalg import Exponents
 from symlift._units.process import Tuned, start, tune
-from symlift._units.selection import best, first_fit, one_number, refine, screen, settled, truncated
+from symlift._units.selection import (
+    best,
+    exact_fit,
+    first_fit,
+    one_number,
+    refine,
+    screen,
+    truncated,
+)
 from symlift._units.surface import condition
 
 _DECIMAL_COST = np.log(100)  # nats for an exponent that is no simple fraction
@@ -60,7 +68,7 @@ def reduce(design: Design, layout: Layout) -> Reduction:
     finalists = [_Candidate((), first_fit(_along(design, ())))]
     singles: list[Index] = []
     for rank in range(1, min(np.isfinite(full.process.spread).sum(), 2) + 1):
-        if _exact(finalists[0].fit, _along(design, finalists[0].indices)):
+        if exact_fit(finalists[0].fit, _along(design, finalists[0].indices)):
             break
         trials = [
             _Candidate(indices, _fit(_along(design, indices), logarithmic))
@@ -123,12 +131,6 @@ def _fit(design: Design, logarithmic: bool) -> Tuned:
     if not logarithmic:
         guesses.append(replace(guess, slope=0 * guess.slope, softness=3 * typical(design.target)))
     return best([tune(guess, design, max_iter=30) for guess in guesses])
-
-
-def _exact(fit: Tuned, design: Design) -> bool:
-    if design.features.size:
-        return settled(fit, design)
-    return bool(fit.process.link(design).std() < 1e-6)
 
 
 def _price(exponents: Sequence[Fraction]) -> float:

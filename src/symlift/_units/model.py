@@ -127,7 +127,9 @@ def fit_model(
     design = design.rows(rows)
     sample = np.flatnonzero(np.isin(rows, order[np.isin(order, rows)][:_SAMPLE]))
     inner = (
-        fit_default(design, sample) if estimator is None else fit_borrowed(estimator, design, rng)
+        fit_default(design, sample, rng)
+        if estimator is None
+        else fit_borrowed(estimator, design, rng)
     )
     still = rounding.still_directions(design.features)
     scored = ~np.isnan(inner.held_out)

@@ -108,9 +108,11 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         while name in (*columns.names, *known):
             name += "_"
         setting = Setting(columns, name, unit, known)
-        table = _table(setting, X, y)
+        table = self._table(setting, X, y)
         if len(table) < FEWEST_ROWS:
             raise InputError(f"X has {len(table)} sample(s); a fit needs at least {FEWEST_ROWS}.")
+        if not table[:, -1].any():
+            raise InputError(f"The target {name!r} is zero in every row: there is nothing to fit.")
         with _one_thread(self.estimator is None):
             model, sample = fit_model(
                 setting,
@@ -148,7 +150,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         """R² of the predictions. ``y`` may be a Pint quantity."""
         check_is_fitted(self)
         setting = self._model.setting
-        y = setting.target_unit.from_si(target_to_si(y, setting.target_name, setting.target_unit))
+        y = setting.target_unit.from_si(self._target(setting, y))
         return super().score(X, y, sample_weight)
 
     @property
@@ -162,7 +164,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     def collapse(self, X: Any, y: Any) -> pd.DataFrame:
         """The data in the terms of ``law_``: a column for each group, then ``y / scale``."""
         law, model = self.law_, self._model
-        table = _table(model.setting, X, y)
+        table = self._table(model.setting, X, y)
         relative, symbols = table[:, :-1] / model.references[:-1], model.symbols
         frame = pd.DataFrame({str(g): symbols.evaluate(g, relative) for g in law.groups})
         inverse = Monomial(tuple((name, -power) for name, power in law.scale.powers))
@@ -180,8 +182,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             lines.append("Hidden constants: these data ask for none.")
         lines += [f"Law: {law}", f"Left-out error of the law: {law.accuracy}"]
         lines.append(f"Left-out error of the model: {self.accuracy_}")
-        if law.falls_short_of(self.accuracy_):
-            lines.append("The law is only a sketch: the model needs more than two products.")
+        lines += law.cautions(self.accuracy_)
         if len(self.outliers_):
             lines.append(f"Outliers set aside, and ignored by R^2: {len(self.outliers_)}")
         return "\n".join(lines)
@@ -192,6 +193,17 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         values = setting.columns.to_si(X, type(self).__name__)
         return setting.target_unit.from_si(self._model.predict(values, level))
 
+    def _table(self, setting: Setting, X: Any, y: Any) -> np.ndarray:
+        """The inputs and then the target, in SI."""
+        values, target = setting.columns.to_si(X, type(self).__name__), self._target(setting, y)
+        if len(target) != len(values):
+            raise InputError(f"X has {len(values)} rows, but y has {len(target)}.")
+        return np.column_stack([values, target])
+
+    def _target(self, setting: Setting, y: Any) -> np.ndarray:
+        undeclared = self.target_units is None
+        return target_to_si(y, setting.target_name, setting.target_unit, read_header=undeclared)
+
     def _n_hidden(self) -> int | None:
         count = self.hidden_constants
         if isinstance(count, str) and count == "auto":
@@ -201,7 +213,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         return int(count)
 
     def _signed_positions(self, columns: Columns) -> list[int]:
-        names = [self.signed] if isinstance(self.signed, str) else list(self.signed or ())
+        names = [] if self.signed is None else self.signed
+        names = [names] if isinstance(names, str | Integral) else list(names)
         if strays := [name for name in names if name not in columns.names]:
             hint = did_you_mean(strays[0], columns.names)
             raise InputError(f"`signed` names {strays[0]!r}, which is not a column. {hint}")
@@ -231,7 +244,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         storage.check_storable(self._model)
         state, arrays = storage.export(self._model, self.law_)
         state["hidden_constants"] = self.hidden_constants
-        state["signed"] = self.signed
+        columns = self._model.setting.columns
+        state["signed"] = [columns.names[j] for j in self._signed_positions(columns)] or None
         state["random_state"] = (
             self.random_state if isinstance(self.random_state, Integral) else None
         )
@@ -251,15 +265,6 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         self._adopt(model, law)
         remember_features(self, pd.DataFrame(columns=state["feature_names"] or [0]), columns)
         return self
-
-
-def _table(setting: Setting, X: Any, y: Any) -> np.ndarray:
-    """The inputs and then the target, in SI."""
-    values = setting.columns.to_si(X, "UnitsRegressor")
-    target = target_to_si(y, setting.target_name, setting.target_unit)
-    if len(target) != len(values):
-        raise InputError(f"X has {len(values)} rows, but y has {len(target)}.")
-    return np.column_stack([values, target])
 
 
 def _one_thread(wanted: bool) -> threadpool_limits:

@@ -23,17 +23,17 @@ def first_fit(design: Design) -> Tuned:
     fits: list[Tuned] = []
     for logarithmic in links(design):
         fits.append(tune(start(design, logarithmic=logarithmic), design, bends=False, max_iter=25))
-        if len(design.target) < _FEW_ROWS or settled(fits[-1], design):
+        if _bare(design) or exact_fit(fits[-1], design):
             break
         fits.append(tune(fits[-1].process, design, max_iter=40))
-        if settled(fits[-1], design):
+        if exact_fit(fits[-1], design):
             break
     return best(fits)
 
 
 def refine(first: Tuned, design: Design) -> Tuned:
     """Try a sharper start, which oscillations need, and metrics that mix the features."""
-    if len(design.target) < _FEW_ROWS or settled(first, design):
+    if _bare(design) or exact_fit(first, design):
         return first
     fits = [first, tune(start(design, logarithmic=False, sharpness=4, warp=0.8), design)]
     if (
@@ -97,13 +97,14 @@ def screen(design: Design) -> tuple[Tuned, np.ndarray]:
     """A first fit without the gross outliers, and the rows that it kept."""
     kept = np.ones(len(design.target), bool)
     fit = first_fit(design)
-    for _ in range(3):
+    for attempt in range(3):
         surface = condition(fit.process, design.rows(kept))
         again = ~outliers(surface, surface.held_out(design, kept), design, kept)
         if (again == kept).all():
             break
         kept = again
-        fit = first_fit(design.rows(kept))
+        # The outliers have shaped the first fit, so the second one starts afresh.
+        fit = tune(fit.process, design.rows(kept)) if attempt else first_fit(design.rows(kept))
     return fit, kept
 
 
@@ -111,11 +112,16 @@ def outliers(surface: Surface, held: HeldOut, design: Design, kept: np.ndarray) 
     """Rows that are far from what the others predict with confidence; a quarter at most."""
     if len(kept) < _FEW_ROWS:
         return np.zeros(len(kept), bool)
-    size = np.abs(held.scores)
+    # In clean data the largest errors belong to lone rows, which the fit needs.
+    confident = (held.doubt < 10) | ~kept
+    return gross(held.scores, held.errors, surface.process.link(design)[kept]) & confident
+
+
+def gross(scores: np.ndarray, errors: np.ndarray, latent: np.ndarray) -> np.ndarray:
+    """Errors that stand out among the ``scores``, and are not tiny beside the ``latent`` target."""
+    size = np.abs(scores)
     limit = max(_OUTLIER_SIGMAS * 1.4826 * np.median(size), np.quantile(size, 0.75))
-    # In clean data the largest errors are tiny, or belong to lone rows, which the fit needs.
-    material = max(0.02 * surface.process.link(design)[kept].std(), 1e3 * RESOLUTION)
-    return (size > limit) & (np.abs(held.errors) > material) & ((held.doubt < 10) | ~kept)
+    return (size > limit) & (np.abs(errors) > max(0.02 * latent.std(), 1e3 * RESOLUTION))
 
 
 def extend(
@@ -142,7 +148,7 @@ def extend(
 
 def _sharpened(process: Process, design: Design) -> Process:
     """Shorten the lengths while that helps: many rows show detail that the sample could not."""
-    part = design.rows(spaced(len(design.target), 5000))
+    part = design.rows(spaced(len(design.target), 3000))
 
     def error(trial: Process) -> float:
         return float(np.mean(condition(trial, part).held_out(part).errors ** 2))
@@ -156,10 +162,13 @@ def _sharpened(process: Process, design: Design) -> Process:
     return process
 
 
-def settled(fit: Tuned, design: Design) -> bool:
-    """Whether nothing is left to learn: there is no feature, or the fit is as good as exact."""
-    if not design.features.size:
-        return True
+def _bare(design: Design) -> bool:
+    """Whether there are too few rows, or no features, for anything but the plainest model."""
+    return len(design.target) < _FEW_ROWS or not design.features.size
+
+
+def exact_fit(fit: Tuned, design: Design) -> bool:
+    """Whether nothing is left to learn."""
     held = condition(fit.process, design).held_out(design)
     spread = fit.process.link(design).std()
-    return bool(np.sqrt(np.mean(held.errors**2)) < 1e-4 * spread + 10 * RESOLUTION)
+    return bool(np.sqrt(np.mean(held.errors**2)) < 1e-4 * spread + 100 * RESOLUTION)

@@ -1,7 +1,7 @@
 """A fitted model as JSON values and plain arrays, and back."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, is_dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -16,6 +16,7 @@ from symlift._units.formula import Accuracy, Law
 from symlift._units.inner import Calibration
 from symlift._units.layout import Layout
 from symlift._units.model import Model, Setting
+from symlift._units.patch import Patch
 from symlift._units.process import Process
 from symlift._units.surface import Surface
 
@@ -55,9 +56,9 @@ def export(model: Model, law: Law) -> tuple[State, Arrays]:
         },
     }
     arrays = {"references": model.references, "still": model.still, "outliers": model.outliers}
-    for part in (model.layout, model.calibration, surface, surface.process):
+    for part in (model.layout, model.calibration, surface, surface.process, surface.patch):
         prefix = _PREFIXES[type(part)]
-        arrays |= {prefix + k: np.asarray(v) for k, v in vars(part).items() if k != "process"}
+        arrays |= {prefix + k: np.asarray(v) for k, v in vars(part).items() if not is_dataclass(v)}
     return state, arrays
 
 
@@ -87,7 +88,9 @@ def restore(state: State, arrays: Arrays) -> tuple[Model, Law]:
         hidden=hidden,
         references=arrays["references"],
         layout=_read_part(Layout, arrays),
-        inner=_read_part(Surface, arrays, process=_read_part(Process, arrays)),
+        inner=_read_part(
+            Surface, arrays, process=_read_part(Process, arrays), patch=_read_part(Patch, arrays)
+        ),
         calibration=_read_part(Calibration, arrays),
         still=arrays["still"],
         accuracy=Accuracy(**state["accuracy"]),
@@ -109,6 +112,7 @@ _PREFIXES: dict[type, str] = {
     Calibration: "calibration.",
     Surface: "surface.",
     Process: "process.",
+    Patch: "patch.",
 }
 
 

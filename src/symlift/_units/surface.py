@@ -5,12 +5,13 @@ spans the whole process, so the posterior is exact; with many, time is linear in
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from symlift._units.layout import Design
+from symlift._units.patch import Patch
 from symlift._units.process import RESOLUTION, Process, radial
 
 _MOST_CENTRES = 600
@@ -29,6 +30,16 @@ class Surface:
     weights: np.ndarray  # (b,)
     precision: np.ndarray  # (b, b): the lower Cholesky factor of the weights' precision
     variance: float  # of the noise
+    patch: Patch = field(default_factory=Patch.empty)
+
+    def patch_features(self, design: Design) -> np.ndarray:
+        """The standardised features, and the combinations of them that the metric has learned."""
+        process = self.process
+        standard = (design.features - process.centre) / process.spread
+        if process.metric.ndim == 1:
+            return standard
+        axes = np.linalg.svd(process.metric)[2][: min(len(process.metric), 2)]
+        return np.hstack([standard, process.bend(design.features)[0] @ axes.T])
 
     def basis(self, design: Design) -> np.ndarray:
         """Functions whose weights are independent and of unit variance under the prior."""
@@ -39,10 +50,15 @@ class Surface:
         trend = (design.trend - self.trend_centre) * self.trend_weight
         return np.hstack([smooth, plane * np.sqrt(self.process.linear), trend])
 
+    def latent(self, design: Design) -> np.ndarray:
+        return np.concatenate([self._mean(self.basis(part), part) for part in _blocks(design)])
+
     def predict(self, design: Design) -> np.ndarray:
         """The median of the relative target."""
-        latent = [self.basis(part) @ self.weights for part in _blocks(design)]
-        return self.process.unlink(np.concatenate(latent) + self.level, design)
+        return self.process.unlink(self.latent(design), design)
+
+    def _mean(self, basis: np.ndarray, design: Design) -> np.ndarray:
+        return basis @ self.weights + self.level + self.patch(self.patch_features(design))
 
     def moments(self, design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The latent mean, the leverage, and the prior variance that the basis misses.
@@ -54,7 +70,7 @@ class Surface:
             basis = self.basis(part)
             solved = solve_triangular(self.precision, basis.T, lower=True, check_finite=False)
             missed = np.maximum(1 - (basis[:, : len(self.centres)] ** 2).sum(axis=1), 0)
-            mean = basis @ self.weights + self.level
+            mean = self._mean(basis, part)
             parts.append([mean, (solved**2).sum(axis=0), missed / self.process.noise])
         mean, leverage, missed = np.concatenate(parts, axis=1)
         return mean, leverage, missed

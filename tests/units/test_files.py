@@ -1,0 +1,138 @@
+"""Model files, the commands, and the report."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+
+import symlift
+from symlift import InputError, UnitsRegressor
+from symlift._cli import main
+from symlift._cli.units import predict_table
+from symlift._io.tables import read_table
+from symlift._report.units import plot_collapse
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stderr if status else result.stdout
+
+
+def write_falls(header, between=""):
+    rows = (f"{h},{g},{np.sqrt(2 * h / g)}" for h in (1, 2, 5) for g in (1.6, 9.8))
+    Path("falls.csv").write_text("\n".join([header + between, *rows]), "utf-8")
+
+
+def test_saving_keeps_predictions_intervals_and_words(drag, drag_model):
+    drag_model.save("model.npz")
+    loaded = symlift.load("model.npz")
+    X, y = drag(12, 1)
+    np.testing.assert_array_equal(loaded.predict(X), drag_model.predict(X))
+    np.testing.assert_allclose(loaded.predict_interval(X), drag_model.predict_interval(X), 1e-12)
+    assert loaded.summary() == drag_model.summary()
+    assert clone(loaded).fit(X, y).groups_ == drag_model.groups_
+
+
+def test_a_version_1_file_opens():
+    model = symlift.load(Path(__file__).parent / "pendulum_v1.npz")
+    period = model.predict({"length [cm]": [100, 100], "angle": [-90, 0]})
+    assert period == pytest.approx([2.3678, 2.0061], rel=2e-3)
+    assert model.hidden_constants_[0].equivalent_to("m/s^2")
+    assert "standard gravity" in model.summary()
+
+
+def test_a_damaged_file_is_refused(drag_model):
+    drag_model.save("model.npz")
+    with np.load("model.npz") as archive:
+        np.savez("bad.npz", **{**archive, "surface.weights": np.ones(2)})
+    with pytest.raises(InputError, match="damaged"):
+        symlift.load("bad.npz")
+
+
+def test_a_custom_estimator_is_not_saved(drag, drag_units):
+    model = UnitsRegressor(drag_units, "N", estimator=Ridge()).fit(*drag(10, 0))
+    with pytest.raises(InputError, match="pickle"):
+        model.save("model.npz")
+    assert not Path("model.npz").exists()
+
+
+def test_groups_needs_no_data():
+    assert "Ruled out as causes: m" in run("groups", "m=kg", "g=m/s^2", "h=m", "--target", "T=s")
+    record = json.loads(run("groups", "a=au", "P=day", "--target", "P", "--json"))
+    assert (record["missing"], record["forms"]) == ("s", [])
+
+
+@pytest.mark.parametrize(
+    ("header", "between", "flags"),
+    [
+        ("h [m],g (m/s^2),t [s]", "", ()),
+        ("h,g,t", "\nm,m s-2,s", ()),
+        ("h [kg],g,t", "", ("--unit", "h=m", "--unit", "g=m/s2", "--unit", "t=s")),
+    ],
+)
+def test_units_come_from_headers_a_row_or_flags(header, between, flags):
+    write_falls(header, between)
+    record = json.loads(run("regress", "falls.csv", "--target", "t", *flags, "--json"))
+    assert record["law"]["formula"] == "t = 1.4142 * h^(1/2)/g^(1/2)"
+    assert "t = constant * h^(1/2)/g^(1/2)" in run("groups", "falls.csv", "--target", "t", *flags)
+
+
+@pytest.mark.parametrize(
+    ("header", "between", "message"),
+    [
+        ("h [m],g,t [s]", "", "Column 'g' has no unit"),
+        ("h [m],g [dB],t [s]", "", "Column 'g': the unit 'dB'"),
+        ("h [m],g [kg],t [s]", "", "--hidden-constants auto"),
+        ("h [m],g [m/s2],time [s]", "", "no column 't'"),
+        ("h [m],g,t", "\nkm,m/s2,s", "'km' in the units row"),
+        ("h [m],g [m/s2],t [s]", "\n1,2,3\n1,,2", "row 3, column 'g [m/s2]'"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_no_files(header, between, message):
+    write_falls(header, between)
+    assert message in run("regress", "falls.csv", "--target", "t", "--out", "out", status=2)
+    assert not Path("out").exists()
+
+
+def test_rows_with_gaps_can_be_skipped():
+    write_falls("h [m],g [m/s2],t [s]", "\n2,1,2\n1,,2")
+    record = json.loads(run("regress", "falls.csv", "--target", "t", "--skip-missing", "--json"))
+    assert (record["rows"], record["rows_skipped"]) == (7, 1)
+
+
+def test_regress_writes_a_model_that_converts_new_units_and_a_page_that_escapes_names():
+    write_falls("<b>$h$ [m],g [m/s2],t [s]")
+    run("regress", "falls.csv", "--target", "t", "--out", "out")
+    page = Path("out/report.html").read_text("utf-8")
+    assert "&lt;b&gt;" in page
+    assert "<b>" not in page
+    assert page.count("data:image/png") == 2
+    np.testing.assert_allclose(pd.read_csv("out/collapse.csv"), np.sqrt(2))
+
+    model = symlift.load("out/model.npz")
+    for new in ("note,g [cm/s2],<b>$h$\nmoon,200,100", "g,<b>$h$\nm/s2,km\n2,0.1", "100,2"):
+        Path("new.csv").write_text(new)
+        result = predict_table(model, read_table("new.csv"))
+        assert list(result) == ["t [s]", "t lower 95% [s]", "t upper 95% [s]"]
+        np.testing.assert_allclose(result, 10, rtol=1e-6)
+    Path("new.csv").write_text("g [kg],<b>$h$\n1,2")
+    with pytest.raises(InputError, match="Column 'g' is in 'kg'"):
+        predict_table(model, read_table("new.csv"))
+
+
+def test_the_collapse_plot_shows_the_collapse(drag, drag_model):
+    X, y = drag(20, 1)
+    (axes,) = plot_collapse(drag_model, X, y).axes
+    assert (axes.get_xlabel(), axes.get_xscale()) == ("v*D*rho/mu", "log")
+    np.testing.assert_allclose(axes.collections[0].get_offsets(), drag_model.collapse(X, y))

@@ -1,0 +1,37 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from symlift._units.layout import Design
+from symlift._units.process import Objective, radial, start
+from symlift._units.surface import condition
+
+
+@pytest.fixture
+def design():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(25, 3))
+    target = np.exp(np.sin(features).sum(axis=1) + 0.1 * rng.normal(size=25))
+    return Design(features, 2, features[:, :2], rng.normal(size=25), target)
+
+
+@pytest.mark.parametrize("logarithmic", [True, False])
+@pytest.mark.parametrize("metric", [[0.5, 1, 0.3], [[0.5, 0.2, -0.3], [0.1, 0.9, 0.4]]])
+def test_the_gradient_matches_finite_differences(design, logarithmic, metric):
+    process = replace(start(design, logarithmic=logarithmic, warp=0.3), metric=np.array(metric))
+    objective = Objective(process, design, bends=True, plane=True)
+    at = objective.pack(process)
+    steps = 1e-6 * np.eye(len(at))
+    numeric = [(objective(at + step)[0] - objective(at - step)[0]) / 2e-6 for step in steps]
+    np.testing.assert_allclose(objective(at)[1], numeric, atol=1e-6)
+
+
+def test_left_out_errors_match_the_textbook_formula(design):
+    process = start(design, logarithmic=True)
+    surface = condition(process, design)
+    points = process.project(process.bend(design.features)[0])
+    rest = surface.basis(design)[:, len(surface.centres) :]
+    inverse = np.linalg.inv(radial(points, points) + rest @ rest.T + process.noise * np.eye(25))
+    expected = inverse @ (process.link(design) - surface.level) / inverse.diagonal()
+    np.testing.assert_allclose(surface.held_out(design).errors, expected, atol=1e-4)
