@@ -1,7 +1,7 @@
 """The ``SymmetryLift`` estimator."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -19,7 +19,7 @@ from symlift._lifting.lift import Lift
 from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.samples import Samples
 from symlift._lifting.search import search, train_neural
-from symlift._lifting.streaming import apply_rows
+from symlift._lifting.streaming import apply_rows, stream_rows
 from symlift._random import Seed, generator
 
 
@@ -123,11 +123,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         Rows are written to ``out``, such as a memory map or an HDF5 data set, if it is given. A
         Dask array otherwise gives a Dask array.
         """
-        check_is_fitted(self)
-        X = validation.check_samples(self, X, reset=False)
-        if not self.verdict_.positive:
-            message = f"The lifted values may mean nothing. {self.verdict_}"
-            warnings.warn(message, NoSymmetryWarning, stacklevel=3)
+        X = self._to_lift(X)
         return self._apply(self._lift.forward, X, self._lift.lattice.n_sites, out)
 
     def inverse_transform(self, Y: Any) -> Any:
@@ -166,12 +162,18 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         They act on x followed by D − d zeros. D exceeds d if an axis has even length, or a site is
         empty. Site t of the lifted signal is ``filter_ @ expm(−Σ t_a L_a) @ x``.
         """
+        check_is_fitted(self)
+        validation.check_algebra_size(self._lift.lattice.n_sites)
         return group.lie_algebra(self.components_, self._lift.lattice)
 
     @property
     def filter_(self) -> np.ndarray:
         """The resolution filter φ, ``(D,)``, which reads the signal at site 0."""
-        return group.padded_lift(self.components_, self._lift.lattice)[0]
+        check_is_fitted(self)
+        sites, lattice = self._lift.sites, self._lift.lattice
+        if sites is None:
+            return group.padded_lift(self.components_, lattice)[0]
+        return group.permutation_filter(sites, lattice)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """``site_0_0``, ``site_0_1`` and so on."""
@@ -191,6 +193,17 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     @property
     def _names(self) -> list[str] | None:
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _to_lift(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = validation.check_samples(self, X, reset=False)
+        if not self.verdict_.positive:
+            message = f"The lifted values may mean nothing. {self.verdict_}"
+            warnings.warn(message, NoSymmetryWarning, stacklevel=4)
+        return X
+
+    def _transform_in_pieces(self, X: Any) -> Iterator[np.ndarray]:
+        return stream_rows(self._lift.forward, self._to_lift(X), self._names, self.verbose)
 
     def _apply(self, work: Callable[[np.ndarray], np.ndarray], X: Any, width: int, out: Any) -> Any:
         return apply_rows(work, X, width, out, self._names, self.verbose)

@@ -4,6 +4,7 @@ With the lifting matrix W and its pseudo-inverse, an operator S on the lattice a
 as W⁺·S·W.
 """
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -36,6 +37,14 @@ def padded_lift(matrix: np.ndarray, lattice: Lattice) -> np.ndarray:
     padding = [(0, 1 - size % 2) for size in lattice.shape] + [(0, 0)]
     rows = np.pad(matrix.reshape(*lattice.shape, -1), padding).reshape(-1, matrix.shape[1])
     return np.hstack([rows, np.eye(len(rows))[:, ~rows.any(axis=1)]])
+
+
+def permutation_filter(sites: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """The first row of a permutation's padded lift, found without building the matrix."""
+    unreached = math.prod(size | 1 for size in lattice.shape) - np.count_nonzero(sites >= 0)
+    row = np.zeros(len(sites) + unreached)
+    row[np.append(sites, 0).tolist().index(0)] = 1  # an empty site 0 has the first added column
+    return row
 
 
 def lie_algebra(matrix: np.ndarray, lattice: Lattice) -> np.ndarray:

@@ -15,6 +15,7 @@ Span = tuple[int, int]
 
 _PIECE = 2**22  # numbers read at once
 _TASKS = 64  # pieces handed to Dask at once
+_RETURNED = 2**26  # numbers that Dask hands back at once
 
 
 def spans(start: int, stop: int, n_features: int) -> list[Span]:
@@ -28,7 +29,9 @@ def map_rows(work: Callable[[np.ndarray, int], T], X: Any, pieces: Sequence[Span
     if is_dask(X):
         import dask
 
-        batch = max(1, min(_TASKS, 2**27 // X.shape[1] ** 2))
+        # A piece gives back at most its own rows, or one sum of products.
+        longest = max((stop - start for start, stop in pieces), default=0)
+        batch = max(1, min(_TASKS, _RETURNED // (max(longest, X.shape[1]) * X.shape[1])))
         for first in range(0, len(pieces), batch):
             tasks = [dask.delayed(work)(X[a:b], a) for a, b in pieces[first : first + batch]]
             yield from dask.compute(*tasks)
@@ -47,23 +50,29 @@ def apply_rows(
     verbose: bool,
 ) -> Any:
     """Map finite rows to rows of ``width`` columns: into ``out``, a new array, or a Dask array."""
-    dtype, checked = (
-        work(np.zeros((1, X.shape[1]), X.dtype)).dtype,
-        partial(finite_then, work, names),
-    )
+    dtype = work(np.zeros((1, X.shape[1]), X.dtype)).dtype
     if out is None and is_dask(X):
-        X = X.rechunk({1: -1})
-        return X.map_blocks(partial(_located, checked), dtype=dtype, chunks=(X.chunks[0], width))
+        X, located = X.rechunk({1: -1}), partial(_located, partial(finite_then, work, names))
+        return X.map_blocks(located, dtype=dtype, chunks=(X.chunks[0], width))
     if out is None:
         out = np.empty((X.shape[0], width), dtype)
     elif out.shape != (X.shape[0], width):
         raise InputError(f"out must have shape {(X.shape[0], width)}; got {out.shape}.")
-    pieces = spans(0, *X.shape)
-    results = map_rows(checked, X, pieces)
-    for (start, stop), rows in zip(progress(pieces, "Lifting", verbose), results, strict=True):
+    blocks = stream_rows(work, X, names, verbose)
+    for (start, stop), rows in zip(spans(0, *X.shape), blocks, strict=True):
         out[start:stop] = rows
         release(out)
     return out
+
+
+def stream_rows(
+    work: Callable[[np.ndarray], np.ndarray], X: Any, names: Sequence[str] | None, verbose: bool
+) -> Iterator[np.ndarray]:
+    """``work`` on one piece of finite rows after another."""
+    pieces = spans(0, *X.shape)
+    results = map_rows(partial(finite_then, work, names), X, pieces)
+    for _, rows in zip(progress(pieces, "Lifting", verbose), results, strict=True):
+        yield rows
 
 
 def finite_then(work: Callable, names: Any, rows: np.ndarray, first_row: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +21,15 @@ from symlift._lifting.streaming import is_dask
 MIXINGS = ("auto", "permutation", "orthogonal", "linear")
 SOLVERS = ("moments", "neural")
 MOST_FEATURES = 20_000
+MOST_ALGEBRA_SITES = 4096
+
+
+@dataclass(frozen=True)
+class NamedRows:
+    """Samples that may stay on disk, with the names that a data frame would give their columns."""
+
+    values: Any
+    names: Sequence[str] | None
 
 
 def check_options(shape: Any, mixing: str, solver: str, max_iter: int) -> Shape | None:
@@ -52,6 +62,10 @@ def neural_settings(neural: NeuralSettings | str | None) -> NeuralSettings:
 
 def check_samples(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     """A numeric 2-D array. Values are checked for NaN later, as they are read."""
+    if isinstance(X, NamedRows):
+        header = pd.DataFrame(columns=X.names or range(X.values.shape[1]))
+        validate_data(estimator, header, reset=reset, skip_check_array=True)
+        return _check_lazy(X.values)
     if is_dask(X) and hasattr(X, "to_dask_array"):
         validate_data(estimator, X._meta, reset=reset, skip_check_array=True)
         return _check_lazy(X.to_dask_array(lengths=True))
@@ -85,6 +99,14 @@ def shape_mismatch(shape: Shape, features: str) -> InputError:
         f"Shape {shape} has {math.prod(shape)} sites, which does not fit {features}. Each needs a "
         f'site, and {LEAST_FILLED:.0%} of the sites must be filled. Correct the shape, or use "auto".'
     )
+
+
+def check_algebra_size(n_sites: int) -> None:
+    if n_sites > MOST_ALGEBRA_SITES:
+        raise InputError(
+            f"lie_algebra_ holds dense matrices, so it is built for up to {MOST_ALGEBRA_SITES} "
+            f"sites; this lattice has {n_sites}. Use act(X, t), which applies the group without them."
+        )
 
 
 def check_lifted(Y: Any, n_sites: int) -> Any:
