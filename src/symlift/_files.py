@@ -3,10 +3,11 @@
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from symlift._errors import InputError
 
@@ -31,11 +32,8 @@ def staged_folder(folder: PathLike, stale: Iterable[str] = ()) -> Iterator[Path]
     result stands beside the new one. Other files in ``folder`` are left alone.
     """
     folder = Path(folder)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; give a folder name.")
     # The stage must share a file system with the folder, and a failure must not create the folder.
-    home = next(place for place in (folder, *folder.absolute().parents) if place.is_dir())
-    with TemporaryDirectory(dir=home, prefix=".symlift-") as scratch:
+    with TemporaryDirectory(dir=writable_home(folder), prefix=".symlift-") as scratch:
         stage = Path(scratch)
         yield stage
         written = sorted(stage.iterdir())
@@ -52,17 +50,38 @@ def staged_folder(folder: PathLike, stale: Iterable[str] = ()) -> Iterator[Path]
                 (folder / name).unlink(missing_ok=True)
 
 
+def writable_home(folder: Path) -> Path:
+    """``folder`` or its nearest parent that exists, if ``folder`` can be written or made there."""
+    home = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not home.is_dir():
+        raise InputError(f"{home} is a file; give a folder name.")
+    if not os.access(home, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write in {home}: permission denied. Choose another place.")
+    return home
+
+
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C until the block ends."""
+def handling(number: int, handler: Callable[[int, Any], object]) -> Iterator[None]:
+    """Handle a signal within the block. Only the main thread receives any."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    pressed: list[int] = []
-    previous = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    previous = signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
-    if pressed:
-        signal.raise_signal(signal.SIGINT)
+        signal.signal(number, previous)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C, and a request to terminate, until the block ends."""
+    held: list[int] = []
+
+    def hold(number: int, frame: Any) -> None:
+        held.append(number)
+
+    with handling(signal.SIGINT, hold), handling(signal.SIGTERM, hold):
+        yield
+    if held:
+        signal.raise_signal(held[0])

@@ -1,5 +1,7 @@
 """The command line. Commands import NumPy and the rest when they run, so --help stays quick."""
 
+import signal
+import sys
 import warnings
 from typing import Any
 
@@ -7,6 +9,7 @@ import click
 
 from symlift._cli import algebra, apply, audit, demo, discover, units
 from symlift._errors import InputError, MissingExtraError
+from symlift._files import handling
 
 
 class _Mistake(click.ClickException):
@@ -17,12 +20,15 @@ class _Commands(click.Group):
     """Turns a user's mistake into one message and status 2, and a warning into one line."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        # Leaving by an exception, as Ctrl-C does, lets a terminated job remove its scratch files.
+        with warnings.catch_warnings(), handling(signal.SIGTERM, lambda n, _: sys.exit(128 + n)):
             warnings.showwarning = _show_warning
             try:
                 return super().invoke(ctx)
             except (InputError, MissingExtraError) as error:
                 raise _Mistake(str(error)) from error
+            except MemoryError as error:
+                raise _Mistake(f"Out of memory. {error}".strip()) from error
             except BrokenPipeError:
                 raise
             except OSError as error:

@@ -1,3 +1,98 @@
+"""``symlift apply``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from symlift._cli.output import check_distinct, emit, json_option, quiet_option
+from symlift._cli.reading import read_options
+from symlift._cli.units import predict_table
+from symlift._errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from symlift._io.tables import ReadOptions, Table
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write: .csv, .tsv or .npy.",
+)
+@read_options
+@json_option
+@quiet_option
+def apply(
+    model: Path, data: Path, out: Path, reading: ReadOptions, as_json: bool, quiet: bool
+) -> None:
+    """Use a saved model on new rows.
+
+    MODEL is a model.npz, or the folder that holds one. A lift gives the lifted samples, and a
+    regressor its predictions. Columns of DATA are matched to the model's by name.
+
+    \b
+      symlift apply result/model.npz new.csv --out lifted.csv
+    """
+    from symlift._io.models import load
+    from symlift._io.results import check_table_path, write_table
+    from symlift._io.tables import read_table
+
+    check_table_path(out)
+    check_distinct(data, [out])
+    fitted = load(model / "model.npz" if model.is_dir() else model)
+    kind = type(fitted).__name__
+    if not (hasattr(fitted, "predict") or hasattr(fitted, "transform")):
+        raise InputError(
+            f"{model} holds a model of kind {kind}, which does not map rows to rows. "
+            "Open it in Python with symlift.load."
+        )
+    if hasattr(fitted, "verbose"):
+        fitted.verbose = not quiet
+    table = read_table(data, reading)
+    blocks, columns = _evaluate(fitted, table)
+    write_table(out, blocks, columns, n_rows=table.shape[0])
+
+    record = {"model": kind, "n_samples": table.shape[0], "columns": columns, "files": [str(out)]}
+    if hasattr(fitted, "verdict_"):
+        record["status"] = fitted.verdict_.status
+    emit(
+        "Wrote a table of {:,} × {:,} to {}".format(table.shape[0], len(columns), out),
+        record,
+        as_json,
+    )
+
+
+def _evaluate(model: Any, table: Table) -> tuple[Iterable[np.ndarray], list[str]]:
+    """The result in blocks of rows, and the names of its columns."""
+    import pandas as pd
+
+    from symlift._lifting.validation import NamedRows
+
+    kind = type(model).__name__  # a test by class would import Pint, and all else, for every model
+    if kind == "UnitsRegressor":
+        frame = predict_table(model, table)
+        return [frame.to_numpy()], list(frame.columns)
+    names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
+    chosen = table.match(names, model.n_features_in_)
+    if kind == "SymmetryLift":
+        pieces = model._transform_in_pieces(NamedRows(table.lazy(chosen), names))
+        return pieces, list(model.get_feature_names_out())
+    X = pd.DataFrame(table.numbers(chosen), columns=names)
+    if hasattr(model, "transform"):
+        return [model.transform(X)], list(model.get_feature_names_out())
+    result = model.predict(X)
+    if result.ndim == 1:
+        return [result[:, None]], ["prediction"]
+    return [result], [f"prediction_{j}" for j in range(result.shape[1])]
+
+
+COMMANDS: list[click.Command] = [apply]

@@ -2,9 +2,12 @@
 
 import json
 import math
+from pathlib import Path
 from typing import Any
 
 import click
+
+from symlift._errors import InputError
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 seed_option = click.option(
@@ -16,6 +19,12 @@ quiet_option = click.option("--quiet", is_flag=True, help="Show no progress.")
 def emit(text: str, record: dict[str, Any], as_json: bool) -> None:
     """Print ``text``, or ``record`` as strict JSON, in which a non-finite number is null."""
     click.echo(json.dumps(_strict(record), indent=2) if as_json else text)
+
+
+def check_distinct(data: Path, results: list[Path]) -> None:
+    """Refuse to write a result over the data that it comes from."""
+    if data.exists() and any(result.exists() and result.samefile(data) for result in results):
+        raise InputError(f"The result would replace its own input, {data}. Choose another --out.")
 
 
 def _strict(value: Any) -> Any:

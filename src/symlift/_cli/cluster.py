@@ -1,0 +1,78 @@
+"""Handing a table to the workers of an existing Dask cluster."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from symlift._errors import InputError, require
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from symlift._io.tables import ReadOptions
+
+
+@contextmanager
+def on_cluster(address: str, values: Any, path: Path, reading: ReadOptions) -> Iterator[Any]:
+    """Join the cluster, and yield ``values``, the numbers of the file at ``path``, as a Dask array."""
+    distributed = require("distributed", "dask", "--scheduler")
+    try:
+        client = distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Give the address that "
+            "`dask scheduler` printed, which looks like tcp://HOST:8786."
+        ) from error
+    with client:
+        if not client.nthreads():
+            warnings.warn(
+                f"The cluster at {address} has no workers. Waiting for one.", stacklevel=2
+            )
+        try:
+            yield _as_dask(values, path.absolute(), reading)
+        except distributed.KilledWorker as error:
+            raise InputError(
+                "Several workers in turn died on the same rows. Give each more memory, and check "
+                "that all have this version of symlift."
+            ) from error
+        except distributed.CancelledError as error:
+            raise InputError(f"The cluster at {address} dropped the work: {error}") from error
+
+
+def _as_dask(values: Any, path: Path, reading: ReadOptions) -> Any:
+    import dask.array
+    import numpy as np
+
+    from symlift._lifting.streaming import is_dask, spans
+
+    if is_dask(values):
+        return values
+    heights = tuple(stop - start for start, stop in spans(0, *values.shape))
+    source = values if type(values) is np.ndarray else _FileRows(path, reading, values)
+    meta = np.empty((0, 0), values.dtype)
+    return dask.array.from_array(source, (heights, -1), name=False, meta=meta)
+
+
+class _FileRows:
+    """Rows that each worker reads from the file itself, so they never pass through this process."""
+
+    ndim = 2
+
+    def __init__(self, path: Path, reading: ReadOptions, like: Any) -> None:
+        self.path, self.reading, self.shape, self.dtype = path, reading, like.shape, like.dtype
+
+    def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
+        import numpy as np
+
+        from symlift._io.tables import read_table
+
+        if not self.path.exists():
+            raise InputError(
+                f"A worker cannot see {self.path}. Keep the data where the whole cluster finds "
+                "them under one path."
+            )
+        return np.array(read_table(self.path, self.reading).lazy()[index[0]][:, index[1]])

@@ -1,0 +1,36 @@
+"""The HTML report of a fitted ``SymmetryLift``."""
+
+from typing import Any
+
+from symlift._lifting.estimator import SymmetryLift
+from symlift._lifting.verdict import MEANINGS
+from symlift._report.lifting_layout import layout
+from symlift._report.lifting_operators import evidence, generators, resolution_filter
+from symlift._report.lifting_record import STABLE, facts, set_aside, site_table
+from symlift._report.lifting_samples import samples
+from symlift._report.page import render
+from symlift._report.training import loss_curves, snapshots
+
+_MOST_LISTED = 2048
+
+
+def lifting_report(model: SymmetryLift, X: Any, names: list[str], source: str) -> str:
+    """The page for a model, the samples that it was fitted to, and its features' names."""
+    listed = model.sites_ is not None and len(names) <= _MOST_LISTED
+    return render(
+        "lifting.html",
+        source=source,
+        model=model,
+        trouble=model._lift.trouble,
+        facts=facts(model, names),
+        set_aside=set_aside(model, names),
+        sites=site_table(model, names).dropna(subset="axis_0") if listed else None,
+        stable=STABLE,
+        meanings=MEANINGS,
+        samples=samples(model, X),
+        layout=layout(model, names),
+        generators=generators(model, names),
+        filter=resolution_filter(model, names),
+        evidence=evidence(model),
+        training=(loss_curves(model), snapshots(model)) if model.history_ else None,
+    )

@@ -1,0 +1,94 @@
+"""The generators and filter of a lift, and the evidence for it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.utils.validation import check_is_fitted
+
+from symlift._lifting.estimator import SymmetryLift
+from symlift._report.lifting_common import (
+    GREY,
+    INK,
+    WIDTH,
+    feature_labels,
+    label_features,
+    new_figure,
+    reach,
+    whole_numbers,
+)
+
+
+def generators(model: SymmetryLift, names: Sequence[str] | None = None) -> Figure:
+    """``generators_``, one matrix for each axis. For a permutation, a dot marks each 1."""
+    labels, ndim = feature_labels(model, names), len(model.shape_)
+    side, d = min(4.4, WIDTH / ndim), len(labels)
+    figure = new_figure(model, side + 0.1, min(WIDTH, ndim * side + 1.2))
+    panels = figure.subplots(1, ndim, squeeze=False, sharey=True)[0]
+    if model.sites_ is None:
+        matrices = model.generators_
+        for panel, matrix in zip(panels, matrices, strict=True):
+            image = panel.imshow(matrix, "RdBu_r", vmin=-reach(matrices), vmax=reach(matrices))
+        figure.colorbar(image, ax=panels, shrink=0.7)
+    else:
+        occupants = model._lift.forward(np.arange(1, d + 1)[None])[0] - 1
+        for axis, panel in enumerate(panels):
+            moves = occupants[np.array(model._lift.lattice.steps(axis))]
+            size = np.clip(50 * side / d, 0.7, 8)
+            panel.plot(*moves[:, moves.min(axis=0) >= 0], "s", color=INK, ms=size, mew=0)
+            panel.set(xlim=(-0.5, d - 0.5), ylim=(d - 0.5, -0.5), aspect="equal")
+    for axis, panel in enumerate(panels):
+        panel.set_title(f"One step along axis {axis}", fontsize="medium")
+        panel.set_xlabel("from feature")
+        label_features(panel.xaxis, labels, most=int(7 * side))
+    panels[0].set_ylabel("to feature")
+    label_features(panels[0].yaxis, labels, most=int(7 * side))
+    return figure
+
+
+def resolution_filter(model: SymmetryLift, names: Sequence[str] | None = None) -> Figure:
+    """``filter_``: the weight of each feature in site 0. A permutation picks out one feature."""
+    labels = feature_labels(model, names)
+    weights = model.filter_[: len(labels)]
+    figure = new_figure(model, 2.6)
+    axes = figure.subplots()
+    used = np.flatnonzero(weights)
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    axes.vlines(used, 0, weights[used], INK, linewidth=1 if len(used) < 200 else 0.4)
+    axes.plot(used, weights[used], "o", color=INK, markersize=4 if len(used) < 200 else 1.5)
+    if len(used) < 2:
+        title = f"Site 0 is feature {labels[used[0]][:60]}" if len(used) else "Site 0 is empty"
+        axes.set_title(title, fontsize="medium", parse_math=False)
+    axes.set(xlabel="feature", ylabel="weight", xlim=(-0.5, len(labels) - 0.5))
+    axes.spines[["top", "right"]].set_visible(False)
+    label_features(axes.xaxis, labels)
+    return figure
+
+
+def evidence(model: SymmetryLift) -> Figure:
+    """Held-out correlation against distance, and the verdict's measures with two standard errors."""
+    check_is_fitted(model)
+    figure = new_figure(model, 3.2)
+    decay, sizes = figure.subplots(1, 2)
+    for axis, (profile, marker) in enumerate(zip(model._lift.profile, "os^", strict=False)):
+        size = 4 if len(profile) < 70 else 0
+        distance = np.arange(1, len(profile) + 1)
+        decay.plot(distance, profile, marker=marker, ms=size, linewidth=1.2, label=f"axis {axis}")
+    decay.axhline(0, color=GREY, linewidth=0.6)
+    decay.set(xlabel="distance in sites", ylabel="held-out correlation")
+    whole_numbers(decay.xaxis)
+    if len(model.shape_) > 1:
+        decay.legend(frameon=False)
+
+    # A measure with no sampling noise is a ratio between fits, on another scale.
+    shown = {name: m for name, m in model.verdict_.evidence.items() if not math.isnan(m.noise)}
+    values, noises = np.array(list(shown.values())).reshape(-1, 2).T
+    limit = np.clip(1.1 * np.nanmax(values, initial=0), 1.05, 3)
+    errors = np.minimum(2 * noises, 2 * limit)
+    sizes.barh(list(shown), values, 0.6, xerr=errors, color="#9cc0e6", error_kw={"capsize": 2})
+    sizes.set(xlim=(min(0, np.nanmin(values, initial=0)), limit), xlabel="held-out value")
+    sizes.invert_yaxis()
+    for panel in (decay, sizes):
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure

@@ -1,0 +1,22 @@
+"""Figures of fitted models. Each function returns a Matplotlib figure, and shows or writes nothing."""
+
+from symlift._report.algebra import plot_algebra as algebra
+from symlift._report.algebra import plot_spectrum as spectrum
+from symlift._report.lifting_layout import layout
+from symlift._report.lifting_operators import evidence, generators, resolution_filter
+from symlift._report.lifting_samples import samples
+from symlift._report.training import loss_curves, snapshots
+from symlift._report.units import plot_collapse as collapse
+
+__all__ = [
+    "algebra",
+    "collapse",
+    "evidence",
+    "generators",
+    "layout",
+    "loss_curves",
+    "resolution_filter",
+    "samples",
+    "snapshots",
+    "spectrum",
+]
