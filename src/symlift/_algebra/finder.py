@@ -72,6 +72,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         Unit vectors with ``A @ v = 0`` for every generator, up to sign and mixing.
     gaussian_ : bool
         Whether the moved directions pass for Gaussian, so the symmetry reflects only covariance.
+        After an inconclusive search, whether the whole of X does.
     reflections_ : tuple
         The reflections tested, each with ``name``, ``status``, ``violation``, ``threshold``,
         ``matrix`` and ``translation``.
@@ -116,8 +117,8 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         translation = np.zeros(d) if translation is None else translation
         if np.shape(generator) != (d, d) or np.shape(translation) != (d,):
             raise InputError(
-                f"For {d} features the generator must have shape {(d, d)} and a translation {(d,)}; "
-                f"got {np.shape(generator)} and {np.shape(translation)}."
+                f"For {d} features the generator must have shape {(d, d)} and a translation "
+                f"{(d,)}; got {np.shape(generator)} and {np.shape(translation)}."
             )
         field = inputs.numbers(generator, "generator"), inputs.numbers(translation, "translation")
         return self._search(X, y, groups).test(homogeneous(*field))

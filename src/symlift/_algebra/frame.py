@@ -60,6 +60,11 @@ def homogeneous(linear: np.ndarray, shift: np.ndarray | float, corner: float = 0
     return result
 
 
+def centred(generators: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """The same fields, written as ``A (x − mean) + b``."""
+    return generators @ homogeneous(np.eye(len(mean)), mean, 1)
+
+
 def move(element: np.ndarray, Z: np.ndarray) -> np.ndarray:
     """Rows of ``Z`` under a homogeneous matrix: new positions, or a generator's velocities."""
     return Z @ element[:-1, :-1].T + element[:-1, -1]

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-_PURSUIT_ROWS = 12_000
-
 
 def random_frequencies(rank: int, count: int, rng: np.random.Generator) -> np.ndarray:
     return _with_lengths(rng.standard_normal((count, rank)), rng)
@@ -16,7 +14,6 @@ def aimed_frequencies(Z: np.ndarray, count: int, rng: np.random.Generator) -> np
     asymmetry. A rotation shows most on the flanks of a special direction, not at its peak, so each
     frequency leans from one such direction towards another.
     """
-    Z = Z[rng.permutation(len(Z))[:_PURSUIT_ROWS]]
     rank = Z.shape[1]
     axes = _least_gaussian_axes(Z, rng)
     first, second = np.nonzero(~np.eye(rank, dtype=bool))

@@ -24,8 +24,8 @@ _MIXING_STEPS = 6
 class Reflection:
     """A tested map x → matrix @ x + translation.
 
-    ``status`` is ``"holds"``, ``"violated"`` (``violation`` exceeds ``threshold``) or
-    ``"inconclusive"`` (it leads away from the data).
+    ``status`` is ``"holds"`` (``violation`` is within ``threshold``), ``"violated"`` (it is more
+    than twice that) or ``"inconclusive"`` (it lies between, or the map leads away from the data).
     """
 
     name: str
@@ -104,8 +104,8 @@ def find_reflections(
             continue  # a symmetry must map the algebra onto itself
         change = homogeneous(matrix - np.eye(frame.rank), centre - matrix @ centre)
         violation = probe.mismatch(change + np.eye(len(change)))
-        status = "holds" if violation <= threshold else "violated"
-        status = "inconclusive" if np.isnan(violation) else status
+        status = "violated" if violation > 2 * threshold else "inconclusive"
+        status = "holds" if violation <= threshold else status
         element = frame.to_data(change)[:-1]
         on_data = element[:, :-1] + np.eye(len(element))
         found.append(
@@ -161,6 +161,9 @@ def _mirrors(unit: np.ndarray, tolerance: float) -> Iterator[tuple[str, np.ndarr
         sizes = np.linalg.norm(moved @ forms @ moved.T, axis=(1, 2))
         form = np.tensordot(np.trace(forms, axis1=1, axis2=2), forms, 1)
         form = form if np.linalg.norm(moved @ form @ moved.T) > 0.5 else forms[sizes.argmax()]
+        # A generic form tells apart the subspaces that turn separately, so a mirror stays in one.
+        generic = np.tensordot(np.cos(np.arange(len(forms))), forms, 1)
+        form = form / np.linalg.norm(form, 2) + 0.4 * generic / np.linalg.norm(generic, 2)
     values, vectors = np.linalg.eigh(moved @ form @ moved.T)
     picks = {"mirror": abs(values).argmax()}
     if values[0] * values[-1] < -tolerance * (values**2).max():

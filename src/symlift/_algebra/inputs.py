@@ -12,6 +12,7 @@ from symlift._errors import InputError
 
 MAX_FEATURES = 32
 MAX_OUTPUTS = 32
+MAX_SLOPES = 320  # features times outputs
 MAX_ROWS = {False: 200_000, True: 16_000}  # without and with labels
 LABEL_KINDS = ("auto", "scalar", "class", "vector")
 
@@ -24,10 +25,13 @@ class Sample:
     y: np.ndarray | None
     kind: str | None
     blocks: np.ndarray
-    n_independent: int
+    independent: np.ndarray
+    """A mask of one row from each group."""
     thinned: bool
     serial: bool
     """Whether neighbouring rows resemble each other, and no groups account for it."""
+    repeated: bool
+    """Whether many rows are equal, and no groups account for it."""
 
 
 def check_width(n_features: int) -> None:
@@ -61,7 +65,7 @@ def numbers(values: Any, name: str, rows: np.ndarray | None = None) -> np.ndarra
 def shape_of(X: Any) -> tuple[int, int]:
     if issparse(X):
         raise InputError("X is sparse; pass X.toarray().")
-    if len(shape := np.shape(X)) != 2 or not shape[0]:
+    if len(shape := np.shape(X)) != 2 or 0 in shape:
         raise InputError(f"X must have shape (n_samples, n_features); got {shape}.")
     return shape[0], shape[1]
 
@@ -75,7 +79,7 @@ def prepare(X: Any, y: Any, groups: Any, labels: str, rng: np.random.Generator) 
     most = MAX_ROWS[y is not None]
     rows = np.sort(rng.choice(n, most, replace=False)) if n > most else None
     data = numbers(X, "X", rows)
-    kind, targets = (None, None) if y is None else _targets(y, rows, labels)
+    kind, targets = (None, None) if y is None else _targets(y, rows, labels, d)
     codes = np.arange(len(data)) if groups is None else _codes(_take(groups, rows), "groups")
     if (n_groups := int(codes.max()) + 1) < N_BLOCKS:
         raise InputError(
@@ -86,7 +90,10 @@ def prepare(X: Any, y: Any, groups: Any, labels: str, rng: np.random.Generator) 
     # noise, and every asymmetry would seem small beside that.
     blocks = rng.permutation(n_groups)[codes] % N_BLOCKS
     serial = groups is None and _is_serial(data)
-    return Sample(data, targets, kind, blocks, n_groups, rows is not None, serial)
+    repeated = groups is None and pd.DataFrame(data).duplicated().mean() > 0.2
+    order, independent = rng.permutation(len(data)), np.zeros(len(data), bool)
+    independent[order[np.unique(codes[order], return_index=True)[1]]] = True
+    return Sample(data, targets, kind, blocks, independent, rows is not None, serial, repeated)
 
 
 def check_like(X: Any, n_features: int, names: np.ndarray | None, y: Any) -> int:
@@ -122,7 +129,7 @@ def _codes(values: Any, name: str) -> np.ndarray:
     return codes
 
 
-def _targets(y: Any, rows: np.ndarray | None, kind: str) -> tuple[str, np.ndarray]:
+def _targets(y: Any, rows: np.ndarray | None, kind: str, d: int) -> tuple[str, np.ndarray]:
     taken = np.asarray(_take(y, rows))
     if kind == "auto" and taken.size > len(taken):
         kind = "vector"
@@ -132,9 +139,9 @@ def _targets(y: Any, rows: np.ndarray | None, kind: str) -> tuple[str, np.ndarra
         kind = "scalar" if numeric and not few else "class"
     codes = _codes(taken, "y") if kind == "class" else None
     width = taken.size // len(taken) if codes is None else codes.max() + 1
-    if width > MAX_OUTPUTS:
+    if not 0 < width <= (most := min(MAX_OUTPUTS, MAX_SLOPES // d)):
         what = "columns" if codes is None else "classes"
-        raise InputError(f"y has {width} {what}, and the limit is {MAX_OUTPUTS}.")
+        raise InputError(f"y has {width} {what}, and with {d} features it may have 1 to {most}.")
     targets = numbers(y, "y", rows).reshape(-1, width) if codes is None else np.eye(width)[codes]
     return kind, targets
 

@@ -6,9 +6,8 @@ from scipy import stats
 _LEVEL = 0.001
 
 
-def is_gaussian(Z: np.ndarray, n_independent: int, rng: np.random.Generator) -> bool:
-    """Whether the rows pass for Gaussian, in their radius and along some directions."""
-    Z = Z[rng.permutation(len(Z))[:n_independent]]
+def is_gaussian(Z: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether independent rows pass for Gaussian, in their radius and along some directions."""
     n, rank = Z.shape
     Z = np.linalg.svd(Z - Z.mean(0), full_matrices=False)[0] * np.sqrt(n)
     squares = (Z**2).sum(1)

@@ -31,6 +31,7 @@ class Result:
     output_generators: np.ndarray
     whitened: np.ndarray
     """The generators on whitened rows, where their sizes can be compared."""
+    mean: np.ndarray
     spread: np.ndarray
     """Each feature's standard deviation, or 1 for a constant."""
     spectrum: np.ndarray

@@ -1,10 +1,12 @@
 """One search, from checked rows to a described algebra."""
 
+from math import comb
+
 import numpy as np
 
 from symlift._algebra import structure, wording
 from symlift._algebra.distribution import DistributionProbe
-from symlift._algebra.frame import fit_frame, homogeneous, whitening
+from symlift._algebra.frame import centred, fit_frame, homogeneous, whitening
 from symlift._algebra.group import find_reflections, is_compact
 from symlift._algebra.inputs import Sample
 from symlift._algebra.mapping import MapProbe
@@ -12,6 +14,7 @@ from symlift._algebra.names import algebra_name, ignored_directions
 from symlift._algebra.normality import is_gaussian
 from symlift._algebra.result import Result, Verdict
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
+from symlift._algebra.sphericity import is_spherical
 from symlift._errors import InputError
 
 _MAX_CLOSURE_ERROR = 0.1
@@ -24,13 +27,14 @@ class Search:
         self._sample, self._affine, self._rng = sample, affine, rng
         self._frame, kept = fit_frame(sample.X)
         self._Z, blocks = self._frame.transform(sample.X[kept]), sample.blocks[kept]
+        self._independent = self._Z[sample.independent[kept]]
         self._notes = wording.input_notes(sample, self._frame.rank, int((~kept).sum()))
         offset = None if affine else self._frame.offset
         self._probe: DistributionProbe | MapProbe
         if sample.y is None:
             if self._frame.rank < 2:
                 raise InputError("X varies in one direction only, and a rotation needs two.")
-            n = sample.n_independent
+            n = len(self._independent)
             self._probe = DistributionProbe(self._Z, blocks, n, offset, rng, verbose)
             return
         kind, Y, origin = str(sample.kind), sample.y[kept], None
@@ -84,9 +88,18 @@ class Search:
     def _doubt(self, spectrum: Spectrum, k: int) -> str | None:
         if doubt := self._probe.doubt(spectrum, k):
             return doubt
-        if structure.closure_error(self._algebra(self._span(spectrum, k))) > _MAX_CLOSURE_ERROR:
+        algebra = self._algebra(self._span(spectrum, k))
+        if structure.closure_error(algebra) > _MAX_CLOSURE_ERROR:
             return "the generators that pass the test do not close under the bracket"
+        if self._sample.y is None and not self._is_round(algebra):
+            return "some rotations pass the test, but the directions of the rows are not uniform"
         return None
+
+    def _is_round(self, algebra: np.ndarray) -> bool:
+        """False if these are all the rotations of a subspace, and a sharper test rejects them."""
+        moved = structure.moved_directions(structure.orthonormal(algebra[:, :-1, :-1], -1), 0.3)
+        whole = len(algebra) == comb(len(moved), 2)
+        return not whole or is_spherical(self._independent @ moved.T, self._rng)
 
     def _span(self, spectrum: Spectrum, k: int) -> np.ndarray:
         """An orthonormal basis of the first k generators, on whitened rows."""
@@ -108,7 +121,7 @@ class Search:
         frame, sample, notes = self._frame, self._sample, []
         span = self._span(spectrum, k)
         algebra = self._algebra(span)
-        whitening_error = np.sqrt(frame.rank / 2 / sample.n_independent) * (sample.y is None)
+        whitening_error = np.sqrt(frame.rank / 2 / len(self._independent)) * (sample.y is None)
         error = float(np.hypot(spectrum.error(k), whitening_error)) if k else 0.0
         tolerance = float(np.clip(3 * error, 0.04, 0.15))
         linear = structure.orthonormal(algebra[:, :-1, :-1], tolerance)
@@ -119,19 +132,24 @@ class Search:
             forms = structure.invariant_forms(linear, tolerance)
             fixed = structure.fixed_directions(linear, tolerance)
             if sample.y is None:
-                moved = self._Z @ structure.moved_directions(linear, tolerance).T
-                gaussian = is_gaussian(moved, sample.n_independent, self._rng)
+                moved = self._independent @ structure.moved_directions(linear, tolerance).T
+                gaussian = is_gaussian(moved, self._rng)
             notes = wording.finding_notes(gaussian, n_ignored, frame.rank + self._affine)
             reflections = find_reflections(
                 self._probe, span, algebra, frame, self._affine, tolerance, self._rng
             )
         else:
             off_centre = len(self._Z) * (frame.offset**2).sum() > 10 * (frame.rank + 3)
-            notes = wording.hints(spectrum.values, status, off_centre and not self._affine)
+            if sample.y is None and status == "inconclusive":
+                gaussian = is_gaussian(self._independent, self._rng)
+            jumps = np.append(spectrum.values[1:] / spectrum.values[:-1], np.inf)
+            passing = max((k for k in spectrum.accepted() if jumps[k - 1] > 1.5), default=0)
+            passing = 0 if self._probe.flaw() else passing
+            notes = wording.hints(
+                spectrum.values, passing, status, gaussian, off_centre and not self._affine
+            )
 
-        found, scale = frame.to_data(span), np.append(frame.spread, 1)
-        found[:, :, -1] *= self._affine
-        generators = structure.sparse_basis(found, scale[:, None] / scale)
+        generators = self._generators(span)
         whitened = frame.from_data(generators)
         outputs = np.zeros((k, 0, 0))
         if isinstance(self._probe, MapProbe) and sample.kind == "vector":
@@ -147,6 +165,7 @@ class Search:
             generators=generators,
             output_generators=outputs,
             whitened=whitened,
+            mean=frame.mean,
             spread=frame.spread,
             spectrum=spectrum.values / noise,
             threshold=spectrum.threshold(k or 1) / noise,
@@ -159,6 +178,13 @@ class Search:
             gaussian=gaussian,
             reflections=tuple(reflections),
         )
+
+    def _generators(self, span: np.ndarray) -> np.ndarray:
+        """A sparse basis on the user's coordinates. A rotation leads with its linear part."""
+        found, scale = self._frame.to_data(span), np.append(self._frame.spread, 0.3)
+        found[:, :, -1] *= self._affine
+        guide = centred(found, self._frame.mean) if self._affine else None
+        return structure.sparse_basis(found, scale[:, None] / scale, guide)
 
     def _name(self, algebra: np.ndarray, tolerance: float) -> tuple[str | None, int]:
         """The name once the directions that y ignores are set aside, and their number."""

@@ -18,19 +18,22 @@ def flat(stack: np.ndarray) -> np.ndarray:
     return stack.reshape(len(stack), int(np.prod(stack.shape[1:])))
 
 
-def sparse_basis(stack: np.ndarray, scale: np.ndarray | float = 1.0) -> np.ndarray:
+def sparse_basis(
+    stack: np.ndarray, scale: np.ndarray, guide: np.ndarray | None = None
+) -> np.ndarray:
     """A basis of the same span in which each member has a 1 where all the others have a 0.
 
     Where the span has a basis with disjoint supports, such as rotations in coordinate planes, this
-    is it. The 1s go to the entries that are largest once divided by ``scale``.
+    is it. The 1s go to the entries that are largest once divided by ``scale``, in ``guide``
+    if that is given: the same members, in coordinates where sizes mean more.
     """
     if not len(stack):
         return stack
-    rows = flat(orthonormal(stack / scale))
+    rows = flat(orthonormal((stack if guide is None else guide) / scale))
     # Of entries that are equal but for noise, the earlier one leads, whatever the seed.
     preference = np.linspace(1, 0.7, rows.shape[1])
     pivots = np.sort(qr(rows * preference, mode="r", pivoting=True)[1][: len(rows)])
-    rows = flat(rows.reshape(stack.shape) * scale)
+    rows = flat(orthonormal(stack / scale, -1) * scale)
     return np.linalg.solve(rows[:, pivots], rows).reshape(stack.shape)
 
 
@@ -45,7 +48,6 @@ def structure_constants(basis: np.ndarray) -> np.ndarray:
 
 def closure_error(unit: np.ndarray) -> float:
     """The root mean square part of [A, B] outside the span, for an orthonormal basis."""
-
     i, j = np.triu_indices(len(unit), 1)
     if not len(i):
         return 0.0

@@ -28,7 +28,7 @@ def sections(result: Result, names: Sequence[str], most: int) -> dict[str, list[
     found = {
         "Evidence": _evidence(result),
         "Generators": [
-            f"{symbol} = {wording.field_formula(generator, names, spread, floor)}"
+            f"{symbol} = {wording.field_formula(generator, names, result.mean, spread, floor)}"
             for symbol, generator in zip(symbols, result.generators, strict=True)
         ],
         "Non-zero brackets": brackets,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from symlift._algebra.frame import centred
 from symlift._algebra.inputs import Sample
 
 _NEAR_GAP = 20
@@ -33,6 +34,8 @@ def input_notes(sample: Sample, rank: int, n_outliers: int) -> list[str]:
         f"Set aside as far outliers: {counted(n_outliers, 'row')}.": n_outliers > 0,
         "Neighbouring rows are alike. If they are not independent, a true symmetry may be "
         "rejected: pass groups (--group) that name each row's trajectory.": sample.serial,
+        "Many rows are exact repeats. If they are copies of one measurement, a true symmetry may "
+        "be rejected: drop them.": sample.repeated,
     }
     return [note for note, applies in notes.items() if applies]
 
@@ -54,14 +57,20 @@ def finding_notes(gaussian: bool, n_ignored: int, width: int) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def hints(values: np.ndarray, status: str, off_centre: bool) -> list[str]:
-    """What to try when nothing was found."""
+def hints(
+    values: np.ndarray, passing: int, status: str, gaussian: bool, off_centre: bool
+) -> list[str]:
+    """What to try when nothing was found. The test did not reject ``passing`` generators."""
     jumps = np.append(values[1:] / values[:-1], 0)
-    k = int(jumps.argmax()) + 1
+    k, near = int(jumps.argmax()) + 1, jumps.max() > _NEAR_GAP
     notes = {
+        "The data cannot be told from Gaussian. Every Gaussian has a symmetry, which reflects only "
+        "its covariance.": gaussian,
         "More samples may settle it.": status == "inconclusive",
         f"The spectrum jumps {jumps.max():.0f}-fold after {counted(k, 'generator')}; "
-        f"n_generators={k} (--n-generators {k}) returns what comes close.": jumps.max() > _NEAR_GAP,
+        f"n_generators={k} (--n-generators {k}) returns what comes close.": near,
+        f"n_generators={passing} (--n-generators {passing}) returns what was not rejected, "
+        "unconfirmed.": passing > 0 and not near,
         "The data are not centred on the origin; affine=True (--affine) also finds symmetries "
         "about another point.": off_centre,
     }
@@ -73,12 +82,19 @@ def counted(count: int, noun: str) -> str:
 
 
 def field_formula(
-    generator: np.ndarray, names: Sequence[str], spread: np.ndarray, floor: float
+    generator: np.ndarray, names: Sequence[str], mean: np.ndarray, spread: np.ndarray, floor: float
 ) -> str:
     """A homogeneous generator as a vector field, such as ``y·∂x − x·∂y``."""
     terms = [f"{source}∂{target}" for target in names for source in [*(f"{n}·" for n in names), ""]]
-    sizes = generator[:-1] * np.append(spread, 1) / spread[:, None]
-    return _sum(generator[:-1].ravel(), sizes.ravel(), terms, floor)
+    mean = mean * generator[:, -1].any()
+    scale = np.append(spread, 1) / spread[:, None]
+    # Terms are weighed about the mean: far from the origin, the shift would dwarf the rest.
+    field = centred(generator, mean)[:-1]
+    sizes = field * scale
+    least = floor * abs(sizes).max()
+    field[:, -1] -= field[:, :-1] * (abs(sizes[:, :-1]) > least) @ mean
+    sizes[:, -1] = np.minimum(abs(field[:, -1]) / spread, least / floor)
+    return _sum(field.ravel(), sizes.ravel(), terms, floor)
 
 
 def form_formula(form: np.ndarray, names: Sequence[str], spread: np.ndarray, floor: float) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from symlift._algebra.frame import centred
 from symlift._algebra.summary import sections
 from symlift._errors import InputError
 from symlift._report.page import literal, render
@@ -37,11 +38,12 @@ def plot_spectrum(finder: "LieAlgebraFinder") -> Figure:
 
 
 def plot_algebra(finder: "LieAlgebraFinder") -> Figure:
-    """The first generators as matrices, in units of each feature's standard deviation."""
+    """The first generators as matrices, on features that are centred and scaled."""
     if not len(finder.basis_):
         raise InputError(f"There are no generators to draw. {finder.verdict_.sentence}")
     result, names = finder._result, [literal(name[:14]) for name in finder._names()]
-    fields = result.generators[:_MOST_DRAWN, :-1] * np.append(result.spread, 1)
+    fields = centred(result.generators[:_MOST_DRAWN], result.mean)[:, :-1]
+    fields = fields * np.append(result.spread, 1)
     fields = (fields / result.spread[:, None])[..., : len(names) + bool(finder.affine)]
     columns = min(len(fields), 3 if len(fields) in (5, 6, 9) or len(names) > 8 else 4)
     rows, side = -(-len(fields) // columns), 2.3 if len(names) <= 8 else 3
