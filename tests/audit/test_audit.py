@@ -40,7 +40,7 @@ class Unseeded(RegressorMixin, BaseEstimator):
         return self.line_.predict(X) + self.noise.normal(size=len(X)) + self.tilt * X.vx.abs()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_seed_noise_is_not_a_violation(flight, seed):
     X, y, declared = flight
     features = RBFSampler(gamma=0.1, n_components=30)

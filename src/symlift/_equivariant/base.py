@@ -84,11 +84,14 @@ class EquivariantModel(BaseEstimator):
             fit = fit_network(build, problem, groups, wanted, max_iter, rng, self.verbose)
         self._blueprint, self.n_iter_, self.validation_error_ = blueprint, fit.n_iter, fit.error
         self._adopt(fit.network, fit.evidence, ActiveSymmetry.fixing(np.r_[known, fit.needed]))
-        if (
-            fit.evidence
-            and fit.evidence.n_needed is not None
-            and fit.evidence.n_needed < (wanted or 0)
-        ):
+        if not fit.evidence:
+            return
+        if fit.evidence.n_needed is None:
+            warnings.warn(
+                f"{fit.evidence} Do not trust hidden_vectors_ or active_symmetry_ without more.",
+                stacklevel=3,
+            )
+        elif fit.evidence.n_needed < (wanted or 0):
             warnings.warn(
                 f"{fit.evidence} Not all of hidden_vectors_ can be trusted; set "
                 "hidden_vectors='auto' to keep only those that are needed.",

@@ -6,7 +6,11 @@ import torch
 from torch import Tensor, nn
 
 Monomial = tuple[tuple[int, int], ...]
-"""Pairs of (feature, power), sorted by feature; the empty product is one."""
+"""Pairs of (feature, power), sorted by feature; the empty product is one.
+
+Feature ``~k`` is 1/√(1 + x²) of feature k. Sums of its powers approximate what levels off, such as
+a screened force, which sums of powers of x do badly.
+"""
 
 Term = tuple[int, Monomial]
 """A basis object, and the monomial that multiplies it."""
@@ -19,8 +23,19 @@ def times(monomial: Monomial, feature: int, power: int) -> Monomial:
     return tuple(sorted(item for item in powers.items() if item[1]))
 
 
+def derivatives(monomial: Monomial) -> list[tuple[int, int, Monomial]]:
+    """For each factor: the feature x that it depends on, and ∂/∂x as a number times a monomial."""
+    return [
+        (k, n, times(monomial, k, -1)) if k >= 0 else (~k, -n, times(times(monomial, k, 2), ~k, 1))
+        for k, n in monomial
+    ]
+
+
 class Monomials(nn.Module):
-    """Products of integer powers of features, each given as pairs of (feature, power)."""
+    """Products of integer powers of features, each given as pairs of (feature, power).
+
+    The feature ``~k``, which is ``-k - 1``, stands for 1/√(1 + x²) of feature k.
+    """
 
     features: Tensor
     powers: Tensor
@@ -34,7 +49,8 @@ class Monomials(nn.Module):
         longest = max([1, *map(len, monomials)])
         slots = [[place[f] for f in (*m, *[one] * (longest - len(m)))] for m in monomials]
         features, powers = torch.tensor(factors).T
-        self.register_buffer("features", features, persistent=False)
+        self.n_soft = int((features < 0).sum())  # sorting has put these first
+        self.register_buffer("features", torch.maximum(features, ~features), persistent=False)
         self.register_buffer("powers", powers, persistent=False)
         slot_table = torch.tensor(slots, dtype=torch.long).reshape(-1, longest).T
         self.register_buffer("slots", slot_table, persistent=False)
@@ -42,8 +58,10 @@ class Monomials(nn.Module):
     def forward(self, features: Tensor, floors: Tensor) -> Tensor:
         """Map ``(..., k)`` to ``(..., n_monomials)``; a divisor is kept above its floor."""
         bases = features.reshape(-1, features.shape[-1]).T[self.features]
-        lowest = torch.where(self.powers < 0, floors[self.features], -torch.inf)
-        table = bases.clamp(min=lowest[:, None]) ** self.powers[:, None].to(bases.dtype)
+        n = self.n_soft
+        lowest = torch.where(self.powers < 0, floors[self.features], -torch.inf)[n:, None]
+        bases = torch.cat([(1 + bases[:n].square()).rsqrt(), bases[n:].clamp(min=lowest)])
+        table = bases ** self.powers[:, None].to(bases.dtype)
         product = table[self.slots[0]]
         for slot in self.slots[1:]:
             product = product * table[slot]

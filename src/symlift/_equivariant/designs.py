@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from symlift._equivariant.coefficients import Monomial, Monomials, Term, times
+from symlift._equivariant.coefficients import Monomial, Monomials, Term, derivatives
 from symlift._equivariant.network import EquivariantNetwork, Views
 
 _CELLS = 2_000_000
@@ -111,9 +111,9 @@ class FlowDesign(Design):
 
     def _partials(self, monomials: Sequence[Monomial]) -> tuple[Tensor, Tensor, Tensor]:
         """For each factor of each monomial: the monomial's index, the feature, and ∂/∂feature."""
-        factors = [(i, k, power) for i, m in enumerate(monomials) for k, power in m]
-        reduced = self._values([times(monomials[i], k, -1) for i, k, _ in factors])
-        table = torch.tensor(factors, dtype=torch.long, device=reduced.device).reshape(-1, 3)
+        found = [(i, *part) for i, m in enumerate(monomials) for part in derivatives(m)]
+        reduced = self._values([monomial for *_, monomial in found])
+        table = torch.tensor([row[:3] for row in found]).to(reduced.device, torch.long).view(-1, 3)
         return table[:, 0], table[:, 1], table[:, 2, None, None, None] * reduced
 
     def _columns(self, terms: Sequence[Term]) -> Tensor:

@@ -34,7 +34,7 @@ class HiddenVectorEvidence:
     def __str__(self) -> str:
         errors = ", ".join(f"{error:.2g} with {k}" for k, error in enumerate(self.errors))
         if self.n_needed is None:
-            return f"There are too few samples to tell (held-out error {errors})."
+            return f"There are too few samples to tell whether a hidden vector is needed (held-out error {errors})."
         if not self.n_needed:
             return f"The data show no need for a hidden vector (held-out error {errors})."
         plural = "s" * (self.n_needed > 1)

@@ -58,8 +58,12 @@ def fit_network(
             networks[k], used = _with_mlp(networks[k], training, held_out, max_iter, rng)
             n_iter = max(n_iter, used)
     errors = tuple(relative_error(network, held_out) ** 0.5 for network in networks)
-    n_needed = _count_needed(networks, held_out, rng) if len(held_out) >= FEWEST_HELD_OUT else None
-    k = (n_needed or 0) if hidden_vectors is None else hidden_vectors
+    shown = _count_needed(networks, held_out, rng)
+    # Vectors that halve the error and yet fail the test leave the question open.
+    likely = _count_needed(networks, held_out, rng, ratio=0.5, tested=False)
+    decided = len(held_out) >= FEWEST_HELD_OUT and likely <= shown
+    n_needed = shown if decided else None
+    k = max(shown, likely) if hidden_vectors is None else hidden_vectors
     if networks[k].mlp is None and errors[k] ** 2 > EXACT:
         refit(networks[k], problem, 6)
     evidence = None if hidden_vectors == 0 else HiddenVectorEvidence(n_needed, errors)
@@ -94,11 +98,16 @@ def _monomial_fits(
         blank = build(k)
         if k > 1:
             blank.hidden.data[:-1] = networks[-1].hidden.data
-        networks.append(grow(blank, training[: _search_size(blank, training)], rng))
+        sample = training[: _search_size(blank, training)]
+        rival = relative_error(networks[-1], sample) if k else 0.0
+        networks.append(grow(blank, sample, rival, rng))
         if relative_error(networks[-1], held_out) > EXACT:
             refit(networks[-1], training, 3)
-        solved = relative_error(networks[-1], held_out) < _SOLVED
-        if hidden_vectors is None and (solved or _count_needed(networks, held_out, rng) < k):
+        # Untested, since one vector of several that are needed may help too little to be sure of.
+        if hidden_vectors is None and (
+            relative_error(networks[-1], held_out) < _SOLVED
+            or _count_needed(networks, held_out, rng, tested=False) < k
+        ):
             break
     return networks
 
@@ -136,19 +145,24 @@ def _with_mlp(
 
 
 def _count_needed(
-    networks: list[EquivariantNetwork], held_out: Problem, rng: np.random.Generator
+    networks: list[EquivariantNetwork],
+    held_out: Problem,
+    rng: np.random.Generator,
+    ratio: float = 0.98,
+    tested: bool = True,
 ) -> int:
     """The most hidden vectors that beat any fewer, and that matter where they point.
 
-    The second test guards against a network that merely trained better.
+    The second condition guards against a network that merely trained better. To beat a rival takes
+    less than ``ratio`` times its squared error and, if ``tested``, statistical significance.
     """
 
     def errors(network: EquivariantNetwork) -> Tensor:
         return held_out.refreshed(network, reweigh=False).errors(network)
 
     def beats(ours: Tensor, theirs: Tensor) -> bool:
-        lower = held_out.typical(ours) < 0.98 * held_out.typical(theirs)
-        return lower and clearly_lower(ours.cpu().numpy(), theirs.cpu().numpy())
+        lower = held_out.typical(ours) < ratio * held_out.typical(theirs)
+        return lower and (not tested or clearly_lower(ours.cpu().numpy(), theirs.cpu().numpy()))
 
     def turned(network: EquivariantNetwork, j: int) -> Tensor:
         """The errors with vector j pointing elsewhere; on a line, that can only be backwards."""

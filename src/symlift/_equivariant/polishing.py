@@ -94,7 +94,9 @@ def _confine(network: EquivariantNetwork, problem: Problem) -> None:
         whole @ target.flatten(),
     )
     capped = []
-    for k in {k for _, monomial in network.terms for k, power in monomial if abs(power) > 1}:
+    for k in {
+        k for _, monomial in network.terms for k, power in monomial if k >= 0 and abs(power) > 1
+    }:
         values = features[..., k]
         low, high = values.amin(1).quantile(_TAIL), values.amax(1).quantile(1 - _TAIL)
         if not (outer := ((values < low) | (values > high)).any(1)).any():

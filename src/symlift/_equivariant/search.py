@@ -10,11 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from symlift._equivariant.coefficients import Term, times
 from symlift._equivariant.designs import Design
+from symlift._equivariant.directions import linear_estimate, perpendicular
 from symlift._equivariant.network import EquivariantNetwork
+from symlift._equivariant.plain import live_features, plain_terms
 from symlift._equivariant.polishing import refit
 from symlift._equivariant.problems import Problem
 from symlift._equivariant.selection import EXACT, Moments, select
@@ -24,9 +25,12 @@ _MAX_FACTORS = 5
 _MAX_POWER = 14
 _FOLDS = 5
 _SHORTLIST = 300
-_STARTS = (3, 8)
+_STARTS = 12
 _ROUNDS = 16
+# Rounds with plain powers alone, which give an exact law its chance before closer imitations.
+_PLAIN_ROUNDS = 2
 _SPREAD = 0.7
+_CURVES, _CURVE_POWERS = 24, 7
 
 
 def relative_error(network: EquivariantNetwork, problem: Problem) -> float:
@@ -38,22 +42,35 @@ def relative_error(network: EquivariantNetwork, problem: Problem) -> float:
 
 @torch.no_grad()
 def grow(
-    network: EquivariantNetwork, problem: Problem, rng: np.random.Generator
+    network: EquivariantNetwork, problem: Problem, rival: float, rng: np.random.Generator
 ) -> EquivariantNetwork:
-    """A copy of ``network`` with fitted monomials. Its last hidden vector is found afresh."""
+    """A copy of ``network`` with fitted monomials.
+
+    Its last hidden vector is found afresh, from several starts. They end when two agree, or when
+    one halves the error of ``rival``, the fit without that vector, and the next few do no better.
+    """
     dim, searches = network.layout.dim, []
-    # Of the axes of a random frame, one is always within reach of any direction.
-    starts = np.concatenate([np.linalg.qr(rng.standard_normal((dim, dim)))[0] for _ in range(2)])
-    for start in starts[: np.clip(dim, *_STARTS) if len(network.hidden) else 1]:
+    fixed = torch.cat([network.known, network.directions()[:-1]]).cpu().numpy()
+    found, best = np.zeros((0, dim)), 0
+    for _ in range(_STARTS if len(network.hidden) else 1):
         trial = deepcopy(network)
-        trial.hidden[-1:] = torch.as_tensor(start)
+        if searches:
+            trial.hidden[-1] = torch.as_tensor(perpendicular(fixed, found[best:], rng))
+        elif len(network.hidden):
+            trial.hidden[-1] = linear_estimate(network, problem, rng)
         searches.append(search := _Search(trial, problem, rng))
-        search.run(2)
-        found = torch.cat([s.best.directions()[-1:] for s in searches])
-        if search.errors[-1] < EXACT or ((found[:-1] * found[-1:]).sum(1).abs() > 0.999).any():
+        search.run(_PLAIN_ROUNDS)
+        found = np.r_[found, search.best.directions()[-1:].cpu().numpy()]
+        lowest, best = min((min(search.errors), i) for i, search in enumerate(searches))
+        if (
+            (lowest < EXACT and dim > 2)
+            or (lowest < rival / 2 and len(found[best:]) >= min(dim - len(fixed), 3))
+            or (np.abs(found[:-1] @ found[-1:].T) > 0.999).any()
+        ):
             break
-    leader = min(searches, key=lambda search: min(search.errors))
+    leader = searches[best]
     leader.run(_ROUNDS)
+    leader.prune()
     return leader.best
 
 
@@ -78,25 +95,35 @@ class _Search:
         self.best, self.errors = deepcopy(network), [relative_error(network, problem)]
         self.probes = _probes(network, problem, rng)
         self.runners_up: list[Term] = []
-        live = network.feature_gain.nonzero()[:, 0].tolist()
-        self.features = [k for k in live if k not in network.squares]
+        self.features = live_features(network)
         self.divisors = set(network.floors.nonzero()[:, 0].tolist())
-        self.roots: list[Term] = [(b, ()) for b in network.basis_gain.nonzero()[:, 0].tolist()]
-        magnitudes = [k for k in self.features if k < network.n_magnitudes]
-        self.first_factors = [(k, 1) for k in self.features] + [(k, 2) for k in magnitudes]
+        self.roots, self.simplest = plain_terms(network)
         self.factors = [(k, power) for k in self.features for power in (1, 2)]
         self.factors += [(k, power) for k in sorted(self.divisors) for power in (-3, -2, -1, 3)]
 
     def run(self, n_rounds: int) -> None:
         for _ in range(n_rounds):
-            stalled = len(self.errors) > 3 and self.errors[-1] > 0.9 * min(self.errors[:-2])
+            done = len(self.errors) - 1
+            stalled = done > _PLAIN_ROUNDS + 1 and self.errors[-1] > 0.9 * min(self.errors[:-2])
             if stalled or self.errors[-1] < EXACT or not self.roots:
                 return
-            self._choose()
+            if done == _PLAIN_ROUNDS:
+                self.factors += [(~k, power) for k in self.features for power in (1, 3)]
+            design = self.problem.design(self.network)
+            curves = self._curves() if done in (_PLAIN_ROUNDS + 1, _PLAIN_ROUNDS + 2) else []
+            self._choose(self._allowed(self._propose(design), curves), design, curves)
             self.problem = refit(self.network, self.problem, 4)
             self.errors.append(relative_error(self.network, self.problem) * (1 + self._leverage()))
             if self.errors[-1] == min(self.errors):
                 self.best = deepcopy(self.network)
+
+    def prune(self) -> None:
+        """Once the fit is exact, drop the terms that made up for a path or axis still unsettled."""
+        if self.errors[-1] < EXACT and self.network.terms:
+            self.problem = refit(self.network, self.problem, 4)
+            self._choose(self.network.terms, self.problem.design(self.network), [])
+            refit(self.network, self.problem, 4)
+            self.best = self.network
 
     def _leverage(self) -> float:
         seen, probed = (
@@ -107,11 +134,9 @@ class _Search:
         whitened = torch.linalg.solve_triangular(triangle.T, probed, upper=False)
         return float(whitened.square().sum(0).mean().nan_to_num(torch.inf))
 
-    def _choose(self) -> None:
-        """Replace the network's terms by the best of a pool."""
+    def _choose(self, pool: list[Term], design: Design, curves: list[Term]) -> None:
+        """Replace the network's terms by the best of a pool that starts with them."""
         network, target = self.network, self.problem.target()
-        design = self.problem.design(network)
-        pool = self._propose(design)
         columns = design.columns(pool).nan_to_num_(0, 0, 0)
         sizes = columns.flatten(1).norm(dim=1)
         gains = torch.where(sizes > 1e-8 * target.norm(), 1 / sizes, 0)
@@ -131,14 +156,32 @@ class _Search:
         costs = (8 + 3 * degrees) / np.clip(n_rows, 200, 3000)
         most = min(2 * n_terms + 24, MAX_TERMS, n_rows // 3)
         gathered = Moments(*(part.cpu().numpy() for part in moments))
-        chosen, weights = select(gathered, n_terms, costs, most)
+        # Starting afresh, or from all plain terms at once, can replace many stand-ins together.
+        starts = [list(range(n_terms)), []]
+        if curves or len(self.errors) <= 2 * _PLAIN_ROUNDS:
+            plain = {*self.roots, *self.simplest, *curves}
+            starts.append([i for i, term in enumerate(pool) if term in plain][: n_rows // 3])
+        chosen, weights = select(gathered, starts, costs, most)
         scaled = target.new_tensor(weights) * gains[chosen] * target.norm()
         network.set_terms([pool[i] for i in chosen], scaled)
+
+    def _curves(self) -> list[Term]:
+        """Whole bases for functions of one invariant, such as the potential of a pair.
+
+        Their terms pay only together, so a search that adds one at a time settles for stand-ins.
+        """
+        magnitudes = [k for k in self.features if k < self.network.n_magnitudes]
+        chosen = [(b, max(m[0][0], ~m[0][0])) for b, m in self.network.terms if len(m) == 1]
+        chosen += [(b, k) for k in magnitudes for b, _ in self.roots]
+        return [
+            (b, ((~k, power),))
+            for b, k in list(dict.fromkeys(chosen))[:_CURVES]
+            for power in range(1, _CURVE_POWERS + 1)
+        ]
 
     def _propose(self, design: Design) -> list[Term]:
         """The current terms first, then their neighbours, then the most promising products."""
         terms = self.network.terms
-        simplest = [(b, (factor,)) for b, _ in self.roots for factor in self.first_factors]
         shorter = [(b, times(m, k, -power)) for b, m in terms for k, power in m]
         nearby = [(b, times(m, k, by)) for b, m in terms for k, _ in m for by in (-2, -1, 1, 2)]
         elsewhere = [(b, m) for _, m in terms for b, _ in self.roots]
@@ -148,7 +191,7 @@ class _Search:
             self._some(terms + shorter, room),
             self.runners_up,
             self._some(elsewhere, room // 2),
-            self._some(simplest, room),
+            self._some(self.simplest, room),
         )
         promising: list[Term] = []
         if self.factors:
@@ -163,7 +206,7 @@ class _Search:
         return self._allowed(
             terms,
             self._some(self.roots, _SHORTLIST),
-            self._some(simplest, _SHORTLIST // 2),
+            self._some(self.simplest, _SHORTLIST // 2),
             self._some(shorter + nearby, _SHORTLIST),
             promising,
         )
@@ -179,5 +222,7 @@ class _Search:
             (b, monomial)
             for b, monomial in dict.fromkeys(term for group in groups for term in group)
             if len(monomial) <= _MAX_FACTORS
-            and all(abs(n) <= _MAX_POWER and (n > 0 or k in self.divisors) for k, n in monomial)
+            and all(
+                abs(n) <= _MAX_POWER and (n > 0 or k < 0 or k in self.divisors) for k, n in monomial
+            )
         ]

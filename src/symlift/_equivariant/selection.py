@@ -32,15 +32,15 @@ class Moments(NamedTuple):
 
 
 def select(
-    moments: Moments, n_start: int, costs: np.ndarray, most: int
+    moments: Moments, starts: list[list[int]], costs: np.ndarray, most: int
 ) -> tuple[list[int], np.ndarray]:
-    """Gather up to ``most`` columns generously, from the first ``n_start`` on, and thin them.
+    """From each start, gather up to ``most`` columns generously, and then thin them.
 
     A right term often pays only once the others are there, and stand-ins for it go only then.
-    Returns the columns and their weights.
+    Returns the best set of columns, and their weights.
     """
     outcomes = []
-    for start in {0, n_start}:  # a fresh start can replace several terms at once
+    for start in dict.fromkeys(map(tuple, starts)):
         gathered = _gather(moments, start, costs, most)
         score, kept = _thin(moments.among(gathered), costs[gathered])
         outcomes.append((score, [gathered[i] for i in kept]))
@@ -49,19 +49,21 @@ def select(
     return chosen, np.linalg.solve(grams.sum(0) + _RIDGE * np.eye(len(chosen)), overlaps.sum(0))
 
 
-def _gather(moments: Moments, n_start: int, costs: np.ndarray, most: int) -> list[int]:
+def _gather(moments: Moments, start: tuple[int, ...], costs: np.ndarray, most: int) -> list[int]:
     """Orthogonal least squares: Gram–Schmidt that pivots on the column that scores best."""
     gram, overlap = moments.grams.sum(0), moments.overlaps.sum(0)
     size, reach = np.diag(gram).copy(), np.diag(moments.probed).copy()
     # Row i holds every column's product with the i-th unit vector: on the samples, on the probes.
-    shadows, probed = np.zeros((2, max(most, n_start), len(size)))
+    shadows, probed = np.zeros((2, max(most, len(start)), len(size)))
     among = np.zeros((len(shadows),) * 2)
     left, leverage = 1.0, 0.0
     chosen: list[int] = []
-    for j in range(len(shadows)):
+    for step in range(len(shadows)):
         free = np.where(size > _INDEPENDENT, size, np.inf)
         gains, added = np.minimum(overlap**2 / free, left), np.abs(reach) / free
-        if j >= n_start:
+        if step < len(start):
+            j = start[step]
+        else:
             worth = np.log((left + EXACT) / (left - gains + EXACT)) - costs / 4
             worth -= np.log1p(added / (1 + leverage)) / 2
             if worth[j := int(np.argmax(worth))] <= 0:
