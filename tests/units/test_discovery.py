@@ -41,6 +41,34 @@ def test_one_temperature_cannot_decide():
     assert any("like h" in rival and gap == 0 for rival, gap in found.runners_up)
 
 
+def test_a_lone_temperature_given_as_a_constant_cannot_decide_either():
+    X, y = make_black_body([3000], random_state=0)
+    model = UnitsRegressor(constants={**KNOWN, "T": "3000 K"}, hidden_constants="auto")
+    with pytest.warns(UserWarning, match="cannot decide.*G, h"):
+        model.fit(X.iloc[:, :1], y)
+
+
+@pytest.mark.parametrize(("offset", "dimensions"), [(0, ["kg/s^2"]), (20, ["m", "kg*m/s^2"])])
+def test_a_spring_needs_one_constant_and_a_preload_another(offset, dimensions):
+    stretch = np.linspace(0, 20, 25)
+    force = offset + 2.5 * stretch + np.random.default_rng(0).normal(0, 0.5, 25)
+    model = UnitsRegressor("cm", "N", hidden_constants="auto").fit(stretch[:, None], force)
+    assert [str(found.dimension) for found in model.hidden_constants_] == dimensions
+
+
+@pytest.mark.parametrize(
+    ("formula", "units", "scale"),
+    [("I*R", "V", "I*R"), ("I*I*R", "W", "I^2*R"), ("abs(I)*R", "V", "R*abs(I)")],
+)
+def test_a_law_shows_how_the_sign_of_an_input_enters(formula, units, scale):
+    X, noise = table(["I", "R"], [1, 1], [5, 5], n=20)
+    X.loc[::2, "I"] *= -1
+    y = X.eval(formula) * noise
+    model = UnitsRegressor(["A", "ohm"], units).fit(X, y)
+    assert (str(model.law_.scale), model.law_.groups) == (scale, ())
+    np.testing.assert_allclose(model.collapse(X, y).iloc[:, 0], noise)
+
+
 def test_orbits_with_outliers_reveal_g():
     X, noise = table(["a [m]", "M [kg]"], [1e10, 1e29], [1e12, 1e31])
     period = 2 * np.pi * np.sqrt(X["a [m]"] ** 3 / (G * X["M [kg]"])) * noise

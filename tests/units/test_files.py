@@ -97,6 +97,8 @@ def test_units_come_from_headers_a_row_or_flags(header, between, flags):
         ("h [m],g [m/s2],time [s]", "", "no column 't'"),
         ("h [m],g,t", "\nkm,m/s2,s", "'km' in the units row"),
         ("h [m],g [m/s2],t [s]", "\n1,2,3\n1,,2", "row 3, column 'g [m/s2]'"),
+        ("h [m],g [m/s2],t [s]", "\n1,2,3\n1,,2", "--skip-missing"),
+        ("h [m],g [m/s2],t [s]", "\n1,2,3\n1,0,2", "row 3, column 'g [m/s2]' is zero"),
     ],
 )
 def test_a_mistake_gets_one_message_and_no_files(header, between, message):
@@ -129,6 +131,14 @@ def test_regress_writes_a_model_that_converts_new_units_and_a_page_that_escapes_
     Path("new.csv").write_text("g [kg],<b>$h$\n1,2")
     with pytest.raises(InputError, match="Column 'g' is in 'kg'"):
         predict_table(model, read_table("new.csv"))
+
+
+def test_the_plot_of_a_power_law_has_the_data_in_view():
+    side = np.logspace(2, 5, 6)[:, None]
+    area = side[:, 0] ** 2
+    (axes,) = plot_collapse(UnitsRegressor("m", "m^2").fit(side, area), side, area).axes
+    for low, high in (axes.get_xlim(), axes.get_ylim()):
+        assert low < area.min() < area.max() < high
 
 
 def test_the_collapse_plot_shows_the_collapse(drag, drag_model):

@@ -18,8 +18,10 @@ def design():
 
 @pytest.mark.parametrize("logarithmic", [True, False])
 @pytest.mark.parametrize("metric", [[0.5, 1, 0.3], [[0.5, 0.2, -0.3], [0.1, 0.9, 0.4]]])
-def test_the_gradient_matches_finite_differences(design, logarithmic, metric):
-    process = replace(start(design, logarithmic=logarithmic, warp=0.3), metric=np.array(metric))
+@pytest.mark.parametrize("floored", [True, False])
+def test_the_gradient_matches_finite_differences(design, logarithmic, metric, floored):
+    process = start(design, logarithmic=logarithmic, warp=0.3, floored=floored)
+    process = replace(process, metric=np.array(metric))
     objective = Objective(process, design, bends=True, plane=True)
     at = objective.pack(process)
     steps = 1e-6 * np.eye(len(at))
@@ -27,11 +29,13 @@ def test_the_gradient_matches_finite_differences(design, logarithmic, metric):
     np.testing.assert_allclose(objective(at)[1], numeric, atol=1e-6)
 
 
-def test_left_out_errors_match_the_textbook_formula(design):
-    process = start(design, logarithmic=True)
+@pytest.mark.parametrize("floored", [True, False])
+def test_left_out_errors_match_the_textbook_formula(design, floored):
+    process = start(design, logarithmic=True, floored=floored)
+    noise = process.noise + process.floor * np.exp(-2 * process.log_size(design))
     surface = condition(process, design)
     points = process.project(process.bend(design.features)[0])
     rest = surface.basis(design)[:, len(surface.centres) :]
-    inverse = np.linalg.inv(radial(points, points) + rest @ rest.T + process.noise * np.eye(25))
+    inverse = np.linalg.inv(radial(points, points) + rest @ rest.T + np.diag(noise))
     expected = inverse @ (process.link(design) - surface.level) / inverse.diagonal()
     np.testing.assert_allclose(surface.held_out(design).errors, expected, atol=1e-4)

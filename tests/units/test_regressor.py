@@ -99,6 +99,19 @@ def test_many_rows_resolve_a_step_covariantly_and_can_be_saved(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "model.npz").predict(X[2000:]), predicted)
 
 
+def test_noise_of_one_size_in_every_row_makes_no_outliers_and_no_wide_intervals():
+    rng = np.random.default_rng(0)
+    X = np.exp(rng.uniform(-2, 2, (2100, 2)))
+    y = X[:, 0] * X[:, 1] ** 2 + rng.normal(0, 0.1, 2100)
+    model = UnitsRegressor(["kg", "m/s"], "J").fit(X[:100], y[:100])
+    assert not model.outliers_.size
+    low, high = model.predict_interval(X).T
+    assert ((low < y) & (y < high)).mean() == pytest.approx(0.95, abs=0.04)
+    assert np.quantile(high - low, 0.9) < 1.2 * 0.392  # that of the noise alone
+    other = UnitsRegressor(["g", "km/h"], "kJ").fit(X[:100] * [1000, 3.6], y[:100] / 1000)
+    np.testing.assert_allclose(1000 * other.predict_interval(X * [1000, 3.6]).T, [low, high])
+
+
 def test_signs_and_zeros():
     model = UnitsRegressor(["m", "m/s", "s"], "m").fit(*flight(60, 0))
     assert model.score(*flight(200, 1)) > 0.999

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from symlift._errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from symlift._io.headers import Column
     from symlift._io.tables import ReadOptions, Table
     from symlift._units import UnitsRegressor
 
@@ -79,6 +82,8 @@ def groups(
     if target and target not in written:
         raise InputError(f"The target {target!r} has no unit. Write --target {target}=UNIT.")
     target_units = str(parse_unit(written.pop(target), target)) if target else None
+    if not written:
+        raise InputError(f"Name one or more quantities other than {target!r}, as in h=m.")
     analysis = dimensional_analysis(
         written, target_units, constants=split_pairs(constants, "--constant")
     )
@@ -86,7 +91,9 @@ def groups(
 
 
 def _hidden_count(context: click.Context, parameter: click.Parameter, text: str) -> int | str:
-    return text if text == "auto" else click.IntRange(0).convert(text, parameter, context)
+    if text != "auto" and not text.isdecimal():
+        raise click.BadParameter(f"{text!r} is neither a count nor 'auto'.")
+    return text if text == "auto" else int(text)
 
 
 @click.command()
@@ -147,8 +154,6 @@ def regress(
     \b
       symlift regress runs.csv --target depth --out result
     """
-    import pandas as pd
-
     from symlift._io.headers import choose, declared_units, split_pairs
     from symlift._io.tables import read_table
     from symlift._report.units_record import model_record
@@ -157,7 +162,7 @@ def regress(
     table = read_table(data, reading)
     columns = declared_units(table, split_pairs(units, "--unit"))
     (output,) = choose(columns, [target])
-    chosen = choose(columns, inputs) if inputs else [c for c in columns if c != output]
+    chosen = choose(columns, dict.fromkeys(inputs)) or [c for c in columns if c != output]
     if output in chosen or not chosen:
         raise InputError(f"The inputs must be one or more columns other than {output.name!r}.")
     model = UnitsRegressor(
@@ -170,12 +175,12 @@ def regress(
         verbose=not quiet,
     )
     used = [*chosen, output]
-    values = table.numbers([column.position for column in used], allow_missing=skip_missing)
-    frame = pd.DataFrame(values, columns=[column.name for column in used]).dropna()
+    frame = _complete_rows(table, used, skip_missing)
     X, y = frame.iloc[:, :-1], frame.iloc[:, -1].rename(f"{output.name} [{output.unit}]")
-    model.fit(X, y)
+    with _naming_cells(table, {column.name: column for column in used}, frame.index):
+        model.fit(X, y)
 
-    skipped = len(values) - len(frame)
+    skipped = table.shape[0] - len(frame)
     lines = [f"Rows: {len(frame)}" + f", and {skipped} with missing values skipped" * bool(skipped)]
     lines.append(model.summary())
     record = {"rows": len(frame), "rows_skipped": skipped, **model_record(model)}
@@ -184,6 +189,38 @@ def regress(
         _write(out, model, X, y, data.name)
         lines.append(f"Wrote model.npz, report.html and collapse.csv to {out}")
     emit("\n".join(lines), record, as_json)
+
+
+def _complete_rows(table: Table, used: list[Column], skip_missing: bool) -> pd.DataFrame:
+    import numpy as np
+    import pandas as pd
+
+    from symlift._units.model import FEWEST_ROWS
+
+    values = table.numbers([column.position for column in used], allow_missing=True)
+    if not skip_missing and len(gaps := np.argwhere(np.isnan(values))):
+        raise InputError(
+            f"{table.place(gaps[0, 0], used[gaps[0, 1]].position)}: the value is missing. Fill it "
+            "in, leave out such rows with --skip-missing, or the column with --drop."
+        )
+    frame = pd.DataFrame(values, columns=[column.name for column in used]).dropna()
+    if len(frame) < FEWEST_ROWS:
+        raise InputError(f"A fit needs {FEWEST_ROWS} complete rows; the table has {len(frame)}.")
+    return frame
+
+
+@contextmanager
+def _naming_cells(
+    table: Table, columns: Mapping[Hashable, Column], rows: Sequence[int]
+) -> Iterator[None]:
+    """Give a cell that the model refuses by its place in the file."""
+    from symlift._units.model import CellError
+
+    try:
+        yield
+    except CellError as error:
+        place = table.place(rows[error.row], columns[error.column].position)
+        raise InputError(f"{place} {error.fault}") from error
 
 
 def _write(out: Path, model: UnitsRegressor, X: Any, y: Any, source: str) -> None:
@@ -218,7 +255,8 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
         for cells, column, (name, unit) in zip(values.T, columns, model.units_.items(), strict=True)
     ]
     X = np.column_stack(converted)
-    result = np.column_stack([model.predict(X), model.predict_interval(X, level=level)])
+    with _naming_cells(table, dict(zip(model.units_, columns, strict=True)), range(len(X))):
+        result = np.column_stack([model.predict(X), model.predict_interval(X, level=level)])
     ends = ("", f" lower {100 * level:g}%", f" upper {100 * level:g}%")
     labels = [f"{model.law_.target}{end} [{model.target_units_}]" for end in ends]
     return pd.DataFrame(result, columns=labels)

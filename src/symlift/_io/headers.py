@@ -19,9 +19,9 @@ class Column:
     def required_unit(self) -> str:
         if self.unit is None:
             raise InputError(
-                f"Column {self.label!r} has no unit. Write it in the header, as in 'speed [m/s]', "
-                f"or give --unit NAME=UNIT ('-' for a pure number), or leave the column out with "
-                f"--drop {self.position + 1}."
+                f"Column {self.label[:80]!r} has no unit. Write it in the header, as in "
+                "'speed [m/s]', or give --unit NAME=UNIT ('-' for a pure number), or leave the "
+                f"column out with --drop {self.position + 1}."
             )
         return self.unit
 

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -95,5 +95,5 @@ def _open_text(path: Path, cells: Iterable[object] | None) -> IO[str]:
 def _write_row(stream: IO[str], cells: Sequence[object], separator: str) -> None:
     # Quotes also protect text from the separators that another locale's spreadsheet splits on.
     risky = any(isinstance(cell, str) and not set(cell).isdisjoint(";,\t|\r") for cell in cells)
-    quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
     csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=quoting).writerow(cells)

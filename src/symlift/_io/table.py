@@ -121,6 +121,10 @@ class Table:
             )
         return list(range(self.shape[1]))
 
+    def place(self, row: int, column: int) -> str:
+        """Where a cell stands in the file, in words for a message. Both indices count from 0."""
+        return self._cell(row, self._kept[column])
+
     def _indices(self, columns: Columns) -> list[int]:
         if columns is None:
             return list(range(self.shape[1]))
@@ -177,7 +181,7 @@ def find_columns(wanted: Sequence[str], names: list[str] | None, place: str) -> 
     if missing:
         raise InputError(
             f"{place} has no column {shorten(missing)}. "
-            f"Its columns are {shorten([repr(name) for name in names])}."
+            f"Its columns are {shorten([repr(name[:80]) for name in names])}."
         )
     return found
 

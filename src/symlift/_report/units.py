@@ -45,7 +45,7 @@ def plot_collapse(model: UnitsRegressor, X: Any, y: Any) -> Figure:
         axes.scatter(x, height, s=14, color=_INK, alpha=0.6, linewidths=0)
     if law.coefficients:
         intercept, slope = law.coefficients if law.groups else (0, *law.coefficients)
-        axes.autoscale(False)
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # the data set the view
         along = np.sort(x[np.isfinite(x)])
         axes.plot(along, intercept + slope * along, color=_ACCENT, linewidth=1, label="the law")
         axes.legend(frameon=False)

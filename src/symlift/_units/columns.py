@@ -16,13 +16,14 @@ from symlift._units.dimension import Dimension, Unit
 from symlift._units.parsing import parse_unit
 
 _LONGEST_HEADER = 500
+_FULL_WIDTH = str.maketrans("（）［］", "()[]")
 
 
 def split_header(header: Hashable) -> tuple[Hashable, str | None]:
     """``speed [m/s]`` and ``speed (m/s)`` as a name and a unit; anything else has no unit."""
     if not isinstance(header, str) or len(header) > _LONGEST_HEADER:
         return header, None
-    text = header.strip()
+    text = header.strip().translate(_FULL_WIDTH)
     opening, depth = {"]": "[", ")": "("}.get(text[-1:]), 0
     for start in range(len(text) - 1, 0, -1) if opening else ():
         depth += (text[start] == text[-1]) - (text[start] == opening)

@@ -133,6 +133,11 @@ def describe(
         still = ", ".join(str(Monomial.of(inputs, row)) for row in finding.frozen)
         doubts.append(f"{still} never varied, so the constant may hold any power of that. Vary it.")
         rivals = [([twin], 0.0) for twin in _twins(lifted, frozen, fixed)] + rivals
+    elif len(lifted) == 1 and len(alike := _namesakes(lifted[0], fixed)) > 2:
+        doubts.append(
+            f"beside {', '.join(known)}, constants as unlike as {', '.join(alike)} all serve. "
+            "If one of the known constants is a condition of the experiment, vary it."
+        )
     runners_up = tuple(
         (" and ".join(_label(d, fixed) for d in dimensions), gap) for dimensions, gap in rivals[:5]
     )
@@ -206,8 +211,16 @@ def _twins(
     return distinct[1:4]
 
 
+def _namesakes(dimension: Dimension, known: Sequence[Dimension]) -> list[str]:
+    """The symbols of the physical constants in a class, one for each dimension."""
+    first: dict[Dimension, str] = {}
+    for symbol, _, _, unit in _NAMED:
+        first.setdefault(parse_unit(unit).dimension, symbol)
+    return [symbol for other, symbol in first.items() if _same_class(other, dimension, known)]
+
+
 def _label(dimension: Dimension, known: Sequence[Dimension]) -> str:
-    alike = [s for s, _, _, u in _NAMED if _same_class(parse_unit(u).dimension, dimension, known)]
+    alike = _namesakes(dimension, known)
     return f"{_simplest_member(dimension, known)}" + (f", like {alike[0]}" if alike else "")
 
 

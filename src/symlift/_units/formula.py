@@ -12,6 +12,7 @@ from symlift._units.constants import Constants
 from symlift._units.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
 from symlift._units.law import line, reduce
 from symlift._units.layout import Layout, exact, log_product
+from symlift._units.parity import Parity, fold, with_signs
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,8 @@ class Symbols:
     def evaluate(self, monomial: Monomial, relative: np.ndarray) -> np.ndarray:
         powers = np.array([monomial.exponents.get(name, 0) for name in self.names], float)
         logs = log_product(self.layout.log_factors(relative), powers[None])[:, 0]
-        signs = np.sign(relative[:, [j for j in self.layout.signed if powers[j]]]).prod(axis=1)
+        used = [j for j in self.layout.signed if powers[j]]
+        signs = (np.sign(relative[:, used]) ** np.abs(powers[used])).prod(axis=1)
         return np.where(signs == 0, 0, signs * np.exp(logs + self._log_reference(monomial)))
 
 
@@ -155,16 +157,20 @@ def find_law(
     symbols: Symbols,
     relative: np.ndarray,
     target: np.ndarray,
+    parities: Sequence[Parity],
     name: str,
     dimension: Dimension,
     reference: float,
 ) -> Law:
     """The law of relative training rows, whose target is ``reference`` times smaller than in SI."""
     layout = symbols.layout
-    found = reduce(layout.design(relative, target), layout)
-    accuracy = Accuracy.of(target, found.held_out, found.kept)
+    folded, signs = fold(relative, parities)
+    found = reduce(layout.design(folded, signs * target), layout)
+    accuracy = Accuracy.of(target, signs * found.held_out, found.kept)
     relative, target = relative[found.kept], target[found.kept]
-    scale = symbols.monomial(layout.exact(found.slope, scaled=True), dimension)
+    scale = symbols.monomial(
+        with_signs(layout.exact(found.slope, scaled=True), parities), dimension
+    )
     groups = []
     for index in found.indices:
         if isinstance(index, int):

@@ -22,6 +22,7 @@ from symlift._units.process import RESOLUTION, Tuned, tune
 from symlift._units.selection import exact_fit, first_fit, refine, screen
 from symlift._units.surface import condition
 
+NEARLY_ZERO = 0.2  # of the target's typical size
 _STEP = 1e-3  # of the finite differences, in the logarithm of a column
 
 
@@ -50,7 +51,7 @@ class Problem:
 
     def design(self) -> Design | None:
         layout = self.layout()
-        return layout and layout.design(self.relative, self.target)
+        return layout.design(self.relative, self.target) if layout else None
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,8 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     unitless = replace(problem, target_dimension=DIMENSIONLESS).design()
     assert unitless is not None
     usable = unitless.informative & (design.informative if (design := problem.design()) else True)
+    # A zero input with hardly any target suits a law that forces a zero there, as Hooke's does.
+    usable &= problem.relative.all(axis=1) | (np.abs(problem.target) > NEARLY_ZERO)
     problem = problem.rows(usable) if usable.sum() > 2 else problem
 
     found = Finding()

@@ -89,11 +89,10 @@ def fit_default(design: Design, sample: np.ndarray, rng: np.random.Generator) ->
     if design.features.size:
         patch, errors = boost(surface.patch_features(design), errors, judges, rng)
         surface = replace(surface, patch=patch)
-    deviations = np.sqrt(surface.variance * held.doubt[chosen])
     held_out = np.full(n, np.nan)
     held_out[judges] = surface.process.unlink(latent - errors, design)[judges]
-    kept = ~gross(errors, errors, latent)
-    return Inner(surface, Calibration.of(errors[judges] / deviations), held_out, kept)
+    kept = ~gross(errors / surface.process.scatter(design), errors, latent)
+    return Inner(surface, Calibration.of(errors[judges] / held.deviations[chosen]), held_out, kept)
 
 
 def fit_borrowed(estimator: Any, design: Design, rng: np.random.Generator) -> Inner:

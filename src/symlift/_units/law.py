@@ -10,7 +10,7 @@ import numpy as np
 from symlift._units import rounding
 from symlift._units.layout import Design, Layout, typical
 from symlift._units.linalg import Exponents
-from symlift._units.process import Tuned, start, tune
+from symlift._units.process import Process, Tuned, start, tune
 from symlift._units.selection import (
     best,
     exact_fit,
@@ -64,14 +64,13 @@ def reduce(design: Design, layout: Layout) -> Reduction:
     first, kept = screen(design)
     everything, design = design, design.rows(kept)
     full = refine(first, design)
-    logarithmic = not full.process.softness
     finalists = [_Candidate((), first_fit(_along(design, ())))]
     singles: list[Index] = []
     for rank in range(1, min(np.isfinite(full.process.spread).sum(), 2) + 1):
         if exact_fit(finalists[0].fit, _along(design, finalists[0].indices)):
             break
         trials = [
-            _Candidate(indices, _fit(_along(design, indices), logarithmic))
+            _Candidate(indices, _fit(_along(design, indices), full.process))
             for indices in _proposals(design, full, rank, singles)
         ]
         trials.sort(key=lambda trial: -trial.score)
@@ -88,8 +87,9 @@ def reduce(design: Design, layout: Layout) -> Reduction:
     held = condition(fit.process, final).held_out(
         _divided(_along(everything, indices), slope), kept
     )
-    weights = 1 / np.hypot(final.target, fit.process.softness)
-    power = _line_power(final, weights, held.errors[kept]) if len(indices) == 1 else None
+    scatter = fit.process.scatter(final)
+    weights = 1 / (np.hypot(final.target, fit.process.softness) * scatter)
+    power = _line_power(final, weights, held.errors[kept] / scatter) if len(indices) == 1 else None
     if power and not isinstance(indices[0], int):
         indices = [tuple(power * e for e in indices[0])]
     indices = [_upright(index, layout) for index in indices] if not power else indices
@@ -124,11 +124,11 @@ def _divided(design: Design, slope: Exponents) -> Design:
     )
 
 
-def _fit(design: Design, logarithmic: bool) -> Tuned:
+def _fit(design: Design, like: Process) -> Tuned:
     """Start once with the power law in the scale, and for a soft link once with it left to f."""
-    guess = start(design, logarithmic=logarithmic, sharpness=1)
+    guess = start(design, logarithmic=not like.softness, sharpness=1, floored=bool(like.floor))
     guesses = [guess]
-    if not logarithmic:
+    if like.softness:
         guesses.append(replace(guess, slope=0 * guess.slope, softness=3 * typical(design.target)))
     return best([tune(guess, design, max_iter=30) for guess in guesses])
 
@@ -158,7 +158,8 @@ def _proposals(
         (*singles[: rank - 1], index) for index in plain[:_MOST_SINGLES] if index not in singles[:1]
     ]
     if np.isfinite(spread[:n_logs]).sum() > rank:
-        guesses = [truncated(full.process, rank), *[one_number(design)] * (rank == 1)]
+        guesses = [truncated(full.process, rank)]
+        guesses += [one_number(design, bool(full.process.floor))] * (rank == 1)
         for guess in guesses:
             process = tune(guess, design, bends=False, plane=False, max_iter=80).process
             rows = (process.metric / process.spread)[:, :n_logs]

@@ -14,15 +14,27 @@ from symlift._units.columns import Columns
 from symlift._units.constants import Constants, HiddenConstant, describe
 from symlift._units.dimension import Dimension, Unit
 from symlift._units.formula import Accuracy, Law, Symbols, find_law
-from symlift._units.hidden import Problem, search
+from symlift._units.hidden import NEARLY_ZERO, Problem, search
 from symlift._units.inner import Borrowed, Calibration, fit_borrowed, fit_default
 from symlift._units.layout import Design, Layout, snap, typical
+from symlift._units.parity import find_parities
 from symlift._units.surface import Surface
 
 FEWEST_ROWS = 3
 # Choosing by evidence has a cubic cost, so it uses a sample of the rows.
 _SAMPLE = 400  # for the settings and the law
 _SEARCH_SAMPLE = 250  # for hidden constants, which take many more fits
+
+
+class CellError(InputError):
+    """A fault in one cell. Its parts let a command name the cell as its file does."""
+
+    def __init__(self, column: Hashable, row: int, fault: str) -> None:
+        super().__init__(column, row, fault)
+        self.column, self.row, self.fault = column, row, fault
+
+    def __str__(self) -> str:
+        return f"Column {self.column!r}, row {self.row} (counting from 0), {self.fault}"
 
 
 @dataclass(frozen=True)
@@ -81,7 +93,10 @@ class Model:
         """``sample`` holds relative rows, with the target last."""
         name, dimension = self.setting.target_name, self.setting.target_unit.dimension
         inputs, target = sample[:, :-1], sample[:, -1]
-        return find_law(self.symbols, inputs, target, name, dimension, self.references[-1])
+        parities = find_parities(self.inner.predict, self.layout, inputs, target)
+        return find_law(
+            self.symbols, inputs, target, parities, name, dimension, self.references[-1]
+        )
 
 
 def fit_model(
@@ -97,7 +112,7 @@ def fit_model(
     """Fit SI rows whose last column is the target. Also returns a sample for ``Model.law``."""
     columns, target_dimension = setting.columns.dimensions, setting.target_unit.dimension
     dimensions = list(columns.values())
-    one_sign = (table > 0).all(axis=0) | (table < 0).all(axis=0)
+    one_sign = np.abs(np.sign(table).sum(axis=0)) == len(table)
     one_sign[list(signed)] = False
     references = _references(table, one_sign, dimensions)
     relative = snap(table / references)
@@ -169,18 +184,20 @@ def check_defined(
     exponents = np.vstack([layout.terms, layout.groups, layout.divisors, layout.scale])
     used = exponents[:, : len(names)].any(axis=0)
     is_signed = np.isin(np.arange(len(names)), layout.signed)
-    place = f"row {row} (counting from 0),"
     if (crossed := np.flatnonzero(used & ~is_signed & (relative[row] <= 0))).size:
         name = names[crossed[0]]
-        raise InputError(
-            f"Column {name!r}, {place} is zero or has changed sign, but the model takes powers of "
-            f"it, as it had one sign in training. Drop the row, or refit with {name!r} declared "
-            "as `signed`."
+        raise CellError(
+            name,
+            row,
+            "is zero or has changed sign, but the model takes powers of it, as it had one sign in "
+            f"training. Drop the row, or refit with {name!r} declared as `signed` (--signed).",
         )
     name = names[int(np.argmin(np.where(used, np.abs(relative[row]), np.inf)))]
-    raise InputError(
-        f"Column {name!r}, {place} is zero or vanishingly small, and units force a division by it. "
-        "Drop the row, or add an input or constant of its dimension to compare it with."
+    raise CellError(
+        name,
+        row,
+        "is zero or vanishingly small, and units force a division by it. Drop the row, or add an "
+        "input or constant of its dimension to compare it with.",
     )
 
 
@@ -196,7 +213,7 @@ def _check_forced_zeros(design: Design, problem: Problem, names: Sequence[Hashab
             f"Column {name!r} is zero in nearly every row, where units force the target to be zero "
             "too, so there is nothing to fit. Add rows in which it is not."
         )
-    if abs(problem.target[row]) > 0.2:
+    if abs(problem.target[row]) > NEARLY_ZERO:
         warnings.warn(
             f"Column {name!r} is zero in row {row} (counting from 0), where units force the target "
             "to be zero, but it is not. An input or a constant may be missing.",

@@ -35,10 +35,22 @@ _TRAPS = {
     r"W\s*/\s*\(?mK\b": "'W/(m*K)' for a conductivity, or 'W/millikelvin'",
     r"kg\s*/\s*\(?ms\b": "'kg/(m*s)' for a viscosity, or 'kg/millisecond'",
     r"\^-?\d+/\d+(?![\d.]*\s*\w)": "a fractional power in brackets, as in 'm^(1/2)'",
+    r"\bM\s*/\s*S\b": "'m/s', as capitals make it molar per siemens",
     r"(?i)^a\.u\.?$": "'au' for astronomical units, or '-' for arbitrary units",
 }
-_TEMPERATURE_COLUMN = re.compile(r"(?i:temp)|^d?T(?![a-z]{4})")
-
+_PERCENT_OF = re.compile(r"\b(?:wt|vol|mol|at|mass)\.?\s*%|%\s*(?:RH|w/w|v/v)\b")
+_TEMPERATURE, _TIME = r"(?i:temp)|^d?T(?![a-z]{4})", r"(?i)time|period|duration"
+# A unit, names of columns in which it is likely to be a slip, and what to write.
+_SLIPS = {
+    "C": (_TEMPERATURE, "'degC' for a temperature, or 'coulomb'"),
+    "F": (_TEMPERATURE, "'degF' for a temperature, or 'farad'"),
+    "M": (r"(?i)length|height|depth|width|dist|radius|diam", "'m' for a length, or 'molar'"),
+    "S": (_TIME, "'s' for a time, or 'siemens'"),
+    "MS": (_TIME, "'ms' for a time, or 'megasiemens'"),
+    "H": (_TIME, "'h' for a time, or 'henry'"),
+    "G": (r"(?i)mass|weight|accel", "'g' for a mass, 'g_0' for an acceleration, or 'gauss'"),
+    "g": (r"(?i)accel", "'g_0' for an acceleration, or 'gram'"),
+}
 _DIFFERENCE_COLUMN = re.compile(
     r"^dT(?![a-z])|(?i:^(Δ|delta)[ _]?T|(?<![a-z])(diff|difference|rise)(?![a-z]))"
 )
@@ -54,9 +66,8 @@ def parse_unit(text: Any, column: object = None) -> Unit:
         text = format(text, "D") or "1"
     with _blaming("The unit" if column is None else f"Column {column!r}: the unit", text):
         unit = _read(text)
-        if str(unit) in ("C", "F") and _TEMPERATURE_COLUMN.search(str(column)):
-            meaning = "coulomb" if str(unit) == "C" else "farad"
-            raise InputError(f"Write 'deg{unit}' for a temperature, or {meaning!r}.")
+        if (slip := _SLIPS.get(str(unit))) and re.search(slip[0], str(column)):
+            raise InputError(f"Write {slip[1]}.")
         if unit.offset and _DIFFERENCE_COLUMN.search(str(column)):
             raise InputError(
                 "The name suggests a difference, which takes no offset. Write 'delta_degC' or "
@@ -108,7 +119,7 @@ def _read(written: object) -> Unit:
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS).replace("**", "^")
     text = re.sub(r"^\[(.*)\]$", r"\1", text).strip()
     text = re.sub(r"(?:°|\bdeg(?:rees?)?) ?([CFR])\b", r"deg\1", text)
-    text = re.sub(r"Δ(?=deg)", "delta_", text)
+    text = _PERCENT_OF.sub("%", re.sub(r"Δ(?=deg)", "delta_", text))
     for pattern, remedy in _TRAPS.items():
         if re.search(pattern, text):
             raise InputError(f"It can be read in two ways. Write {remedy}.")
@@ -198,6 +209,7 @@ class _Reader:
         if abs(power - power.limit_denominator(12)) < 1e-5:
             power = power.limit_denominator(12)
         dimension **= power
-        if any(max(abs(e), e.denominator) > MAX_EXPONENT for e in (power, *dimension.exponents)):
+        sizes = (size for e in (power, *dimension.exponents) for size in (abs(e), e.denominator))
+        if any(size > MAX_EXPONENT for size in sizes):
             raise InputError(f"Exponents and their denominators may be at most {MAX_EXPONENT}.")
         return dimension, scale ** float(power)

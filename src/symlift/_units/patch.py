@@ -1,6 +1,7 @@
 """Boosted trees for the kinks and steps that a smooth surface cannot follow."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,8 @@ def boost(
     """
     cells, fitted = on_grid(features), np.setdiff1d(np.arange(len(errors)), judges)
     left, best = errors.copy(), errors
-    trees, n_best = [], 0
+    trees: list[tuple[Any, np.ndarray]] = []
+    n_best = 0
     while len(trees) < min(n_best + _PATIENCE, _MOST_TREES):
         rows = rng.choice(fitted, min(len(fitted) * 2 // 3, _ROWS_PER_TREE), replace=False)
         limit = 5 * np.median(np.abs(left[rows])) or 1

@@ -7,9 +7,13 @@ With features u, logarithms of groups v and dimensionless target z, the model is
 up to an overall variance. The link is the logarithm, or asinh(·/softness), which takes any sign.
 φ bends each feature: a Box–Cox power for a group, so that 0 is its logarithm and 1 the group
 itself, and sinh(warp·u)/warp for a signed ratio. The metric M is diagonal or has a few full rows.
+
+That noise is in proportion to the scale of the target. An instrument's is often the same in every
+row, so ``floor``/scale² may be added to it. It weights the rows, and leaves the mean covariant.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -26,7 +30,7 @@ _MOST_BEND = 6.0  # in e-folds over the training range
 
 @dataclass(frozen=True)
 class Process:
-    """The settings of the model. ``softness`` is 0 for the logarithm."""
+    """The settings of the model. ``softness`` is 0 for the logarithm, ``floor`` for no floor."""
 
     n_logs: int
     centre: np.ndarray
@@ -37,6 +41,7 @@ class Process:
     softness: float
     linear: float = 0.1
     noise: float = 0.01
+    floor: float = 0.0
 
     def bend(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """φ, and its derivative with respect to ``warp``."""
@@ -51,6 +56,14 @@ class Process:
     def project(self, bent: np.ndarray) -> np.ndarray:
         return bent * self.metric if self.metric.ndim == 1 else bent @ self.metric.T
 
+    def log_size(self, design: Design) -> np.ndarray:
+        """The logarithm of all that is divided out of the relative target."""
+        return design.trend @ self.slope + design.log_scale
+
+    def scatter(self, design: Design) -> np.ndarray:
+        """Each row's noise, in standard deviations of the noise without the floor."""
+        return np.sqrt(1 + self.floor / self.noise * np.exp(-2 * self.log_size(design).clip(-100)))
+
     def link(self, design: Design) -> np.ndarray:
         shift = design.trend @ self.slope
         if self.softness:
@@ -59,7 +72,7 @@ class Process:
 
     def unlink(self, latent: np.ndarray, design: Design) -> np.ndarray:
         """The relative target, scale included."""
-        shift = design.trend @ self.slope + design.log_scale
+        shift = self.log_size(design)
         with np.errstate(over="ignore"):
             if self.softness:
                 return self.softness * np.sinh(latent) * np.exp(shift)
@@ -87,7 +100,12 @@ def radial(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def start(
-    design: Design, *, logarithmic: bool, sharpness: float = 0.5, warp: float = 0.0
+    design: Design,
+    *,
+    logarithmic: bool,
+    sharpness: float = 0.5,
+    warp: float = 0.0,
+    floored: bool = False,
 ) -> Process:
     """A first guess, with the slope of the least-squares power law."""
     n, d = design.features.shape
@@ -104,7 +122,10 @@ def start(
         slope = right[seen].T @ (left[:, seen].T @ (size - size.mean()) / singular[seen])
     softness = 0.0 if logarithmic else 3 * typical(design.target * np.exp(-design.trend @ slope))
     metric = np.full(d, sharpness / np.sqrt(max(d, 1)))
-    return Process(design.n_logs, centre, spread, np.full(d, warp), metric, slope, softness)
+    warps = np.full(d, warp)
+    return Process(
+        design.n_logs, centre, spread, warps, metric, slope, softness, floor=0.01 * floored
+    )
 
 
 def tune(
@@ -150,14 +171,14 @@ class Objective:
         least = np.quantile(sizes, 0.2 if (design.target > 0).all() else 0)
         softness = np.log([least, 30 * sizes.max()]) if process.softness else (0, 0)
         metric = (-7, 4) if process.metric.ndim == 1 else (-50, 50)
-        self.bounds = np.vstack(
-            [
-                np.tile(metric, (process.metric.size, 1)),
-                np.column_stack([-bend, bend] if bends else [unbent, unbent]),
-                np.column_stack([slope - play, slope + play]),
-                [softness, np.log(_LINEAR if plane else _LINEAR[:1] * 2), np.log(_NOISE)],
-            ]
-        )
+        limits: list[Any] = [
+            np.tile(metric, (process.metric.size, 1)),
+            np.column_stack([-bend, bend] if bends else [unbent, unbent]),
+            np.column_stack([slope - play, slope + play]),
+            [softness, np.log(_LINEAR if plane else _LINEAR[:1] * 2), np.log(_NOISE)],
+            [np.log(_NOISE) if process.floor else (0, 0)],
+        ]
+        self.bounds: np.ndarray = np.vstack(limits)
         rows = 1 if process.metric.ndim == 1 else len(process.metric)
         n_metric = rows * varies.sum() - rows * (rows - 1) // 2  # rotating the rows changes nothing
         n_rest = np.count_nonzero(np.diff(self.bounds[process.metric.size :]))
@@ -165,7 +186,7 @@ class Objective:
 
     def pack(self, process: Process) -> np.ndarray:
         metric = np.log(process.metric) if process.metric.ndim == 1 else process.metric.ravel()
-        scalars = np.log([process.softness or 1, process.linear, process.noise])
+        scalars = np.log([process.softness or 1, process.linear, process.noise, process.floor or 1])
         return np.concatenate([metric, process.warp, process.slope * self.trend_spread, scalars])
 
     def unpack(self, vector: np.ndarray) -> Process:
@@ -173,7 +194,7 @@ class Objective:
         metric, warp, slope, scalars = np.split(
             vector, np.cumsum([old.metric.size, old.warp.size, old.slope.size])
         )
-        softness, linear, noise = np.exp(scalars).tolist()
+        softness, linear, noise, floor = np.exp(scalars).tolist()
         return replace(
             old,
             metric=np.exp(metric) if old.metric.ndim == 1 else metric.reshape(old.metric.shape),
@@ -182,6 +203,7 @@ class Objective:
             softness=softness if old.softness else 0.0,
             linear=linear,
             noise=noise,
+            floor=floor if old.floor else 0.0,
         )
 
     def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
@@ -192,13 +214,16 @@ class Objective:
         smooth = radial(points, points)
         plane = np.column_stack([np.ones(n), bent / np.sqrt(max(d, 1))]) * np.sqrt(process.linear)
         kernel = smooth + plane @ plane.T
-        kernel.flat[:: n + 1] += process.noise + 1e-13 * (plane**2).sum(axis=1)
+        noises = process.noise * process.scatter(design) ** 2
+        kernel.flat[:: n + 1] += noises + 1e-13 * (plane**2).sum(axis=1)
         factor, failed = lapack.dpotrf(kernel.T, lower=True, overwrite_a=True)
         if failed:
             return 1e3, np.zeros_like(vector)
 
         latent = process.link(design)
-        centred = latent - latent.mean()
+        # Rows below the floor would throw a plain mean off, so the level is then fitted too.
+        shares = lapack.dpotrs(factor, np.ones(n), lower=True)[0] if process.floor else None
+        centred = latent - np.average(latent, weights=shares)
         weights = lapack.dpotrs(factor, centred, lower=True)[0]
         variance = centred @ weights / n + RESOLUTION**2 / (1 + process.noise)
         shift = design.trend @ process.slope
@@ -225,12 +250,14 @@ class Objective:
             by_metric, by_bent = (by_points.T @ bent).ravel(), by_points @ process.metric
         by_bent = by_bent + by_plane[:, 1:] * np.sqrt(process.linear / max(d, 1))
         by_shift = 1 - ((weights - weights.mean()) / variance + pull) * pull
-        by_floor = -n * RESOLUTION**2 / variance / (1 + process.noise) ** 2
+        by_floor = 0.5 * excess.diagonal() * (noises - process.noise)
+        by_least = -n * RESOLUTION**2 / variance / (1 + process.noise) ** 2
         gradient = [
             by_metric,
             (by_bent * bend_rate).sum(axis=0) + powers,
-            by_shift @ design.trend / self.trend_spread,
+            (by_shift - 2 * by_floor) @ design.trend / self.trend_spread,
             [by_shift.sum() if process.softness else 0],
-            [0.5 * (by_plane * plane).sum(), 0.5 * process.noise * (excess.trace() + by_floor)],
+            [0.5 * (by_plane * plane).sum(), 0.5 * process.noise * (excess.trace() + by_least)],
+            [by_floor.sum()],
         ]
         return value / n, np.concatenate(gradient) / n

@@ -75,6 +75,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         The fitted clone of ``estimator``.
     """
 
+    _law: Law | np.ndarray
+
     def __init__(
         self,
         units: Any = None,

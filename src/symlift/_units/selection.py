@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from symlift._units.layout import Design, typical
 from symlift._units.process import RESOLUTION, Process, Tuned, start, tune
@@ -19,26 +20,47 @@ def links(design: Design) -> list[bool]:
 
 
 def first_fit(design: Design) -> Tuned:
-    """The better link, with one length for each feature, bent only if that pays."""
+    """The better link, with one length for each feature, and bends or a noise floor if they pay."""
     fits: list[Tuned] = []
+    unbent = -np.inf  # the best score without bends
     for logarithmic in links(design):
         fits.append(tune(start(design, logarithmic=logarithmic), design, bends=False, max_iter=25))
-        if _bare(design) or exact_fit(fits[-1], design):
+        unbent = max(unbent, fits[-1].score)
+        if len(design.target) < _FEW_ROWS or exact_fit(fits[-1], design):
+            return best(fits)
+        if not design.features.size:
             break
         fits.append(tune(fits[-1].process, design, max_iter=40))
         if exact_fit(fits[-1], design):
-            break
+            return best(fits)
+    if _noisier_where_small(best(fits).process, design):
+        guesses = [start(design, logarithmic=link, floored=True) for link in links(design)]
+        floored = best([tune(guess, design, bends=False, max_iter=40) for guess in guesses])
+        fits.append(floored)
+        if design.features.size and floored.score > unbent:
+            fits.append(tune(floored.process, design, max_iter=40))
     return best(fits)
+
+
+def _noisier_where_small(process: Process, design: Design) -> bool:
+    """Whether relative errors grow as the scale shrinks, by the correlation of their ranks."""
+    if process.noise < 1e-8:  # computed values, not measured ones
+        return False
+    scores = condition(process, design).held_out(design).scores
+    errors = np.abs(scores - np.median(scores))
+    a, b = (rankdata(v) / (len(v) + 1) - 0.5 for v in (errors, process.log_size(design)))
+    return bool(12 * np.mean(a * b) < -0.1)
 
 
 def refine(first: Tuned, design: Design) -> Tuned:
     """Try a sharper start, which oscillations need, and metrics that mix the features."""
     if _bare(design) or exact_fit(first, design):
         return first
-    fits = [first, tune(start(design, logarithmic=False, sharpness=4, warp=0.8), design)]
-    if (
-        links(design)[0] and design.n_logs
-    ):  # exp(−Π) or exp(−1/Π), as in Planck's and Arrhenius's laws
+    floored = bool(first.process.floor)
+    sharp = start(design, logarithmic=False, sharpness=4, warp=0.8, floored=floored)
+    fits = [first, tune(sharp, design)]
+    if links(design)[0] and design.n_logs:
+        # exp(−Π) or exp(−1/Π), as in Planck's and Arrhenius's laws
         fits += [tune(_exponential(design, warp), design) for warp in (-1.0, 1.0)]
     diagonal = best(fits).process
     n_features = np.isfinite(diagonal.spread).sum()
@@ -49,9 +71,8 @@ def refine(first: Tuned, design: Design) -> Tuned:
     if n_features <= _MOST_FULL_METRIC:
         fits.append(tune(mixed, design, bends=bends, max_iter=80))
         mixed = fits[-1].process
-    fits += [
-        tune(guess, design, bends=False) for guess in (truncated(mixed, 1), one_number(design))
-    ]
+    for guess in (truncated(mixed, 1), one_number(design, floored)):
+        fits.append(tune(guess, design, bends=False))
     if n_features > 2:
         fits.append(tune(truncated(mixed, 2), design, bends=bends))
     return best(fits)
@@ -68,9 +89,9 @@ def _exponential(design: Design, warp: float) -> Process:
     return replace(process, slope=fitted[: len(process.slope)], linear=10) if enough else process
 
 
-def one_number(design: Design) -> Process:
+def one_number(design: Design, floored: bool) -> Process:
     """A start at which the target is a function of its own best power law, not a multiple of it."""
-    process = start(design, logarithmic=False)
+    process = start(design, logarithmic=False, floored=floored)
     row = np.zeros(len(process.spread))
     if design.n_logs == len(process.slope):
         row[: design.n_logs] = process.slope * design.trend.std(axis=0)
@@ -151,7 +172,8 @@ def _sharpened(process: Process, design: Design) -> Process:
     part = design.rows(spaced(len(design.target), 3000))
 
     def error(trial: Process) -> float:
-        return float(np.mean(condition(trial, part).held_out(part).errors ** 2))
+        errors = condition(trial, part).held_out(part).errors
+        return float(np.mean((errors / trial.scatter(part)) ** 2))
 
     lowest = error(process)
     for _ in range(4):

@@ -29,7 +29,7 @@ class Surface:
     level: float
     weights: np.ndarray  # (b,)
     precision: np.ndarray  # (b, b): the lower Cholesky factor of the weights' precision
-    variance: float  # of the noise
+    variance: float  # of the noise, without its floor
     patch: Patch = field(default_factory=Patch.empty)
 
     def patch_features(self, design: Design) -> np.ndarray:
@@ -78,39 +78,47 @@ class Surface:
     def band(self, design: Design, multiple: float) -> np.ndarray:
         """The relative target at ``multiple`` standard deviations each way: ``(2, n)``."""
         mean, leverage, missed = self.moments(design)
-        width = multiple * np.sqrt(self.variance * (1 + leverage + missed))
+        noise = self.process.scatter(design) ** 2
+        width = multiple * np.sqrt(self.variance * (noise + leverage + missed))
         return self.process.unlink(mean + np.outer([-1, 1], width), design)
 
     def held_out(self, design: Design, kept: np.ndarray | bool = True) -> "HeldOut":
         """Errors on the training rows as if each had been left out. ``kept`` rows were fitted."""
         mean, leverage, missed = self.moments(design)
         latent = self.process.link(design)
+        noise = self.process.scatter(design) ** 2
+        leverage, missed = leverage / noise, missed / noise
         slack = np.maximum(1 - leverage, 1e-12)
         errors = (latent - mean) / np.where(kept, slack, 1)
         doubt = np.where(kept, 1 / slack, 1 + leverage) + missed
         predictions = self.process.unlink(latent - errors, design)
-        return HeldOut(predictions, errors, errors / np.sqrt(self.variance * doubt), doubt)
+        return HeldOut(predictions, errors, np.sqrt(self.variance * noise * doubt), doubt)
 
 
 @dataclass(frozen=True)
 class HeldOut:
     predictions: np.ndarray  # of the relative target
     errors: np.ndarray  # on the latent scale
-    scores: np.ndarray  # errors over their predicted standard deviations
-    doubt: np.ndarray  # predicted variance over the noise variance
+    deviations: np.ndarray  # the predicted standard deviations of the errors
+    doubt: np.ndarray  # predicted variance over the row's noise variance
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.errors / self.deviations
 
 
 def condition(process: Process, design: Design) -> Surface:
     """The posterior given these rows."""
     n = len(design.target)
     latent = process.link(design)
-    level = float(latent.mean())
+    level = float(np.average(latent, weights=process.scatter(design) ** -2))
     points = process.project(process.bend(design.features)[0])
     extremes = np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
     candidates = np.union1d(extremes, spaced(n, _MOST_CANDIDATES))
     centres, whitener = _centres(points[candidates], process.noise)
     spread = design.trend.std(axis=0)
-    trend_weight = np.sqrt(1 + 100 * process.noise) / np.where(spread > 1e-7, spread, np.inf)
+    usual_noise = process.noise + process.floor
+    trend_weight = np.sqrt(1 + 100 * usual_noise) / np.where(spread > 1e-7, spread, np.inf)
     empty = np.empty(0)
     surface = Surface(
         process, centres, whitener, design.trend.mean(axis=0), trend_weight, level, empty, empty, 0
@@ -121,14 +129,15 @@ def condition(process: Process, design: Design) -> Surface:
     triangle = np.sqrt(process.noise) * np.eye(size, size + 1)
     for part in _blocks(design):
         rows = np.column_stack([surface.basis(part), process.link(part) - level])
+        rows /= process.scatter(part)[:, None]
         triangle = np.linalg.qr(np.vstack([triangle, rows]), mode="r")
     upper = triangle[:size, :size]
-    floor = RESOLUTION**2 * process.noise / (1 + process.noise)
+    least = RESOLUTION**2 * process.noise / (1 + process.noise)
     return replace(
         surface,
         weights=solve_triangular(upper, triangle[:size, size]),
         precision=upper.T,
-        variance=float(triangle[size, size] ** 2 / max(n - 1, 1)) + floor,
+        variance=float(triangle[size, size] ** 2 / max(n - 1, 1)) + least,
     )
 
 

@@ -1,6 +1,7 @@
 """What one unit name means: Pint's definitions, mended where they surprise people."""
 
 import difflib
+import re
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
@@ -31,6 +32,9 @@ _DEFINITIONS = (
     "jansky = 1e-26 * W / m**2 / Hz = Jy",
     "parts_per_billion = 1e-9 = ppb",
     "gallon_per_minute = gallon / minute = gpm",
+    "liter_per_minute = liter / minute = lpm",
+    "cubic_foot_per_minute = foot**3 / minute = cfm",
+    "@alias torr = Torr",
     "newton_meter = N * m = Nm",
     "pascal_second = Pa * s = Pas",
     # Pint gives these three the dimensions of the Gaussian system, which do not convert to SI.
@@ -45,7 +49,9 @@ _SYNONYMS = {
     "Kg": "kg",
     "KW": "kW",
     "Ohm": "ohm",
-    "Torr": "torr",
+    "kmph": "kph",
+    "pct": "percent",
+    "ppmv": "ppm",
     "lbm": "lb",
     "psia": "psi",
     "rev": "turn",
@@ -64,16 +70,37 @@ _AMBIGUOUS = {
     "gr": "'g' or 'grain'",
     "ton": "'tonne', 'short_ton' or 'long_ton'",
     "tons": "'tonne', 'short_ton' or 'long_ton'",
+    "ppt": "'1e-3' for parts per thousand, or '1e-12' for parts per trillion",
+    "dpi": "'1/inch' or 'dry_pint'",
+    "mD": "'millidarcy' or 'millidebye'",
+    "MBtu": "'1e3 Btu' or '1e6 Btu'",
+    "R": "'degR' for Rankine, or 'roentgen'",
+    "k": "'K' for kelvin, or '1e3' for thousands",
+    "pa": "'Pa' for pascal, or 'pA' for picoampere",
+    "PA": "'Pa' for pascal, or 'pA' for picoampere",
+    "MM": "'mm' for millimetre, or 'mM' for millimolar",
+    "Gs": "'gauss' or 'gigasecond'",
+    "nt": "'nT' for nanotesla, or 'cd/m^2' for nit",
     "psig": "'psi', after adding the ambient pressure if the absolute pressure matters",
     "barg": "'bar', after adding the ambient pressure if the absolute pressure matters",
 }
-_LOGARITHMIC = ("dB", "Np", "pH", "mag", "dex", "decibel", "decade", "octave", "neper")
+# Pint lets any unit take any prefix, and so reads "cpt" as a hundredth of a pint.
+_TAKES_PREFIX = re.compile(
+    r"meter.*|gram|second|ampere.*|kelvin|mole|candela|hertz|newton.*|pascal.*|joule|watt.*"
+    r"|coulomb|volt.*|farad|ohm|siemens|mho|weber|tesla|henry|lumen|lux|becquerel|gray|sievert"
+    r"|katal|radian|steradian|degree|arcsecond|liter|molar|bar|torr|electron_volt|.*calorie|year"
+    r"|parsec|light_year|dalton|poise|stokes|darcy|debye|curie|rem|roentgen|galileo|gauss|oersted"
+    r"|barn|jansky|metric_ton|dyne|erg|force_gram|force_pound|pound|pound_force_per_square_inch"
+    r"|inch|foot|british_thermal_unit|enzyme_unit|counts_per_second|byte|bit|baud"
+)
+_LOGARITHMIC = ("dB", "Np", "pH", "ph", "mag", "dex", "decibel", "decade", "octave", "neper")
 _TURNS = "counts 2π radians to the turn, so 60 rpm is 6.283/s where 1 Hz is 1/s."
 _NOTES = {
     "AU": "'AU' is read as the astronomical unit; write '-' for absorbance or arbitrary units.",
     "C": "'C' is read as coulomb; write 'degC' for Celsius.",
     "F": "'F' is read as farad; write 'degF' for Fahrenheit.",
     "G": "'G' is read as gauss.",
+    "M": "'M' is read as molar; write 'm' for metres.",
     "a": "'a' is read as year.",
     "gal": "'gal' is read as the US gallon.",
     "rpm": f"'rpm' {_TURNS}",
@@ -124,10 +151,18 @@ def look_up(name: str) -> Unit:
 def _canonical(name: str) -> str | None:
     from pint import PintError
 
+    registry = _registry()
     try:
-        return _registry().get_name(name)
+        canonical = registry.get_name(name)
     except PintError:
         return None
+    readings = [(p, unit) for p, unit, _ in registry.parse_unit_name(name) if p + unit == canonical]
+    if readings and all(prefix and not _TAKES_PREFIX.fullmatch(unit) for prefix, unit in readings):
+        return None
+    # To Pint, "eVs" is a plural. To its author, it is more likely eV*s.
+    stem = name.removesuffix("s")
+    plural = stem != name and not stem.islower() and _canonical(stem) == canonical
+    return None if plural else canonical
 
 
 def _suggestion(name: str) -> str:
