@@ -47,7 +47,8 @@ def staged_folder(folder: PathLike, stale: Iterable[str] = ()) -> Iterator[Path]
             for file in written:
                 file.replace(folder / file.name)
             for name in set(stale) - {file.name for file in written}:
-                (folder / name).unlink(missing_ok=True)
+                if (folder / name).is_file():
+                    (folder / name).unlink()
 
 
 def writable_home(folder: Path) -> Path:

@@ -27,7 +27,9 @@ def generator_score(
     number of axes is wrong.
     """
     lattice = _lattice(shape, periodic)
-    if len(generators) != lattice.ndim:
+    if np.shape(mixing) != (expected := (np.shape(generators)[-1], lattice.n_sites)):
+        raise InputError(f"mixing must have shape {expected}; got {np.shape(mixing)}.")
+    if len(generators) != lattice.ndim or not np.any(generators, axis=(1, 2)).all():
         return 0.0
     hidden = np.linalg.pinv(mixing) @ generators @ mixing
     cosines = np.empty((lattice.ndim, lattice.ndim))
@@ -75,11 +77,13 @@ def signal_score(
         for flips in (
             product((False, True), repeat=lattice.ndim) if turned.shape == truth.shape else ()
         ):
-            view = np.flip(turned, [axis for axis in axes if flips[axis - 1]])
+            view = np.flip(turned, tuple(axis for axis in axes if flips[axis - 1]))
             power = overlap(np.sum(view**2, axis=0, keepdims=True), ones) * truth_power
             best = max(best, np.max(np.abs(overlap(view, truth)) / np.sqrt(np.abs(power) + 1e-300)))
     return float(min(best, 1))
 
 
 def _lattice(shape: Sequence[int], periodic: bool | Sequence[bool]) -> Lattice:
+    if np.size(periodic) not in (1, len(shape)):
+        raise InputError(f"periodic needs one entry for each of {len(shape)} axes.")
     return Lattice(tuple(shape), tuple(np.broadcast_to(periodic, len(shape)).tolist()))

@@ -1,4 +1,4 @@
-"""Figures of fitted models. Each function returns a Matplotlib figure, and shows or writes nothing."""
+"""Figures of fitted models. Each returns a Matplotlib figure, and shows or writes nothing."""
 
 from symlift._report.algebra import plot_algebra as algebra
 from symlift._report.algebra import plot_spectrum as spectrum

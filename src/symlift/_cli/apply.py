@@ -44,6 +44,7 @@ def apply(
     """
     from symlift._io.models import load
     from symlift._io.results import check_table_path, write_table
+    from symlift._io.streamed import naming_cells
     from symlift._io.tables import read_table
 
     check_table_path(out)
@@ -57,33 +58,35 @@ def apply(
         )
     if hasattr(fitted, "verbose"):
         fitted.verbose = not quiet
-    table = read_table(data, reading)
-    blocks, columns = _evaluate(fitted, table)
-    write_table(out, blocks, columns, n_rows=table.shape[0])
+    table, chosen = read_table(data, reading), None
+    if kind == "UnitsRegressor":
+        frame = predict_table(fitted, table)
+        blocks: Iterable[np.ndarray] = [frame.to_numpy()]
+        columns = list(frame.columns)
+    else:
+        names = list(fitted.feature_names_in_) if hasattr(fitted, "feature_names_in_") else None
+        chosen = table.match(names, fitted.n_features_in_)
+        blocks, columns = _evaluate(fitted, table, chosen, names)
+    n_rows = table.shape[0]
+    with naming_cells(table, chosen):
+        write_table(out, blocks, columns, n_rows=n_rows)
 
-    record = {"model": kind, "n_samples": table.shape[0], "columns": columns, "files": [str(out)]}
-    if hasattr(fitted, "verdict_"):
+    record = {"model": kind, "n_samples": n_rows, "columns": columns, "files": [str(out)]}
+    if kind == "SymmetryLift":
         record["status"] = fitted.verdict_.status
-    emit(
-        "Wrote a table of {:,} × {:,} to {}".format(table.shape[0], len(columns), out),
-        record,
-        as_json,
-    )
+    emit(f"Wrote a table of {n_rows:,} × {len(columns):,} to {out}", record, as_json)
 
 
-def _evaluate(model: Any, table: Table) -> tuple[Iterable[np.ndarray], list[str]]:
+def _evaluate(
+    model: Any, table: Table, chosen: list[int], names: list[str] | None
+) -> tuple[Iterable[np.ndarray], list[str]]:
     """The result in blocks of rows, and the names of its columns."""
     import pandas as pd
 
+    from symlift._lifting.estimator import SymmetryLift
     from symlift._lifting.validation import NamedRows
 
-    kind = type(model).__name__  # a test by class would import Pint, and all else, for every model
-    if kind == "UnitsRegressor":
-        frame = predict_table(model, table)
-        return [frame.to_numpy()], list(frame.columns)
-    names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
-    chosen = table.match(names, model.n_features_in_)
-    if kind == "SymmetryLift":
+    if isinstance(model, SymmetryLift):
         pieces = model._transform_in_pieces(NamedRows(table.lazy(chosen), names))
         return pieces, list(model.get_feature_names_out())
     X = pd.DataFrame(table.numbers(chosen), columns=names)

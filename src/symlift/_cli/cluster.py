@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def on_cluster(address: str, values: Any, path: Path, reading: ReadOptions) -> Iterator[Any]:
-    """Join the cluster, and yield ``values``, the numbers of the file at ``path``, as a Dask array."""
+    """Join the cluster, and yield ``values``, which come from ``path``, as a Dask array."""
     distributed = require("distributed", "dask", "--scheduler")
     try:
         client = distributed.Client(address)

@@ -118,6 +118,7 @@ def discover(
         check_distinct(data, [out / name for name in _RESULTS])
         writable_home(out)
 
+    from symlift._io.streamed import column_labels, naming_cells
     from symlift._io.tables import read_table
     from symlift._lifting.estimator import SymmetryLift
     from symlift._lifting.validation import NamedRows, check_size
@@ -135,14 +136,14 @@ def discover(
     if max_iter and not settings:
         model.max_iter = max_iter
     table = read_table(data, reading)
-    values, names = table.lazy(), table.names or [f"column {j + 1}" for j in table._kept]
+    values, names = table.lazy(), column_labels(table)
     check_size(table.shape, None if isinstance(shape, str) else shape)
     if out and not no_lifted:
         _check_room(out, values)
 
     written: list[Path] = []
     source = on_cluster(scheduler, values, data, reading) if scheduler else nullcontext(values)
-    with source as rows:
+    with source as rows, naming_cells(table):
         if not quiet:
             click.echo("Fitting {:,} samples of {:,} features".format(*table.shape), err=True)
         X = NamedRows(rows, table.names)

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._archive import Arrays, State, Storable
-from symlift._errors import InputError, NoSymmetryWarning
+from symlift._errors import NoSymmetryWarning
 from symlift._lifting import group, validation
 from symlift._lifting.lift import Lift
 from symlift._lifting.neural.settings import NeuralSettings
@@ -102,7 +102,8 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         shape = validation.check_options(self.shape, self.mixing, self.solver, self.max_iter)
-        vars(self).pop("_lift", None)
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_lift"]:
+            delattr(self, name)  # a fit that fails must not leave the last one's answer
         X = validation.check_samples(self, X, reset=True)
         validation.check_size(X.shape, shape)
         samples, rng = Samples(X, self._names, self.verbose), generator(self.random_state)

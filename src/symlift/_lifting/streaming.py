@@ -18,6 +18,12 @@ _TASKS = 64  # pieces handed to Dask at once
 _RETURNED = 2**26  # numbers that Dask hands back at once
 
 
+class NotFiniteError(InputError):
+    """NaN or infinity among the samples. ``cell`` is its row and column, and the value."""
+
+    cell: tuple[int, int, float]
+
+
 def spans(start: int, stop: int, n_features: int) -> list[Span]:
     """Cut a range of rows into pieces that are small in memory and large enough for BLAS."""
     size = max(2048, _PIECE // n_features)
@@ -104,7 +110,9 @@ def require_finite(rows: np.ndarray, first_row: int, names: Sequence[str] | None
         row, column = np.unravel_index(bad.argmax(), bad.shape)
         kind = "NaN (a missing value)" if np.isnan(rows[row, column]) else "infinity"
         name = "" if names is None else f" ({names[column]!r})"
-        raise InputError(
+        error = NotFiniteError(
             f"The data hold {kind} at row {first_row + row}, column {column}{name}, counting "
             "from 0. Fill that value in, or drop its row or column."
         )
+        error.cell = (first_row + int(row), int(column), float(rows[row, column]))
+        raise error

@@ -62,6 +62,17 @@ def neural_settings(neural: NeuralSettings | str | None) -> NeuralSettings:
 
 def check_samples(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     """A numeric 2-D array. Values are checked for NaN later, as they are read."""
+    if getattr(X, "ndim", 2) > 2:
+        raise InputError(f"X has shape {X.shape}. Make each sample a row: X.reshape(len(X), -1).")
+    try:
+        return _as_array(estimator, X, reset)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _as_array(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     if isinstance(X, NamedRows):
         header = pd.DataFrame(columns=X.names or range(X.values.shape[1]))
         validate_data(estimator, header, reset=reset, skip_check_array=True)
@@ -97,7 +108,8 @@ def check_size(size: tuple[int, int], shape: Shape | None) -> None:
 def shape_mismatch(shape: Shape, features: str) -> InputError:
     return InputError(
         f"Shape {shape} has {math.prod(shape)} sites, which does not fit {features}. Each needs a "
-        f'site, and {LEAST_FILLED:.0%} of the sites must be filled. Correct the shape, or use "auto".'
+        f"site, and {LEAST_FILLED:.0%} of the sites must be filled. Correct the shape, or use "
+        '"auto".'
     )
 
 
@@ -105,7 +117,7 @@ def check_algebra_size(n_sites: int) -> None:
     if n_sites > MOST_ALGEBRA_SITES:
         raise InputError(
             f"lie_algebra_ holds dense matrices, so it is built for up to {MOST_ALGEBRA_SITES} "
-            f"sites; this lattice has {n_sites}. Use act(X, t), which applies the group without them."
+            f"sites; this lattice has {n_sites}. act(X, t) applies the group without them."
         )
 
 

@@ -59,7 +59,7 @@ def label_features(axis: Axis, labels: list[str], most: int = _MOST_TICKS) -> No
 
 
 def whole_numbers(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
 def reach(values: np.ndarray) -> float:

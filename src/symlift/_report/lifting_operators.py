@@ -58,16 +58,16 @@ def resolution_filter(model: SymmetryLift, names: Sequence[str] | None = None) -
     axes.vlines(used, 0, weights[used], INK, linewidth=1 if len(used) < 200 else 0.4)
     axes.plot(used, weights[used], "o", color=INK, markersize=4 if len(used) < 200 else 1.5)
     if len(used) < 2:
-        title = f"Site 0 is feature {labels[used[0]][:60]}" if len(used) else "Site 0 is empty"
+        title = f"Site 0 holds {labels[used[0]][:60]}" if len(used) else "Site 0 is empty"
         axes.set_title(title, fontsize="medium", parse_math=False)
     axes.set(xlabel="feature", ylabel="weight", xlim=(-0.5, len(labels) - 0.5))
     axes.spines[["top", "right"]].set_visible(False)
-    label_features(axes.xaxis, labels)
+    label_features(axes.xaxis, labels, most=48)
     return figure
 
 
 def evidence(model: SymmetryLift) -> Figure:
-    """Held-out correlation against distance, and the verdict's measures with two standard errors."""
+    """Held-out correlation against distance, and the verdict's measures ± two standard errors."""
     check_is_fitted(model)
     figure = new_figure(model, 3.2)
     decay, sizes = figure.subplots(1, 2)

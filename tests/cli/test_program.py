@@ -1,0 +1,53 @@
+"""The program as a whole: its help, its imports and its demonstration."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+from matplotlib.image import imread
+
+SPY = """
+import json, sys
+from symlift._cli import main
+for line in sys.argv[1:]:
+    main(line.split(), standalone_mode=False)
+print(json.dumps(list(sys.modules)))
+"""
+
+
+def spy(*lines):
+    """What some command lines print in a new process, and the modules that they import."""
+    done = subprocess.run([sys.executable, "-c", SPY, *lines], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    printed, _, modules = done.stdout.strip().rpartition("\n")
+    return printed, set(json.loads(modules))
+
+
+def test_help_lists_every_command_and_imports_nothing_heavy():
+    commands = ["algebra", "apply", "audit", "demo", "discover", "groups", "regress"]
+    printed, modules = spy("--help", *(f"{command} --help" for command in commands))
+    listing = printed.split("Commands:\n")[1].split("Usage:")[0]
+    assert [line.split()[0] for line in listing.splitlines()] == commands
+    assert not {"numpy", "pandas", "sklearn", "matplotlib", "pint"} & modules
+
+
+def test_the_core_imports_no_extra(run, shuffled):
+    np.save("x.npy", shuffled.X)
+    printed, modules = spy("discover x.npy --out result", "apply result x.npy --out y.csv")
+    assert "Wrote a table of 2,000 × 24" in printed
+    assert not {"torch", "dask", "distributed", "h5py", "zarr", "mlxtend"} & modules
+
+
+def test_the_demo_recovers_both_signals(run):
+    record = json.loads(run("demo --json").stdout)
+    photographs, signal = record["photographs"], record["signal"]
+    assert (sorted(photographs["shape"]), signal["shape"]) == ([40, 60], [63])
+    assert photographs["signal_score"] > 0.9999
+    assert (signal["status"], signal["mixing"]) == ("found", "orthogonal")
+    assert signal["signal_score"] > 0.99
+    assert imread("symlift-demo.png").std() > 0.1
+
+
+def test_the_demo_refuses_a_bad_name_before_it_starts(refusal):
+    assert ".png, .pdf or .svg" in refusal("demo --out picture.txt")
