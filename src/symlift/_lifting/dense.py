@@ -1,25 +1,28 @@
 """Proposing lifts for data in which every feature mixes many sites."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from symlift._lattice import Lattice, Shape
-from symlift._lifting import frames
+from symlift._lifting.floor import floor_frame, floor_overlap
+from symlift._lifting.sparse import sparse_frame
+from symlift._lifting.two_valued import is_two_valued, two_valued_frame
 from symlift._lifting.channels import correlation
 from symlift._lifting.cloud import Cloud, departure_from_gaussian
 from symlift._lifting.linalg import polar
 from symlift._lifting.matching import match_waves
 from symlift._lifting.placement import Placement, place
-from symlift._lifting.refinement import TOLERANCE, Refined, refine
+from symlift._lifting.refinement import Refined, refine
 from symlift._lifting.topography import energy_map
 
 _PLAUSIBLE = 0.5  # misfit of a placement above which its frame is not worth refining
 _CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a frame with no flaw
 _HOPEFUL = 0.25  # misfit of a refined frame below which another start may mend it
 _ATTEMPTS = 3
+_TOLERANCE = 0.01  # turn of a row, in radians a step, at which a refinement has converged
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,25 @@ class Proposal:
 
 
 @dataclass(frozen=True)
+class _Trial:
+    """A start, and where a short refinement on a few samples took it."""
+
+    start: Proposal
+    refined: Refined
+
+    @property
+    def clean(self) -> bool:
+        return self.refined.excess < _CLEAN and self.refined.misfit < _HOPEFUL
+
+    @property
+    def cost(self) -> float:
+        """The misfit, with a price on the freedom of a linear mixing."""
+        return self.refined.misfit * (2 if self.start.mixing == "linear" else 1)
+
+
+@dataclass
 class DenseSolver:
-    """Yields proposals, the most likely first, for as long as the caller asks for more."""
+    """Yields proposals, the most likely first, until one leaves nothing but sampling noise."""
 
     cloud: Cloud
     shape: Shape | None
@@ -51,22 +71,24 @@ class DenseSolver:
     max_iter: int
     rng: np.random.Generator
     verbose: bool
+    _settled: bool = False
 
     def proposals(self) -> Iterator[Proposal]:
-        cloud = self.cloud
-        if frames.is_two_valued(cloud):
-            yield from self._two_valued()
-        overlap = frames.floor_overlap(cloud)
-        if abs(overlap) < 0.02:
-            yield from self._floor()
-        skewed = departure_from_gaussian(cloud.training[:50_000])[0] > 5
-        for contrast in (True, False) if skewed else (False,):
-            yield from self._sparse(contrast)
-        if 0.02 <= abs(overlap) < 0.3 and skewed:
-            yield from self._floor()
+        overlap = abs(floor_overlap(self.cloud))
+        skewed = departure_from_gaussian(self.cloud.training[:50_000])[0] > 5
+        routes = [
+            (is_two_valued(self.cloud), self._two_valued()),
+            (overlap < 0.02, self._floor()),
+            (skewed, self._sparse(skewed=True)),
+            (True, self._sparse(skewed=False)),
+            (skewed and 0.02 <= overlap < 0.3, self._floor()),
+        ]
+        for suits, route in routes:
+            if suits and not self._settled:
+                yield from route
 
     def _two_valued(self) -> Iterator[Proposal]:
-        found = self._ordered(frames.two_valued_frame(self.cloud, self.rng, self.verbose))
+        found = self._ordered(two_valued_frame(self.cloud, self.rng, self.verbose))
         if found is not None:
             stretch = np.linalg.svd(found.frame, compute_uv=False)
             if "orthogonal" in self.mixings and (
@@ -77,33 +99,53 @@ class DenseSolver:
                 yield replace(found, mixing="linear")
 
     def _floor(self) -> Iterator[Proposal]:
-        found = self._ordered(frames.floor_frame(self.cloud, self.rng, self.verbose))
+        found = self._ordered(floor_frame(self.cloud, self.rng, self.verbose))
         if found is None or found.placement.misfit > _PLAUSIBLE:
             return
-        if "orthogonal" in self.mixings and self._screen(found, steps=0).excess < _CLEAN:
-            yield found  # as shift invariant as the samples can show: refining would add noise
-        yield from self._finish(found, found.frame)
+        if "orthogonal" in self.mixings:
+            yield found  # an exact floor fixes the frame, and refining would add noise
+        yield from self._improve([found], [])
 
     def _sparse(self, skewed: bool) -> Iterator[Proposal]:
-        """Screen several starts on a few samples, and finish those that are clean, or the best."""
-        tried: list[tuple[Refined, Proposal]] = []
+        """Try fresh starts for as long as they get closer, and finish the best if none is clean."""
+        tried: list[_Trial] = []
         least = np.inf
         for _ in range(_ATTEMPTS):
-            rough = frames.sparse_frame(self.cloud, skewed, self.rng, self.verbose)
-            for start in self._starts(rough):
-                refined = self._screen(start, steps=10)
-                if refined.excess < _CLEAN and refined.misfit < _HOPEFUL:
-                    yield from self._finish(start, refined.rotation)
-                    return
-                tried.append((refined, start))
-            if not tried:
+            rough = sparse_frame(self.cloud, skewed, self.rng, self.verbose)
+            yield from self._improve(self._starts(rough), tried)
+            best = min(tried, key=lambda trial: trial.cost, default=None)
+            if best is None or self._settled:
                 return
-            best, start = min(tried, key=lambda pair: pair[0].misfit)
-            if not best.misfit < min(_HOPEFUL, 0.8 * least):
+            if not best.cost < min(_HOPEFUL, 0.8 * least):
                 break
-            least = best.misfit
-        if best.misfit < 2 * _HOPEFUL or best.excess < _CLEAN:
-            yield from self._finish(start, best.rotation)
+            least = best.cost
+        if best and (best.refined.misfit < 2 * _HOPEFUL or best.refined.excess < _CLEAN):
+            yield self._finish(best)
+
+    def _improve(self, starts: Iterable[Proposal], tried: list[_Trial]) -> Iterator[Proposal]:
+        """Screen starts on a few samples, adding them to ``tried``, and finish a clean one."""
+        for trial in self._trials(starts):
+            tried.append(trial)
+            if trial.clean:
+                yield self._finish(trial)
+                if self._settled:
+                    return
+
+    def _trials(self, starts: Iterable[Proposal]) -> Iterator[_Trial]:
+        """Each start under the simplest mixing, and then the most promising under a linear one."""
+        trials = []
+        for start in starts:
+            trials.append(self._screen(start, self.mixings[0]))
+            yield trials[-1]
+        if len(self.mixings) > 1 and trials:
+            best = min(trials, key=lambda trial: trial.cost)
+            if best.refined.misfit < 2 * _HOPEFUL:
+                loose = self._screen(replace(best.start, frame=best.refined.rotation), "linear")
+                if loose.clean:
+                    yield self._screen(
+                        replace(loose.start, frame=loose.refined.rotation), "orthogonal"
+                    )
+                yield loose
 
     def _starts(self, rough: np.ndarray) -> Iterator[Proposal]:
         found = self._ordered(rough)
@@ -124,39 +166,52 @@ class DenseSolver:
             matched = match_waves(rough, positions, lattice, guide, first)
             yield replace(found or Proposal.in_order(self.cloud, matched, lattice), frame=matched)
 
-    def _screen(self, start: Proposal, steps: int) -> Refined:
-        """A short refinement on a few samples."""
+    def _screen(self, start: Proposal, mixing: str) -> _Trial:
+        start = replace(start, mixing=mixing)
+        few = max(30_000, 200 * self.cloud.size)
+        return _Trial(start, self._refine(start, start.frame, few, 10, _TOLERANCE, firm=True))
+
+    def _finish(self, trial: _Trial) -> Proposal:
+        """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""
+        start, refined, everything = trial.start, trial.refined, len(self.cloud.training)
+        n_iter = refined.n_iter
+        stages = [
+            (max(100_000, everything // 4), _TOLERANCE / 4, True),
+            (everything, _TOLERANCE, False),
+        ]
+        for n_samples, tolerance, firm in stages[start.mixing == "linear" :]:
+            refined = self._refine(
+                start, refined.rotation, n_samples, self.max_iter, tolerance, firm
+            )
+            n_iter += refined.n_iter
+        self._settled = refined.excess < _CLEAN and refined.misfit < _HOPEFUL
+        trouble = (
+            f"After {refined.n_iter} steps (max_iter={self.max_iter}) the refinement was still "
+            f"turning by {refined.last_turn:.3f} rad a step, against a tolerance of "
+            f"{_TOLERANCE}. Try a higher max_iter, more samples, or another random_state."
+        ) * (refined.last_turn >= _TOLERANCE)
+        return replace(start, frame=refined.frame, n_iter=n_iter, trouble=trouble)
+
+    def _refine(
+        self,
+        start: Proposal,
+        rotation: np.ndarray,
+        n_samples: int,
+        steps: int,
+        tolerance: float,
+        firm: bool,
+    ) -> Refined:
         return refine(
             self.cloud,
-            start.frame,
+            rotation,
             start.lattice,
-            n_samples=max(30_000, 200 * self.cloud.size),
+            n_samples=n_samples,
             max_iter=min(steps, self.max_iter),
-            firm=True,
+            tolerance=tolerance,
+            linear=start.mixing == "linear",
+            firm=firm,
             verbose=self.verbose,
         )
-
-    def _finish(self, start: Proposal, rotation: np.ndarray) -> Iterator[Proposal]:
-        """Refine on all samples, with linear mixing only if orthogonal mixing leaves a misfit."""
-        for mixing in self.mixings:
-            linear = mixing == "linear"
-            refined = refine(
-                self.cloud,
-                start.frame if linear else rotation,
-                start.lattice,
-                n_samples=len(self.cloud.training),
-                max_iter=self.max_iter,
-                linear=linear,
-                verbose=self.verbose,
-            )
-            trouble = (
-                f"After {refined.n_iter} steps (max_iter={self.max_iter}) the refinement was still "
-                f"turning by {refined.last_turn:.3f} rad a step, against a tolerance of "
-                f"{TOLERANCE}. Try a higher max_iter, more samples, or another random_state."
-            ) * (refined.last_turn >= TOLERANCE)
-            yield Proposal(refined.frame, start.placement, mixing, refined.n_iter, trouble)
-            if refined.excess < _CLEAN:
-                return
 
     def _ordered(self, frame: np.ndarray) -> Proposal | None:
         """Put a frame's rows in lattice order, if they fill a lattice."""

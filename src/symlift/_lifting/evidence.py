@@ -136,7 +136,9 @@ class _Tally:
         return {
             "locality": min(by_axis, key=lambda measure: measure.value - 5 * measure.noise),
             "asymmetry": _root_ratio(*self.products),
-            "neighbours confirmed": Measure(float(share), float(np.sqrt(share * (1 - share) / links))),
+            "neighbours confirmed": Measure(
+                float(share), float(np.sqrt(share * (1 - share) / links))
+            ),
         }
 
     def profile(self) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Rotating an ordered frame until the lifted signal's moments are shift invariant.
 
 Each step measures the moments of ``stationarity`` in one pass, holds their nonlinear factors fixed,
-and solves the resulting linear least-squares problem for a small rotation.
+and solves the resulting linear least-squares problem for a small rotation. An all-pass filter shows
+only at the edges and would take hundreds of such steps, so near the answer they are extrapolated.
 """
 
 from dataclasses import dataclass
@@ -20,8 +21,9 @@ from symlift._lifting.stationarity import (
 )
 from symlift._progress import progress
 
-TOLERANCE = 0.01  # root-mean-square turn of a row, in radians, at which the refinement stops
 _LARGEST_TURN = 0.7
+_NEAR = 0.06  # turn below which steps are extrapolated
+_MEMORY = 8
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ def refine(
     *,
     n_samples: int,
     max_iter: int,
+    tolerance: float,
     linear: bool = False,
     firm: bool = False,
     verbose: bool = False,
 ) -> Refined:
-    """Refine on the first ``n_samples`` training rows.
+    """Refine on the first ``n_samples`` training rows, until a row turns by ``tolerance`` radians.
 
     Far from the answer the nonlinear moments can pull the wrong way, so a ``firm`` refinement gives
     the covariance far more than its statistical weight. With ``linear``, the frame is recoloured to
@@ -60,24 +63,54 @@ def refine(
     """
     z = cloud.training[:n_samples]
     halves, deviations = np.array_split(z, 2), np.sqrt(cloud.variances)
-    weight = 10 * cloud.size / len(z) if linear else 30 if firm else 2
-    stationary, turns = None, [np.inf] * 8
+    weight = (0.2 if firm else 10 * cloud.size / len(z)) if linear else 30 if firm else 2
+    stationary, turns, extrapolate = None, [np.inf] * 8, _Anderson()
     for step in progress(range(max_iter + 1), "Refining", verbose):
         covariance = cloud.covariance(rotation)
         stationary = stationary_covariance(covariance, lattice, stationary)
         frame = power(stationary, 0.5) @ rotation / deviations if linear else rotation
         moments = local_moments(halves, frame * deviations, lattice, stationary)
         stalled = step >= 10 and min(turns[-4:]) > 0.8 * min(turns[-8:-4])
-        if step == max_iter or turns[-1] < TOLERANCE or stalled:
+        if step == max_iter or turns[-1] < tolerance or stalled:
             break
         change = _gauss_newton(covariance, stationary, moments, lattice, weight, linear)
+        change = extrapolate(change)
         change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
+        extrapolate.taken.append(change.ravel())
         rotation = cayley(change) @ rotation
         turns.append(float(np.linalg.norm(change) / cloud.size**0.5))
     departure, whole = sum(moment.fit.products(moment.blocks) for moment in moments)
     noise = departure.trace() - 2 * departure[0, 1]
     misfit, excess = departure.sum() / whole.sum(), departure.sum() / noise
     return Refined(rotation, frame, float(misfit), float(excess), turns[-1], step)
+
+
+class _Anderson:
+    """Anderson's acceleration: the step that recent ones, taken as linear, say would be the last.
+
+    Steps too large for that are shortened for as long as they swing back and forth.
+    """
+
+    def __init__(self) -> None:
+        self.proposed: list[np.ndarray] = []
+        self.taken: list[np.ndarray] = []
+        self.pace = 1.0
+
+    def __call__(self, change: np.ndarray) -> np.ndarray:
+        size = np.linalg.norm(change)
+        if self.taken:
+            onward = np.vdot(change, self.taken[-1]) / (size * np.linalg.norm(self.taken[-1]))
+            self.pace = float(np.clip(self.pace * (1.2 + 0.7 * onward), 0.2, 1))
+        worse = self.proposed and size > 2 * np.linalg.norm(self.proposed[-1])
+        if worse or size > _NEAR * len(change) ** 0.5:
+            self.proposed.clear()
+        self.proposed = [*self.proposed[1 - _MEMORY :], change.ravel().copy()]
+        if len(self.proposed) == 1:
+            return change * self.pace
+        gains = np.diff(self.proposed, axis=0)
+        weights = np.linalg.lstsq(gains.T, change.ravel(), rcond=1e-3)[0]
+        leap = weights @ (gains + self.taken[-len(gains) :])
+        return change - leap.reshape(change.shape) * min(1, 10 * size / np.linalg.norm(leap))
 
 
 def _gauss_newton(
@@ -114,7 +147,7 @@ def _gauss_newton(
         for moment, factor in zip(moments, before, strict=True)
     )
     stiffness = np.outer(colour**2 / values, strength)
-    damping = 0.01 * stiffness.diagonal().mean() + 1e-12
+    damping = (0.01 if linear else 0.001) * stiffness.diagonal().mean() + 1e-12
     diagonal = weight / 2 * gaps**2 / np.outer(values, values) + (stiffness + stiffness.T) / 2
 
     def normal(flat: np.ndarray) -> np.ndarray:
@@ -127,7 +160,7 @@ def _gauss_newton(
         LinearOperator(size, normal, dtype=float),
         -pull(covariance, observed),
         M=LinearOperator(size, lambda flat: flat / (diagonal.ravel() + damping), dtype=float),
-        rtol=0.02,
-        maxiter=25,
+        rtol=0.005,
+        maxiter=100 if d <= 100 else 30,
     )
     return vectors @ solution.reshape(d, d) @ vectors.T

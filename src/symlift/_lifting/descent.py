@@ -1,0 +1,36 @@
+"""Minimising a contrast over rotations by stochastic gradient."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from symlift._lifting.linalg import cayley, polar
+from symlift._progress import progress
+
+
+def descend(
+    x: np.ndarray,
+    slope: Callable[[np.ndarray], np.ndarray],
+    frame: np.ndarray,
+    steps: int,
+    rate: float,
+    rng: np.random.Generator,
+    verbose: bool = False,
+) -> np.ndarray:
+    """Turn ``frame`` to minimise a contrast with derivative ``slope``; ``x`` is in principal axes.
+
+    The noise of small batches shakes the frame out of the contrast's many poor minima. A turn
+    between principal directions i and j is scaled by 1/(λ_i + λ_j), its curvature.
+    """
+    d = len(frame)
+    batch = min(len(x), max(1000, 3 * d))
+    power = np.einsum("ni,ni->i", x[:20_000], x[:20_000])
+    curvature = (power[:, None] + power) / power.mean()
+    frame, velocity = frame.astype(np.float32), np.zeros((d, d), np.float32)
+    for step in progress(range(steps), "Unmixing", verbose):
+        rows = x[rng.integers(len(x) - batch + 1) :][:batch]
+        gradient = frame.T @ (slope(rows @ frame.T).T @ rows)
+        gradient = (gradient - gradient.T) / curvature
+        velocity = 0.9 * velocity + gradient * (d**0.5 / (np.linalg.norm(gradient) + 1e-20))
+        frame = frame @ cayley(-rate * min(1, 3 * (1 - step / steps)) ** 2 * velocity)
+    return polar(frame.astype(np.float64))
