@@ -15,6 +15,19 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Build the wheel, install it with no extras outside the checkout, and use it as a stranger would.
+wheel: $(VENV)/.dev
+	rm -rf dist
+	$(BIN)/python -m build --quiet
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(PYTHON) -m venv "$$scratch" && \
+	"$$scratch/bin/pip" install --quiet --no-compile dist/*.whl && \
+	cd "$$scratch" && \
+	ls lib/python*/site-packages/symlift/py.typed && \
+	bin/symlift demo && test -s symlift-demo.png && \
+	bin/python -c "import numpy, symlift; numpy.save('x', symlift.datasets.make_ising(2000))" && \
+	bin/symlift discover x.npy --out result
+
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/table1.py
 
