@@ -3,7 +3,8 @@
     python benchmarks/units_feynman.py FeynmanEquations.csv FeynmanUnits.csv TASK
 
 accuracy  R^2 on fresh rows without noise, beside a Gaussian process that ignores units.
-invented  How often "auto" adds a constant to a complete problem, at 1% noise.
+invented  How often "auto" adds a constant to a complete problem, at 1% noise: of each value
+          and of the root mean square, by turns.
 withheld  How often it finds an input that is held fixed and withheld, at 1% noise.
 
 The formulas in the first file are evaluated as Python, so give only a file that you trust.
@@ -33,12 +34,14 @@ class Equation:
         self.units = {name: units[name] for name in self.ranges}
         self.target_units = units[row.Output]
 
-    def sample(self, n, rng, noise=0.0, fixed=None):
+    def sample(self, n, rng, noise=0.0, fixed=None, absolute=False):
+        """Noise is a share of each value, or if ``absolute`` of their root mean square."""
         X = pd.DataFrame({name: rng.uniform(*ends, n) for name, ends in self.ranges.items()})
         if fixed:
             X[fixed] = np.mean(self.ranges[fixed])
         y = eval(self.formula, {**vars(np), "ln": np.log}, dict(X.items()))
-        return X.drop(columns=fixed or []), y.to_numpy() * rng.normal(1, noise, n)
+        size = np.sqrt(np.mean(y**2)) if absolute else y
+        return X.drop(columns=fixed or []), np.asarray(y + size * rng.normal(0, noise, n))
 
 
 def read(equations_path, units_path):
@@ -68,9 +71,9 @@ def accuracy(equations, rng):
 
 def invented(equations, rng):
     count = 0
-    for equation in equations:
+    for i, equation in enumerate(equations):
         model = UnitsRegressor(equation.units, equation.target_units, hidden_constants="auto")
-        if found := model.fit(*equation.sample(200, rng, 0.01)).hidden_constants_:
+        if found := model.fit(*equation.sample(200, rng, 0.01, absolute=i % 2)).hidden_constants_:
             count += 1
             print(f"  {equation.name:10} {equation.formula}: {found[0].verdict}", flush=True)
     print(f"A constant is invented for {count} of {len(equations)}")
