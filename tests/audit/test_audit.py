@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.cluster import DBSCAN, KMeans
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingRegressor, RandomForestRegressor
+from sklearn.ensemble import BaggingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LinearRegression, Ridge
@@ -51,7 +51,7 @@ def test_seed_noise_is_not_a_violation(flight, seed):
 
 @pytest.mark.parametrize(("tilt", "status"), [(0, "within noise"), (1, "broken")])
 def test_a_violation_is_found_beneath_noise_of_its_own_size(flight, tilt, status):
-    X, y, declared = flight
+    X, y, _ = flight
     assert statuses(Unseeded(tilt), X, y, vectors=[V], symmetries="rotation") == {
         "rotation": status
     }
@@ -145,12 +145,23 @@ def test_blame_skips_innocent_steps_and_damage_that_is_repaired(flight):
 def test_blame_enters_column_transformers_and_text_columns_pass_through(flight):
     X, y, declared = flight
     X = X.assign(site=np.where(X.index % 2, "north", "south"))
-    columns = make_column_transformer((OneHotEncoder(), ["site"]), (StandardScaler(), V))
+    numeric = make_pipeline(SimpleImputer(), StandardScaler())
+    columns = make_column_transformer((OneHotEncoder(), ["site"]), (numeric, V))
     report = audit(make_pipeline(columns, KNeighborsRegressor()), X, y, **declared)
     assert [v.step for v in report.violations] == [
-        "columntransformer__standardscaler (StandardScaler)"
+        "columntransformer__pipeline__standardscaler (StandardScaler)"
     ]
     assert "'site'" in str(report)
+
+
+def test_blame_enters_wrappers_and_ensembles(flight):
+    X, y, _ = flight
+    scaled = make_pipeline(StandardScaler(), KNeighborsRegressor())
+    vote = VotingRegressor([("line", LinearRegression()), ("near", scaled)])
+    model = TransformedTargetRegressor(vote)
+    (violation,) = audit(model, X, y, vectors=[V], symmetries="rotation").violations
+    assert violation.step == "regressor__near__standardscaler (StandardScaler)"
+    assert "CovariantScaler" in violation.remedy
 
 
 def test_units_are_read_from_headers():

@@ -1,19 +1,23 @@
 """Which step of a pipeline breaks a symmetry, and what to do about it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
+from sklearn.ensemble import VotingClassifier, VotingRegressor
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 
 from symlift._audit.probes import Probe
 from symlift._audit.report import BROKEN
 from symlift._audit.subject import name_of
 from symlift._audit.trial import Setting, Trial
 from symlift._errors import InputError
+
+_Test = Callable[[Any], bool]
 
 _SCALE_FIRST = "Put symlift.CovariantScaler before it"
 _INVARIANTS = (
@@ -22,6 +26,17 @@ _INVARIANTS = (
 
 # The first entry whose symmetry and pattern match gives the remedy; see `_traits` for the text.
 _REMEDIES = [
+    (
+        "units|rotation|reflection",
+        "^CovariantScaler",
+        "Give it the units, vectors and tensors of the columns that reach it.",
+    ),
+    (
+        "units",
+        "^LinearRegression",
+        "Least squares is covariant only while it has one solution, and its solver ignores columns "
+        f"that are tiny beside the rest. {_SCALE_FIRST}, and drop redundant columns.",
+    ),
     ("units", "PCA|SVD|NMF|Factor", f"It adds variances in different units. {_SCALE_FIRST}."),
     (
         "units",
@@ -76,34 +91,56 @@ _REMEDIES = [
 
 
 def blame(estimator: Any, setting: Setting, probe: Probe) -> tuple[str, str]:
-    """The name of the step at fault, and the remedy.
+    """The name of the step at fault, and the remedy."""
 
-    That is the step after the last one whose output is still covariant: damage that a later step
-    repairs, as whitening repairs a per-column scaling, is not the cause.
-    """
-
-    def breaks(steps: list[tuple[str, Any]]) -> bool:
-        numbered = Pipeline([(str(i), step) for i, (_, step) in enumerate(steps)])
+    def breaks(part: Any) -> bool:
         with suppress(InputError):  # a step whose output is not numeric cannot be judged
-            return Trial(numbered, setting).judge([probe]).status == BROKEN
+            return Trial(part, setting).judge([probe]).status == BROKEN
         return False
 
-    steps = list(_flattened("", estimator))
-    while len(steps) > 1 and breaks(steps[:-1]):
-        steps.pop()
-    path, culprit = steps[-1]
-    if isinstance(culprit, ColumnTransformer):
-        for branch in culprit.transformers:
-            alone = clone(culprit).set_params(transformers=[branch], remainder="drop")
-            if not isinstance(branch[1], str) and breaks([*steps[:-1], (path, alone)]):
-                path, culprit = _joined(path, branch[0]), branch[1]
-                break
+    path, culprit = _culprit("", estimator, breaks)
     remedy = next(
         text
         for symmetries, pattern, text in _REMEDIES
         if re.fullmatch(symmetries, probe.symmetry) and re.search(pattern, _traits(culprit))
     )
     return f"{path} ({name_of(culprit)})" if path else name_of(culprit), remedy
+
+
+def _culprit(path: str, estimator: Any, breaks: _Test) -> tuple[str, Any]:
+    """The innermost part of a broken estimator that is at fault; ``breaks`` tries one in its place.
+
+    In a pipeline, that is the step after the last one whose output is still covariant: damage that
+    a later step repairs, as whitening repairs a per-column scaling, is not the cause.
+    """
+    if isinstance(estimator, Pipeline):
+        paths, steps = map(list, zip(*_flattened(path, estimator), strict=True))
+        while len(steps) > 1 and breaks(make_pipeline(*steps[:-1])):
+            steps.pop()
+        *head, last = steps
+        return _culprit(paths[len(head)], last, lambda part: breaks(make_pipeline(*head, part)))
+    for name, member, test in _members(estimator, breaks):
+        if hasattr(member, "fit") and test(member):
+            return _culprit(_joined(path, name), member, test)
+    return path, estimator
+
+
+def _members(estimator: Any, breaks: _Test) -> Iterator[tuple[str, Any, _Test]]:
+    """What a wrapper or an ensemble passes its inputs to, each with a test of it alone."""
+    params = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+
+    def alone(name: str, columns: Any, part: Any) -> bool:
+        branches = [(name, part, columns)]
+        return breaks(clone(estimator).set_params(transformers=branches, remainder="drop"))
+
+    if isinstance(estimator, ColumnTransformer):
+        for name, member, columns in estimator.transformers:
+            yield name, member, partial(alone, name, columns)
+    elif isinstance(estimator, FeatureUnion | VotingRegressor | VotingClassifier):
+        for name, member in params.get("transformer_list") or params["estimators"]:
+            yield name, member, breaks
+    elif type(estimator).__module__.startswith("sklearn."):  # others may transform the inputs first
+        yield from ((name, params.get(name), breaks) for name in ("estimator", "regressor"))
 
 
 def _flattened(path: str, estimator: Any) -> Iterator[tuple[str, Any]]:

@@ -119,7 +119,7 @@ class Trial:
         return read(output[self._rows])
 
     def _readings(self, probe: Probe) -> list[subject.Reading]:
-        """What must stay the same. A transformer's columns may rescale, or turn among themselves."""
+        """What must stay the same. A transformer's columns may rescale, or turn together."""
         if self.kind == "clusterer":
             return [subject.togetherness]
         if self.kind == "transformer":

@@ -10,6 +10,8 @@ from scipy.stats import wilcoxon
 FEWEST_HELD_OUT = 12
 """With fewer held-out samples, no signed-rank test reaches the level used here."""
 
+_POOR = 0.5**0.5
+
 
 @dataclass(frozen=True)
 class HiddenVectorEvidence:
@@ -18,7 +20,7 @@ class HiddenVectorEvidence:
     Attributes
     ----------
     n_needed : int or None
-        How many hidden vectors the data need; None if too few samples were held out to tell.
+        How many hidden vectors the data need; None if the held-out samples are too few to tell.
     errors : tuple of float
         The held-out RMS error with 0, 1, ... hidden vectors, relative to the size of the target.
     """
@@ -34,11 +36,14 @@ class HiddenVectorEvidence:
     def __str__(self) -> str:
         errors = ", ".join(f"{error:.2g} with {k}" for k, error in enumerate(self.errors))
         if self.n_needed is None:
-            return f"There are too few samples to tell whether a hidden vector is needed (held-out error {errors})."
-        if not self.n_needed:
-            return f"The data show no need for a hidden vector (held-out error {errors})."
-        plural = "s" * (self.n_needed > 1)
-        return f"The data need {self.n_needed} hidden vector{plural} (held-out error {errors})."
+            verdict = "There are too few samples to tell whether a hidden vector is needed"
+        elif self.n_needed:
+            verdict = f"The data need {self.n_needed} hidden vector" + "s" * (self.n_needed > 1)
+        elif min(self.errors) > _POOR:
+            verdict = "No hidden vector helps, but no model explains even half of the data"
+        else:
+            verdict = "The data show no need for a hidden vector"
+        return f"{verdict} (held-out error {errors})."
 
 
 @dataclass(frozen=True, eq=False)

@@ -273,7 +273,7 @@ def _rms(objects: Tensor) -> Tensor:
 
 
 def _gains(objects: Tensor) -> Tensor:
-    """One over the size of each object; zero if it is negligible or a multiple of an earlier one."""
+    """One over the size of each object; zero if negligible or a multiple of an earlier one."""
     size = _rms(objects)
     gains = torch.where(size > _NEGLIGIBLE, 1 / size, 0)
     # Multiples stay multiples under a random projection, and nothing else becomes one.

@@ -1,4 +1,4 @@
-"""Refining a fixed set of monomials: their weights, the hidden vectors, and how far to trust them."""
+"""Refining fixed monomials: their weights, the hidden vectors, and how far to trust them."""
 
 import torch
 from torch import Tensor

@@ -19,7 +19,7 @@ from symlift._units.parsing import parse_unit
 
 
 class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
-    """Predict a scalar, vector or tensor so that turning or mirroring the inputs does the same to it.
+    """Predict a scalar, vector or tensor that turns and mirrors with the inputs.
 
     The model is Σ_b c_b(invariant scalars) · basis_b, where each c_b is a sparse sum of monomials
     and, if that leaves something to learn, a neural network. It needs the ``torch`` extra.

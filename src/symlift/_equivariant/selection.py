@@ -2,7 +2,7 @@
 
 A set of columns is scored by log(cross-validated error × (1 + leverage)) + Σ costs. The leverage
 is measured on unlabelled probes around and beyond the training samples: a sum of high powers can
-fit every sample and still be wild just outside them, and no held-out set is large enough to show it.
+fit every sample and still be wild just outside them, which no held-out set is large enough to show.
 """
 
 from typing import NamedTuple
