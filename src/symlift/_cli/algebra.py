@@ -122,6 +122,8 @@ def _split(
     targets = [table.index(column) for column in target]
     grouping = [] if group is None else [table.index(group)]
     features = [j for j in range(table.shape[1]) if j not in targets + grouping]
+    if not features:
+        raise click.UsageError("--target and --group leave no features to search.")
     check_width(len(features))
     y = None
     if len(targets) == 1 and labels in ("auto", "class"):
