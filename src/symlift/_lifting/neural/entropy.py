@@ -9,6 +9,7 @@ from symlift._errors import InputError
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _RANK_SHARPNESS = 3.3  # α of equation 39
+_SHIFT_FLOOR = 1e-2  # variance below which a direction's lack of invariance stops counting
 
 
 class MarginalEntropy(nn.Module):
@@ -86,3 +87,26 @@ class JointEntropy(nn.Module):
             weights = torch.sigmoid((_RANK_SHARPNESS * (rank - order)).clamp(min=-30))
         log_widths = torch.linalg.cholesky_ex(covariance).L.diagonal().log()
         return weights @ log_widths / weights.sum() + (_HALF_LOG_2PI + 0.5)
+
+
+def gaussian_invariance(covariance: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """The invariance loss on an open lattice, with Gaussian entropies in place of the critics.
+
+    JS(P ‖ Q) = h(M) − (h(P) + h(Q))/2, and M has the mean of the two covariances. Axes are weighted
+    as in appendix F.1. The result is 0 exactly when the covariance depends on offsets alone.
+    """
+    d, ndim = len(covariance), len(shape)
+    floor = _SHIFT_FLOOR + 4 * torch.finfo(covariance.dtype).eps * covariance.detach().trace()
+    pairs = (covariance + torch.diag(floor.expand(d))).reshape(shape + shape)
+    terms = []
+    for axis, size in enumerate(shape):
+        p, q = (
+            pairs.narrow(axis, first, size - 1)
+            .narrow(axis + ndim, first, size - 1)
+            .reshape(d - d // size, -1)
+            for first in (0, 1)
+        )
+        factors = torch.linalg.cholesky_ex(torch.stack([(p + q) / 2, p, q])).L
+        h = factors.diagonal(dim1=1, dim2=2).log().sum(1)
+        terms.append(size**2 / d * (h[0] - h[1:].mean()))
+    return torch.stack(terms).mean()

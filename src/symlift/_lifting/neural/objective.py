@@ -1,12 +1,13 @@
 """The lifting loss and the estimators' losses, from one forward and one backward pass."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from symlift._lifting.neural.critics import ShiftInvariance
-from symlift._lifting.neural.entropy import JointEntropy, MarginalEntropy
+from symlift._lifting.neural.entropy import JointEntropy, MarginalEntropy, gaussian_invariance
 from symlift._lifting.neural.layer import LiftingLayer
 from symlift._lifting.neural.schedule import Stage
 from symlift._lifting.neural.settings import NeuralSettings
@@ -21,8 +22,9 @@ _RIDGE = 1e-2
 class Objective(nn.Module):
     """The lifting layer with its estimators, for data on its principal axes.
 
-    The lift minimises  invariance + α (mean marginal − h) − β h,  where h is the joint entropy. The
-    critics maximise the invariance term, and the mixtures minimise the marginal entropy.
+    The lift minimises  invariance + α (mean marginal − h) − β h,  where h is the joint entropy, plus
+    γ times the invariance term's Gaussian form. The critics maximise the invariance term, and the
+    mixtures minimise the marginal entropy.
     """
 
     variances: Tensor
@@ -41,6 +43,7 @@ class Objective(nn.Module):
         assert settings.patch is not None
         d = math.prod(shape)
         self.settings = settings
+        self.weights: Any = settings.invariance, settings.resolution, settings.infomax
         self.register_buffer("variances", variances + _RIDGE)
         self.lift = LiftingLayer(
             shape, padding=settings.padding, linear=linear, fourier=settings.coarse_to_fine, rng=rng
@@ -55,17 +58,20 @@ class Objective(nn.Module):
         self, batch: Tensor, matrix: Tensor, stage: Stage, rng: torch.Generator | None = None
     ) -> tuple[Tensor, Tensor]:
         """A scalar whose gradient is the right one for every parameter, and the ``CURVES``."""
-        weights = self.settings
+        weight, alpha, beta = self.weights
         y = (batch @ matrix.T).unflatten(1, self.lift.shape)
-        invariance = self.invariance(_weigh_gradient(y, -weights.invariance), rng)
-        marginal = self.marginal(_weigh_gradient(y, weights.resolution))
+        invariance = self.invariance(_weigh_gradient(y, -weight), rng)
+        marginal = self.marginal(_weigh_gradient(y, alpha))
         # The lift is linear, so its covariance over all the data costs no more than the batch's.
-        joint = self.joint(matrix * self.variances @ matrix.T, stage.rank)
-        surrogate = marginal - invariance - (weights.resolution + weights.infomax) * joint
+        covariance = matrix * self.variances @ matrix.T
+        joint = self.joint(covariance, stage.rank)
+        gamma = self.settings.gaussian_invariance
+        guide = gamma * gaussian_invariance(covariance, self.lift.shape) if gamma else 0.0
+        surrogate = marginal - invariance - (alpha + beta) * joint + guide
         with torch.no_grad():
             resolution = marginal - joint
-            loss = weights.invariance * invariance + weights.resolution * resolution
-            curves = torch.stack([loss - weights.infomax * joint, invariance, resolution, -joint])
+            loss = weight * invariance + alpha * resolution - beta * joint + guide
+            curves = torch.stack([loss, invariance, resolution, -joint])
         return surrogate, curves
 
 

@@ -16,6 +16,7 @@ _PAPER: dict[str, Any] = {
     "mixture_learning_rate": 1e-3,
     "decay": 0.1,
     "invariance": 1.0,
+    "gaussian_invariance": 0.0,
     "padding": 6,
     "coarse_to_fine": False,
     "shared_marginals": False,
@@ -36,8 +37,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 _LEAST_COUNT = {"max_iter": 1, "batch_size": 2, "padding": 0, "channels": 1, "patch": 1}
 _POSITIVE = ("learning_rate", "critic_learning_rate", "mixture_learning_rate", "decay")
-_NOT_NEGATIVE = ("invariance", "resolution", "infomax", "checkpoint_seconds")
-_CHOSEN_BY_SIZE = ("max_iter", "learning_rate", "padding", "patch")
+_CHOSEN_WEIGHTS = ("invariance", "gaussian_invariance", "infomax")
+_NOT_NEGATIVE = (*_CHOSEN_WEIGHTS, "resolution", "checkpoint_seconds")
+_CHOSEN_BY_SIZE = (*_CHOSEN_WEIGHTS, "max_iter", "learning_rate", "padding", "patch")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +61,9 @@ class NeuralSettings:
     decay : float
         The final learning rate over the initial one.
     invariance, resolution, infomax : float
-        The weights of the three loss terms. Zero drops a term.
+        The weights of the three loss terms. Zero drops a term; the first and last may be None.
+    gaussian_invariance : float or None
+        The weight of the invariance term's closed form for Gaussians. The paper has none.
     padding : int or None
         Sites added to each axis of the space that the generators act on.
     channels : int
@@ -86,9 +90,10 @@ class NeuralSettings:
     critic_learning_rate: float = 0.001
     mixture_learning_rate: float = 0.03
     decay: float = 0.2
-    invariance: float = 1.0
+    invariance: float | None = None
     resolution: float = 0.25
-    infomax: float = 0.5
+    infomax: float | None = None
+    gaussian_invariance: float | None = None
     padding: int | None = None
     channels: int = 8
     patch: int | None = None
@@ -106,7 +111,7 @@ class NeuralSettings:
                 object.__setattr__(self, name, self._number(name))
         if self.decay > 1:
             raise self._refusal("decay", "at most 1, being the final rate over the initial one")
-        if not (self.invariance or self.resolution or self.infomax):
+        if self.invariance == self.resolution == self.infomax == 0:
             raise InputError("invariance, resolution and infomax are all 0. Keep one loss term.")
         for name in ("coarse_to_fine", "shared_marginals", "damped_critics"):
             if not isinstance(getattr(self, name), bool):
@@ -149,6 +154,12 @@ def for_lattice(settings: NeuralSettings, shape: tuple[int, ...]) -> NeuralSetti
         "max_iter": 1000 if warm else 600 + 60 * sum(shape),
         # The entries of an orthogonal matrix shrink as 1/√d, and Adam's steps should too.
         "learning_rate": (0.004 if warm else 0.08) / math.sqrt(math.prod(shape)),
+        # The per-axis weights grow with the axis, until the critics' noise drowns a cold start.
+        "invariance": 1.0 if warm else min(1.0, (15 * math.prod(shape) / longest**2) ** 3),
+        "gaussian_invariance": 0.0 if warm or settings.invariance == 0 else 0.03,
+        # The resolution term crowds a smooth lift into part of a long axis; infomax spreads it.
+        # On a short line, a low weight lets the filter bring out the faint fast waves.
+        "infomax": max(0.1 if len(shape) == 1 and not warm else 0.5, longest / 60),
         "padding": longest if len(shape) == 1 else (longest + 1) // 2,
         # Nine coarse sites, as the paper has at 63.
         "patch": longest // 9 if longest >= 36 else 1,

@@ -1,0 +1,45 @@
+"""The lifting paper's ablation (appendix D.1): train without each loss term in turn.
+
+With --recipe, each of the default recipe's departures from the paper is undone in turn instead.
+
+python benchmarks/neural_ablation.py [--case bumps15] [--seeds N] [--recipe] [--device cuda]
+"""
+
+import argparse
+
+import numpy as np
+from neural import CASES, measure
+
+from symlift import NeuralSettings
+
+TERMS = {
+    "all three terms": {},
+    "no invariance": {"invariance": 0},
+    "no resolution": {"resolution": 0},
+    "no infomax": {"infomax": 0},
+}
+RECIPE = {
+    f"no {name}": {name: False} for name in ("coarse_to_fine", "shared_marginals", "damped_critics")
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--case", choices=CASES, default="bumps15")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--recipe", action="store_true")
+    parser.add_argument("--device", default="cpu")
+    args = parser.parse_args()
+    case = CASES[args.case]
+    for name, changes in (RECIPE if args.recipe else TERMS).items():
+        settings, scores = NeuralSettings(start=case.start, **changes), []
+        for seed in range(args.seeds):
+            result = measure(case, seed, solver="neural", neural=settings, device=args.device)
+            print(f"{name:20} seed {seed}  {result}", flush=True)
+            scores.append((result.generator, result.signal))
+        generator, signal = np.median(scores, axis=0)
+        print(f"{name:20} median  generator {generator:7.4f}  signal {signal:.4f}\n")
+
+
+if __name__ == "__main__":
+    main()
