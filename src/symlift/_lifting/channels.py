@@ -50,9 +50,13 @@ def set_aside(correlations: np.ndarray, deviations: np.ndarray, chance: np.ndarr
     if live.sum() < 4:
         return aside
     partner, size = strongest(correlations)
-    # A copy is far closer to its original than neighbours are to each other.
-    usual = np.quantile(size[live], 0.25)
-    for channel in np.flatnonzero(live & (size > 0.98) & (1 - size < 0.01 * (1 - usual))):
+    # A copy is far closer to its original than neighbours are to each other. On a real array some
+    # neighbours are very close too, but those shade into the rest, while copies stand clear.
+    distance = 1 - np.minimum(size, _MOST_CORRELATED)
+    ranked = np.sort(distance[live])
+    tiny = ranked[:-1] < min(0.02, 0.01 * np.quantile(ranked, 0.75))
+    limit = ranked[:-1][tiny & (ranked[1:] > 10 * ranked[:-1])].max(initial=0)
+    for channel in np.flatnonzero(live & (distance <= limit)):
         if partner[channel] < channel:
             aside[int(channel)] = ("duplicate", int(partner[channel]))
     # Noise stands out only against a majority that is clearly related.
