@@ -20,7 +20,7 @@ TERMS = {
 }
 RECIPE = {
     f"no {name}": {name: False} for name in ("coarse_to_fine", "shared_marginals", "damped_critics")
-}
+} | {"no gaussian_invariance": {"gaussian_invariance": 0}}
 
 
 def main():

@@ -21,7 +21,7 @@ FACTORS = {
     "decay": (0.1, 0.3),
     "invariance": (0.5, 1.5),
     "resolution": (0.125, 0.375),
-    "infomax": (0.25, 0.75),
+    "infomax": (0.125, 0.375),
 }
 LEVELS = 8
 

@@ -75,7 +75,7 @@ class Lattice:
 
     @cached_property
     def lag_numbers(self) -> np.ndarray:
-        """The number of each offset. Offset δ is at index ``δ + shape − 1``; on a ring they repeat."""
+        """The number of each offset δ, at index ``δ + shape − 1``. On a ring they repeat."""
         wrapped = [np.arange(1 - n, n) % m for n, m in zip(self.shape, self.lag_shape, strict=True)]
         return np.ravel_multi_index(np.ix_(*wrapped), self.lag_shape)
 

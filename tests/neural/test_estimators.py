@@ -8,6 +8,7 @@ from scipy import integrate, special, stats
 
 from symlift import InputError
 from symlift._lifting.neural.critics import coarse_grain, limit_norm, stochastic_pool
+from symlift._lifting.neural.entropy import gaussian_invariance
 from symlift.nn.lifting import JensenShannon, JointEntropy, MarginalEntropy, ShiftInvariance
 
 
@@ -17,6 +18,16 @@ def optimise(module, objective, steps, rate, maximize=False):
         optimiser.zero_grad()
         objective().backward()
         optimiser.step()
+
+
+def test_gaussian_invariance_is_a_gap_between_gaussian_entropies():
+    stationary = 100 * 0.6 ** np.abs(np.subtract.outer(np.arange(5), np.arange(5)))
+    assert gaussian_invariance(torch.tensor(stationary), (5,)) == pytest.approx(0, abs=1e-12)
+    uneven = stationary + np.diag([0, 200, 0, 50, 0])
+    p, q = uneven[:-1, :-1], uneven[1:, 1:]
+    both, *each = (stats.multivariate_normal(cov=c).entropy() for c in ((p + q) / 2, p, q))
+    expected = 5 * (both - np.mean(each))
+    assert gaussian_invariance(torch.tensor(uneven), (5,)) == pytest.approx(expected, rel=1e-3)
 
 
 def test_marginal_entropy_is_the_mixtures_cross_entropy(rng):

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from symlift import InputError
+from symlift._lifting.neural.entropy import gaussian_invariance
 from symlift._lifting.neural.objective import Objective
 from symlift._lifting.neural.parallel import Team
 from symlift._lifting.neural.schedule import Schedule, Stage
@@ -100,7 +101,8 @@ def test_coarse_to_fine_ends_at_full_rank_and_full_band(shape, rng):
 
 
 def test_one_backward_pass_gives_each_network_its_own_gradient(rng):
-    objective = make_objective((5,), rng, invariance=0.7, resolution=0.2, infomax=0.4).eval()
+    weights = {"invariance": 0.7, "resolution": 0.2, "infomax": 0.4, "gaussian_invariance": 0.3}
+    objective = make_objective((5,), rng, **weights).eval()
     batch = torch.randn(32, 5, generator=rng)
     matrix = objective.lift.matrix()
     surrogate, curves = objective(batch, matrix, Stage(1, 1, 1, rank=3), rng.manual_seed(1))
@@ -108,8 +110,9 @@ def test_one_backward_pass_gives_each_network_its_own_gradient(rng):
 
     y = batch @ matrix.T
     divergence, marginal = objective.invariance(y, rng.manual_seed(1)), objective.marginal(y)
-    joint = objective.joint(matrix @ objective.variances.diag() @ matrix.T, 3)
-    loss = 0.7 * divergence + 0.2 * (marginal - joint) - 0.4 * joint
+    covariance = matrix @ objective.variances.diag() @ matrix.T
+    joint, guide = objective.joint(covariance, 3), gaussian_invariance(covariance, (5,))
+    loss = 0.7 * divergence + 0.2 * (marginal - joint) - 0.4 * joint + 0.3 * guide
     assert_allclose(curves, torch.stack([loss, divergence, marginal - joint, -joint]).data, 1e-5)
     for module, own_loss in [
         (objective.lift, loss),

@@ -194,7 +194,11 @@ def test_another_runs_checkpoint_is_refused_and_kept(change, cause, tmp_path):
 def test_other_files_are_not_taken_for_checkpoints(tmp_path):
     write_archive(tmp_path / "model.npz", "SymmetryLift", {}, {})
     (tmp_path / "notes.txt").write_text("keep me")
-    for name, cause in [("model.npz", "holds a SymmetryLift"), ("notes.txt", "not a"), ("", "folder")]:
+    for name, cause in [
+        ("model.npz", "holds a SymmetryLift"),
+        ("notes.txt", "not a"),
+        ("", "folder"),
+    ]:
         with pytest.raises(InputError, match=cause):
             run(checkpoint=tmp_path / name)
     assert (tmp_path / "notes.txt").read_text() == "keep me"

@@ -81,7 +81,9 @@ class DistributionProbe:
         self._total = np.vstack([total for total, _ in parts])
         self._noise = np.concatenate([noise for _, noise in parts], axis=1, dtype=np.float32)
         del parts
-        metric = sum((block.T @ block).astype(float) for block in self._noise)
+        metric = np.zeros((self._noise.shape[2],) * 2)
+        for block in self._noise:
+            metric += block.T @ block
         flips = int(np.clip(6000 // len(self.candidates), 40, 200))
         draws = (np.tensordot(signs, self._noise, 1) for signs in self._signs(flips))
         return Spectrum(self._total, draws, metric, _quantile)

@@ -200,7 +200,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
     def _adopt(self, result: Result, names: list[str] | None) -> Self:
         self._result = result
         self.n_features_in_ = len(result.spread)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         self.verdict_, self.name_ = result.verdict, result.name

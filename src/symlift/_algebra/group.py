@@ -165,7 +165,7 @@ def _mirrors(unit: np.ndarray, tolerance: float) -> Iterator[tuple[str, np.ndarr
         generic = np.tensordot(np.cos(np.arange(len(forms))), forms, 1)
         form = form / np.linalg.norm(form, 2) + 0.4 * generic / np.linalg.norm(generic, 2)
     values, vectors = np.linalg.eigh(moved @ form @ moved.T)
-    picks = {"mirror": abs(values).argmax()}
+    picks = {"mirror": int(abs(values).argmax())}
     if values[0] * values[-1] < -tolerance * (values**2).max():
         space, time = (0, -1) if np.median(values) < 0 else (-1, 0)
         picks = {"mirror": space, "mirror of a time-like direction": time}

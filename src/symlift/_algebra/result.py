@@ -53,7 +53,7 @@ def pack(result: Result) -> tuple[State, Arrays]:
 
 
 def unpack(state: State, arrays: Arrays) -> Result:
-    values = {field.name: (state | arrays)[field.name] for field in fields(Result)}
+    values: State = {field.name: (state | arrays)[field.name] for field in fields(Result)}
     verdict, width = values["verdict"], len(values["spread"]) + 1
     if values["generators"].shape != (len(values["whitened"]), width, width):
         raise ValueError("the generators do not fit the features")

@@ -45,7 +45,8 @@ class Spectrum:
         residual = residual.astype(float)
         values, self.vectors = eigh(residual.T @ residual, metric)
         self.values = np.maximum(values, 1e-12 * values[-1])
-        self._noise, self._pull = [], []
+        self._noise: list[np.ndarray] = []
+        self._pull: list[np.ndarray] = []
         for replicate in replicates:
             vectors = self.vectors.astype(replicate.dtype)
             self._noise.append(vectors.T @ (replicate.T @ replicate) @ vectors)

@@ -98,7 +98,7 @@ def field_formula(
 
 
 def form_formula(form: np.ndarray, names: Sequence[str], spread: np.ndarray, floor: float) -> str:
-    i, j = np.triu_indices(len(form))
+    i, j = np.array(np.triu_indices(len(form))).tolist()
     terms = [
         f"{names[a]}²" if a == b else f"{names[a]}·{names[b]}" for a, b in zip(i, j, strict=True)
     ]

@@ -59,7 +59,9 @@ def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Probe]:
     if np.abs(logs).max() > np.log(_FACTOR):
         sizes = ", ".join(
             f"{name} × {np.exp(log):.2g}"
-            for name, log, used in zip(_QUANTITIES, logs, exponents.any(0), strict=True)
+            for name, log, used in zip(
+                _QUANTITIES, logs, np.count_nonzero(exponents, axis=0), strict=True
+            )
             if used
         )
         text = f"the units bring the columns near 1 ({sizes})"

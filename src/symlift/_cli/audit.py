@@ -89,7 +89,7 @@ def audit(
     from symlift._units.columns import find_column
 
     table = read_table(data, reading)
-    labels = table.names or list(range(table.shape[1]))
+    labels: list[Any] = [*(table.names or range(table.shape[1]))]
 
     def column(name: str) -> Any:
         """A column by its name, or by its number from 1 in a file with no header."""

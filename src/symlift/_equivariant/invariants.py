@@ -107,7 +107,7 @@ def _powers(parts: Tensor, first: int, last: int) -> list[Tensor]:
 
 
 def _upper(square: Tensor, offset: int = 0) -> Tensor:
-    i, j = torch.triu_indices(*square.shape[-2:], offset, device=square.device)
+    i, j = torch.triu_indices(square.shape[-2], square.shape[-1], offset, device=square.device)
     return square.flatten(-2).index_select(-1, i * square.shape[-1] + j)
 
 

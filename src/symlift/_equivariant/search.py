@@ -49,7 +49,8 @@ def grow(
     Its last hidden vector is found afresh, from several starts. They end when two agree, or when
     one halves the error of ``rival``, the fit without that vector, and the next few do no better.
     """
-    dim, searches = network.layout.dim, []
+    dim = network.layout.dim
+    searches: list[_Search] = []
     fixed = torch.cat([network.known, network.directions()[:-1]]).cpu().numpy()
     found, best = np.zeros((0, dim)), 0
     for _ in range(_STARTS if len(network.hidden) else 1):

@@ -27,8 +27,8 @@ class Moments(NamedTuple):
     probed: np.ndarray
 
     def among(self, chosen: list[int]) -> "Moments":
-        square = np.ix_(chosen, chosen)
-        return Moments(self.grams[:, *square], self.overlaps[:, chosen], self.probed[square])
+        i, j = np.ix_(chosen, chosen)
+        return Moments(self.grams[:, i, j], self.overlaps[:, chosen], self.probed[i, j])
 
 
 def select(

@@ -26,13 +26,13 @@ def permutation_lift(survey: Survey, rng: np.random.Generator) -> Lift:
     layout, flipped = placement.layout, bool(np.any(placement.signs < 0))
     evidence, stability = weigh_permutation(samples, live, placement, rng)
     measures, held_out = evidence.measures, samples.sizes(samples.held_out)
-    verdict = judge(measures, layout.lattice, held_out, flipped)
+    verdict = judge(measures, layout.lattice, held_out, flipped=flipped)
     beyond_chance = measures["asymmetry"].is_below(EXACT / 2, 1) and len(live) >= 16
     if verdict.positive and not beyond_chance and len(live) <= 2 * MOST_CACHED:
         chance = chance_misfit(survey.correlations, layout.lattice, noise, rng)
         margin = Measure(math.sqrt(chance / (placement.misfit + 1e-12)), math.nan)
         verdict = judge(
-            measures | {"margin over chance": margin}, layout.lattice, held_out, flipped
+            measures | {"margin over chance": margin}, layout.lattice, held_out, flipped=flipped
         )
     if verdict.positive and stability.min() < 1 and samples.n_features <= MOST_CACHED:
         # The verdict is in, so the held-out samples can help to settle doubtful features.
@@ -68,10 +68,11 @@ def dense_lift(survey: Survey, cloud: Cloud, proposal: Proposal, rng: np.random.
     scale = np.exp(np.linalg.slogdet(frame)[1] / cloud.size) * (np.sign(np.vdot(y, y * y)) or 1)
     matrix = np.zeros((cloud.size, survey.samples.n_features))
     matrix[:, survey.mixed] = frame @ cloud.basis.T / scale
+    held_out = [len(block) for block in cloud.held_out]
     return Lift(
         proposal.lattice,
         proposal.mixing,
-        judge(evidence.measures, proposal.lattice, [len(block) for block in cloud.held_out]),
+        judge(evidence.measures, proposal.lattice, held_out, pliable=not proposal.pinned),
         evidence.profile,
         _runner_up(proposal.placement),
         {feature: why for feature, why in survey.aside.items() if feature not in survey.mixed},

@@ -46,7 +46,7 @@ def load_cloud(samples: Samples, columns: np.ndarray, size: int, rng: np.random.
     most = MOST_NUMBERS // len(columns)
     blocks = samples.gather(samples.training, columns, most)
     n = sum(map(len, blocks))
-    mean = sum(block.sum(axis=0, dtype=np.float64) for block in blocks) / n
+    mean = np.sum([block.sum(axis=0, dtype=np.float64) for block in blocks], axis=0) / n
     covariance = np.zeros((len(columns),) * 2)
     for block in blocks:
         block -= mean.astype(block.dtype)

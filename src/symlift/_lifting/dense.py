@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 
 from symlift._lattice import Lattice, Shape
-from symlift._lifting.floor import floor_frame, floor_overlap
-from symlift._lifting.sparse import sparse_frame
-from symlift._lifting.two_valued import is_two_valued, two_valued_frame
 from symlift._lifting.channels import correlation
 from symlift._lifting.cloud import Cloud, departure_from_gaussian
+from symlift._lifting.floor import floor_frame, floor_overlap
 from symlift._lifting.linalg import polar
 from symlift._lifting.matching import match_waves
 from symlift._lifting.placement import Placement, place
 from symlift._lifting.refinement import Refined, refine
+from symlift._lifting.sparse import sparse_frame
 from symlift._lifting.topography import energy_map
+from symlift._lifting.two_valued import is_pure, is_two_valued, two_valued_frame
 
 _PLAUSIBLE = 0.5  # misfit of a placement above which its frame is not worth refining
 _CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a frame with no flaw
@@ -27,13 +27,17 @@ _TOLERANCE = 0.01  # turn of a row, in radians a step, at which a refinement has
 
 @dataclass(frozen=True)
 class Proposal:
-    """A frame in lattice order. ``trouble`` says why its refinement did not converge."""
+    """A frame in lattice order. ``trouble`` says why its refinement did not converge.
+
+    A ``pinned`` frame is fixed by the signal's values alone, and owes nothing to shift invariance.
+    """
 
     frame: np.ndarray
     placement: Placement
     mixing: str = "orthogonal"
     n_iter: int = 1
     trouble: str = ""
+    pinned: bool = False
 
     @classmethod
     def in_order(cls, cloud: Cloud, frame: np.ndarray, lattice: Lattice) -> Self:
@@ -87,16 +91,24 @@ class DenseSolver:
             if suits and not self._settled:
                 yield from route
 
+    def mend(self, proposal: Proposal) -> Proposal:
+        """Refine a proposal from elsewhere, under its own kind of mixing."""
+        rotation = polar(proposal.frame * np.sqrt(self.cloud.variances))
+        return self._finish(self._screen(replace(proposal, frame=rotation), proposal.mixing))
+
     def _two_valued(self) -> Iterator[Proposal]:
         found = self._ordered(two_valued_frame(self.cloud, self.rng, self.verbose))
-        if found is not None:
-            stretch = np.linalg.svd(found.frame, compute_uv=False)
-            if "orthogonal" in self.mixings and (
-                np.ptp(np.log(stretch)) < 0.05 or self._only_rigid
-            ):
-                yield replace(found, frame=polar(found.frame))
-            elif stretch[-1] > 1e-3 * stretch[0]:
-                yield replace(found, mixing="linear")
+        if found is None:
+            return
+        found = replace(found, pinned=is_pure(self.cloud, found.frame))
+        stretch = np.linalg.svd(found.frame, compute_uv=False)
+        rigid = np.ptp(np.log(stretch)) < 0.05
+        if "orthogonal" in self.mixings and (rigid or self._only_rigid):
+            self._settled = found.pinned and bool(rigid)
+            yield replace(found, frame=polar(found.frame), pinned=self._settled)
+        elif stretch[-1] > 1e-3 * stretch[0]:
+            self._settled = found.pinned
+            yield replace(found, mixing="linear")
 
     def _floor(self) -> Iterator[Proposal]:
         found = self._ordered(floor_frame(self.cloud, self.rng, self.verbose))

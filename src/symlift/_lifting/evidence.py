@@ -16,7 +16,7 @@ from symlift._lifting.growth import adjacent_pairs
 from symlift._lifting.layout import Layout, holds_its_site
 from symlift._lifting.placement import Placement, nearest_features, place
 from symlift._lifting.samples import MOST_CACHED, Samples
-from symlift._lifting.stationarity import local_moments, stationary_covariance
+from symlift._lifting.stationarity import block_products, local_moments, stationary_covariance
 from symlift._lifting.verdict import Measure
 
 _RESAMPLES = 20
@@ -65,7 +65,7 @@ def weigh_frame(
     tally.add(blocks, Layout(lattice, np.arange(lattice.n_sites)))
     stationary = stationary_covariance(cloud.covariance(frame), lattice)
     moments = local_moments(cloud.held_out, lift, lattice, stationary, control=rng)
-    departure, whole = sum(moment.fit.products(moment.blocks) for moment in moments)
+    departure, whole = block_products(moments)
     per_site = np.full_like(whole, lattice.n_sites)
     higher = {
         "higher-order asymmetry": _root_ratio(departure, whole),
@@ -126,8 +126,8 @@ class _Tally:
             linked[here, there] = linked[there, here] = True
             a, b = adjacent_pairs(z, nearest_features(z, 24)).T
             strong = linked[a, b] | (z[a, b] > np.quantile(z[here, there], 0.1))
-            self.agreeing += np.count_nonzero(linked[a, b])
-            self.compared += np.count_nonzero(linked) + np.count_nonzero(strong & ~linked[a, b])
+            self.agreeing += int(linked[a, b].sum())
+            self.compared += int(linked.sum() + np.sum(strong & ~linked[a, b]))
 
     def measures(self) -> dict[str, Measure]:
         assert isinstance(self.products, np.ndarray)

@@ -70,7 +70,7 @@ def grow(z: np.ndarray, cell: np.ndarray) -> np.ndarray:
     """Positions ``(d, ndim)``: always fill the site whose best candidate is least in doubt."""
     crystal = _Crystal(z, cell.ndim)
     for corner in np.ndindex(cell.shape):
-        crystal.add(crystal.encode(corner), cell[corner])
+        crystal.add(crystal.encode(corner), int(cell[corner]))
     queue: list[tuple[float, int, int, int]] = []
     changed = list(crystal.occupant)
     while len(crystal.occupant) < len(z):

@@ -19,8 +19,9 @@ _ARRAYS = ("profile", "sites", "gains", "stability", "matrix")
 class Lift:
     """A permutation has ``sites``, each feature's site or −1, with ``gains`` and ``stability``.
 
-    Any other lift has the ``matrix`` of shape ``(n_sites, n_features)``. ``profile`` is the held-out
-    correlation at each distance along each axis, and ``trouble`` says why a fit did not converge.
+    Any other lift has the ``matrix`` of shape ``(n_sites, n_features)``. ``profile`` is the
+    held-out correlation at each distance along each axis, and ``trouble`` says why a fit did not
+    converge.
     """
 
     lattice: Lattice

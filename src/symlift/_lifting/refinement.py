@@ -16,6 +16,7 @@ from symlift._lifting.linalg import cayley, power
 from symlift._lifting.stationarity import (
     LocalMoment,
     ShiftFit,
+    block_products,
     local_moments,
     stationary_covariance,
 )
@@ -79,7 +80,7 @@ def refine(
         extrapolate.taken.append(change.ravel())
         rotation = cayley(change) @ rotation
         turns.append(float(np.linalg.norm(change) / cloud.size**0.5))
-    departure, whole = sum(moment.fit.products(moment.blocks) for moment in moments)
+    departure, whole = block_products(moments)
     noise = departure.trace() - 2 * departure[0, 1]
     misfit, excess = departure.sum() / whole.sum(), departure.sum() / noise
     return Refined(rotation, frame, float(misfit), float(excess), turns[-1], step)

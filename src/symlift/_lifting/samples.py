@@ -68,7 +68,7 @@ class Samples:
         return total
 
     def held_out_moments(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean ``(b, k)`` and covariance ``(b, k, k)`` of some columns in each held-out block."""
+        """Each held-out block's mean ``(b, k)`` and covariance ``(b, k, k)`` of some columns."""
         means, scatters = zip(*(self._scatter(b, columns) for b in self.held_out), strict=True)
         sizes = np.array(self.sizes(self.held_out)) - 1
         return np.stack(means), np.stack(scatters) / sizes[:, None, None]

@@ -19,6 +19,7 @@ from symlift._lifting.validation import shape_mismatch
 from symlift._lifting.verdict import EXACT, GAUSSIAN, UNRELATED, Status
 
 _DENSE = ("orthogonal", "linear")
+_CLOSE = 0.98  # correlation above which two lifts count as versions of one
 _RANK = {"found": 0, "approximate": 1, "none": 2, "unidentifiable": 2}
 
 
@@ -101,7 +102,25 @@ def train_neural(
         trouble="" if trained.converged else trained.message,
     )
     lift = dense_lift(survey, cloud, proposal, rng)
-    return replace(lift, history=trained.history, runner_up=first and first.runner_up)
+    if lift.verdict.status == "none":
+        # Training noise alone fails the test, so ask whether an exact lift lies close by.
+        mended = DenseSolver(cloud, shape, (), max_iter, rng, samples.verbose).mend(proposal)
+        exact = dense_lift(survey, cloud, mended, rng)
+        likeness = _likeness(cloud, proposal.frame, mended.frame)
+        if exact.verdict.positive and likeness > _CLOSE:
+            message = (
+                f"The data are a mixed {lift.lattice}. The trained lift is not exactly shift "
+                f"invariant, but has a correlation of {likeness:.3f} with a refined one that "
+                "held-out samples confirm."
+            )
+            lift = _restate(lift, "approximate", message)
+    return replace(lift, history=trained.history, runner_up=first.runner_up if first else None)
+
+
+def _likeness(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> float:
+    """The correlation between the signals that two frames give."""
+    a, b = (frame * np.sqrt(cloud.variances) for frame in (first, second))
+    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)))
 
 
 def _dense_only(

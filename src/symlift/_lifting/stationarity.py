@@ -122,6 +122,11 @@ def local_moments(
     return moments
 
 
+def block_products(moments: Sequence[LocalMoment]) -> np.ndarray:
+    """``ShiftFit.products`` between blocks, summed over the moments."""
+    return np.sum([moment.fit.products(moment.blocks) for moment in moments], axis=0)
+
+
 def _nonlinear(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An even and an odd function that both grow like u² and then more gently."""
     size = np.abs(u)

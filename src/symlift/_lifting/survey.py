@@ -16,7 +16,7 @@ LEAST_DENSE = 20  # samples per feature
 
 
 class Survey:
-    """The ``correlations`` between the ``live`` features, and the reasons to set others ``aside``."""
+    """The ``correlations`` between the ``live`` features, and why others are set ``aside``."""
 
     def __init__(self, samples: Samples, shape: Shape | None) -> None:
         self.samples, self.shape = samples, shape

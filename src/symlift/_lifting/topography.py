@@ -8,7 +8,6 @@ import numpy as np
 from symlift._lattice import Lattice, Shape
 from symlift._lifting.channels import correlation
 from symlift._lifting.cloud import Cloud
-from symlift._lifting.grids import embed, nearest_factors
 from symlift._lifting.lines import graph_modes
 from symlift._lifting.placement import nearest_features
 
@@ -16,7 +15,7 @@ from symlift._lifting.placement import nearest_features
 def energy_map(
     cloud: Cloud, frame: np.ndarray, shape: Shape | None, rng: np.random.Generator
 ) -> tuple[Lattice, np.ndarray] | None:
-    """An open lattice and a position on it for each row; None if the rows show no neighbourhoods."""
+    """An open lattice and a position on it for each row, or None if none can be told."""
     d = cloud.size
     size = np.abs(cloud.training[:60_000] @ frame.T.astype(np.float32))
     z = correlation(np.cov(size.T, dtype=np.float32))

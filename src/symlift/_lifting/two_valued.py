@@ -34,6 +34,12 @@ def two_valued_frame(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> n
     return rows / np.sqrt(cloud.variances)
 
 
+def is_pure(cloud: Cloud, frame: np.ndarray) -> bool:
+    """Whether every output keeps close to two values, which no other frame could then match."""
+    y = cloud.unwhitened(10_000) @ frame.T
+    return bool(np.all(np.abs(y).mean(axis=0) > 0.99 * y.std(axis=0)))
+
+
 def _two_wells(y: np.ndarray) -> np.ndarray:
     return y * (y * y - 1)
 

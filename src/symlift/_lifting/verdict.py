@@ -60,8 +60,8 @@ class Verdict:
 
 
 MEANINGS = {
-    "locality": "How much more alike neighbours are than farther sites, on the weakest axis; 0 to 1.",
-    "asymmetry": "Share of the variation in correlation that position, not offset, decides; 0 to 1.",
+    "locality": "How much more alike neighbours are than other sites, on the worst axis; 0 to 1.",
+    "asymmetry": "How far correlations depend on position, and not on offset alone; 0 to 1.",
     "neighbours confirmed": "Agreement between the lattice's links and the most related pairs.",
     "margin over chance": "How many times better the data fit than stand-ins with no lattice.",
     "gain spread": "Variation in standard deviation between features, relative to its mean.",
@@ -72,14 +72,24 @@ MEANINGS = {
 
 
 def judge(
-    measures: Mapping[str, Measure], lattice: Lattice, blocks: list[int], flipped: bool = False
+    measures: Mapping[str, Measure],
+    lattice: Lattice,
+    blocks: list[int],
+    *,
+    flipped: bool = False,
+    pliable: bool = False,
 ) -> Verdict:
-    """The verdict from held-out blocks of these sizes. Higher-order measures mean a dense lift."""
-    return Verdict(*_decide(measures, lattice, len(blocks), flipped), measures, sum(blocks))
+    """The verdict from held-out blocks of these sizes. Higher-order measures mean a dense lift.
+
+    A ``pliable`` lift was free to turn towards shift invariance, which brings even a wrong one
+    close to it. So it is allowed no clear departure.
+    """
+    status, message = _decide(measures, lattice, len(blocks), flipped, pliable)
+    return Verdict(status, message, measures, sum(blocks))
 
 
 def _decide(
-    measures: Mapping[str, Measure], lattice: Lattice, n_blocks: int, flipped: bool
+    measures: Mapping[str, Measure], lattice: Lattice, n_blocks: int, flipped: bool, pliable: bool
 ) -> tuple[Status, str]:
     if n_blocks < LEAST_BLOCKS:
         return (
@@ -127,7 +137,8 @@ def _decide(
 
     confirmed = measures["neighbours confirmed"].value
     allowed = 0.4 if higher else 0.75 if confirmed >= 0.9 else 0.45 if confirmed >= 0.75 else 0.25
-    if worst.is_below(allowed, 2) and lattice.n_sites >= 2 * LEAST_SITES:
+    flawed = pliable and worst.exceeds(1.2 * EXACT, 2)
+    if worst.is_below(allowed, 2) and not flawed and lattice.n_sites >= 2 * LEAST_SITES:
         if not worst.exceeds(EXACT / 2, 2):
             return (
                 "approximate",

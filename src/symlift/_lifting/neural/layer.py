@@ -94,7 +94,7 @@ class LiftingLayer(nn.Module):
         Gaussian ``noise`` is added to the filter before it is normalised (appendix F.5). Planes
         whose wavenumber is above ``bandwidth``, in half waves across the lattice, fade out of it.
         """
-        phi = self.filter
+        phi: Tensor = self.filter
         if noise:
             phi = phi + noise * torch.empty_like(phi).normal_(generator=rng)
         if bandwidth < math.inf:
@@ -141,7 +141,7 @@ class LiftingLayer(nn.Module):
 
     def _orbit(self, phi: Tensor) -> Tensor:
         """exp(Σ n_a L_a) φ/‖φ‖ in the eigenbasis, one row for each site n."""
-        first, second = nn.functional.normalize(phi, dim=(0, 1))
+        first, second = nn.functional.normalize(phi.flatten(), dim=0).view_as(phi)
         angles = self.sites @ self.phases
         cos, sin = angles.cos(), angles.sin()
         return torch.cat([cos * first + sin * second, cos * second - sin * first], dim=1)

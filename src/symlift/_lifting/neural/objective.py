@@ -22,9 +22,9 @@ _RIDGE = 1e-2
 class Objective(nn.Module):
     """The lifting layer with its estimators, for data on its principal axes.
 
-    The lift minimises  invariance + α (mean marginal − h) − β h,  where h is the joint entropy, plus
-    γ times the invariance term's Gaussian form. The critics maximise the invariance term, and the
-    mixtures minimise the marginal entropy.
+    The lift minimises  invariance + α (mean marginal − h) − β h,  where h is the joint entropy,
+    plus γ times the invariance term's Gaussian form. The critics maximise the invariance term, and
+    the mixtures minimise the marginal entropy.
     """
 
     variances: Tensor

@@ -153,7 +153,7 @@ def for_lattice(settings: NeuralSettings, shape: tuple[int, ...]) -> NeuralSetti
     choices: dict[str, Any] = {
         "max_iter": 1000 if warm else 600 + 60 * sum(shape),
         # The entries of an orthogonal matrix shrink as 1/√d, and Adam's steps should too.
-        "learning_rate": (0.004 if warm else 0.08) / math.sqrt(math.prod(shape)),
+        "learning_rate": (0.002 if warm else 0.08) / math.sqrt(math.prod(shape)),
         # The per-axis weights grow with the axis, until the critics' noise drowns a cold start.
         "invariance": 1.0 if warm else min(1.0, (15 * math.prod(shape) / longest**2) ** 3),
         "gaussian_invariance": 0.0 if warm or settings.invariance == 0 else 0.03,

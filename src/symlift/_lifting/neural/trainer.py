@@ -28,7 +28,8 @@ class Trainer:
 
     def __init__(self, objective: Objective, data: Tensor, team: Team, seed: int) -> None:
         settings, lift = objective.settings, objective.lift
-        self.schedule = Schedule(settings, *data.shape, lift.wavenumbers.cpu().numpy())
+        n_rows, n_sites = data.shape
+        self.schedule = Schedule(settings, n_rows, n_sites, lift.wavenumbers.cpu().numpy())
         self.objective, self.data, self.team, self.seed = objective, data, team, seed
         self.batch_size = -(-settings.batch_size // team.size)
         self.rng = torch.Generator(team.device)
