@@ -98,9 +98,10 @@ def field_formula(
 
 
 def form_formula(form: np.ndarray, names: Sequence[str], spread: np.ndarray, floor: float) -> str:
-    i, j = np.array(np.triu_indices(len(form))).tolist()
+    i, j = np.triu_indices(len(form))
     terms = [
-        f"{names[a]}²" if a == b else f"{names[a]}·{names[b]}" for a, b in zip(i, j, strict=True)
+        f"{names[a]}²" if a == b else f"{names[a]}·{names[b]}"
+        for a, b in zip(i.tolist(), j.tolist(), strict=True)
     ]
     weights = form[i, j] * np.where(i == j, 1, 2)
     return _sum(weights, form[i, j] * spread[i] * spread[j], terms, floor)
