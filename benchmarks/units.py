@@ -35,7 +35,8 @@ def log_error(predicted, actual):
 
 
 def speed():
-    print("Pipe flow with 2% noise and 2% gross outliers; RMS error of ln y against the true law")
+    print("Pipe flow with 2% noise and 2% gross outliers")
+    print("Relative error against the true law: the median, and the 99% and 99.9% points")
     rng = np.random.default_rng(0)
     X_test, y_test = pipe_flow(5000, rng, noise=0)
     boosting = HistGradientBoostingRegressor(loss="absolute_error", max_iter=500, random_state=0)
@@ -50,8 +51,8 @@ def speed():
             begun = time.process_time()
             model.fit(X, y)
             seconds = time.process_time() - begun
-            error = log_error(model.predict(X_test), y_test)
-            print(f"  {n:7} rows  {name:32} {error:.4f}  {seconds:5.1f} CPU s", flush=True)
+            errors = np.quantile(np.abs(model.predict(X_test) / y_test - 1), [0.5, 0.99, 0.999])
+            print(f"  {n:7} rows  {name:32} {errors.round(4)}  {seconds:5.1f} CPU s", flush=True)
 
 
 def black_body():

@@ -63,7 +63,8 @@ def embed(z: np.ndarray, nearest: np.ndarray, ndim: int, rng: np.random.Generato
     """Coordinates from distances along the neighbour graph, turned to face the grid's axes."""
     rows = np.repeat(np.arange(len(z)), nearest.shape[1])
     lengths = np.sqrt(1 - np.tanh(z[rows, nearest.ravel()].astype(float))) + 1e-6
-    distances = shortest_path(csr_array((lengths, (rows, nearest.ravel()))), directed=False)
+    graph = csr_array((lengths, (rows, nearest.ravel())), shape=z.shape)
+    distances = shortest_path(graph, directed=False)
     distances[np.isinf(distances)] = distances[np.isfinite(distances)].max()
     gram = -(distances**2)
     gram -= gram.mean(axis=0)

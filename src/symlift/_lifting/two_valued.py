@@ -6,6 +6,9 @@ from scipy.stats import ortho_group
 from symlift._lifting.cloud import Cloud
 from symlift._lifting.descent import descend
 
+_ATTEMPTS = 6
+_PURE = 0.995  # mean size over root mean square, which is 1 for two values
+
 
 def is_two_valued(cloud: Cloud) -> bool:
     """Whether the samples' lengths vary as little as those of a signal with two values do."""
@@ -15,6 +18,27 @@ def is_two_valued(cloud: Cloud) -> bool:
 
 def two_valued_frame(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> np.ndarray:
     """The linear map, orthogonal or not, whose outputs are closest to ±1."""
+    frames = []
+    for _ in range(_ATTEMPTS):
+        frames.append(_attempt(cloud, rng, verbose))
+        purity = _purity(cloud, frames[-1])
+        # A fresh start mends a few impure rows, and no more than that.
+        if purity.min() > _PURE or np.median(purity) < _PURE:
+            break
+    return max(frames, key=lambda frame: _purity(cloud, frame).min())
+
+
+def is_pure(cloud: Cloud, frame: np.ndarray) -> bool:
+    """Whether every output keeps close to two values, which no other frame could then match."""
+    return bool(_purity(cloud, frame).min() > _PURE)
+
+
+def _purity(cloud: Cloud, frame: np.ndarray) -> np.ndarray:
+    y = cloud.unwhitened(10_000) @ frame.T
+    return np.abs(y).mean(axis=0) / y.std(axis=0)
+
+
+def _attempt(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> np.ndarray:
     d, z = cloud.size, cloud.training[:50_000]
     start = ortho_group.rvs(d, random_state=rng)
     frame = descend(cloud.unwhitened(len(z)), _two_wells, start, 600, 0.03, rng, verbose)
@@ -32,12 +56,6 @@ def two_valued_frame(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> n
             return frame
         rows = np.vstack([rows, max(trials[novel], key=lambda row: np.abs(z @ row).mean())])
     return rows / np.sqrt(cloud.variances)
-
-
-def is_pure(cloud: Cloud, frame: np.ndarray) -> bool:
-    """Whether every output keeps close to two values, which no other frame could then match."""
-    y = cloud.unwhitened(10_000) @ frame.T
-    return bool(np.all(np.abs(y).mean(axis=0) > 0.99 * y.std(axis=0)))
 
 
 def _two_wells(y: np.ndarray) -> np.ndarray:
