@@ -108,7 +108,13 @@ def rollout_error(predicted, true):
 def plain_rollout(train, start, n_steps):
     states = np.moveaxis(train, 0, 2).reshape(500, 5, -1)
     steps = np.diff(states, axis=1).reshape(2000, -1)
-    network = MLPRegressor((64, 64), "tanh", solver="lbfgs", max_iter=1000, random_state=0)
+    network = MLPRegressor(
+        hidden_layer_sizes=(64, 64),
+        activation="tanh",
+        solver="lbfgs",
+        max_iter=1000,
+        random_state=0,
+    )
     network.fit(states[:, :-1].reshape(2000, -1), steps / steps.std())
     path = [np.moveaxis(start, 0, 1).reshape(start.shape[1], -1)]
     for _ in range(n_steps):

@@ -113,7 +113,13 @@ def main():
         model = EquivariantRegressor(**options, random_state=0)
         line = f"{name:12} {y.var():9.2g} {measure(model, X, y)}"
         if not args.no_peer:
-            plain = MLPRegressor((64, 64), solver="lbfgs", alpha=0.1, max_iter=1000, random_state=0)
+            plain = MLPRegressor(
+                hidden_layer_sizes=(64, 64),
+                solver="lbfgs",
+                alpha=0.1,
+                max_iter=1000,
+                random_state=0,
+            )
             peer = TransformedTargetRegressor(
                 make_pipeline(StandardScaler(), plain), transformer=StandardScaler()
             )

@@ -133,6 +133,9 @@ class DenseSolver:
             least = best.cost
         if best and (best.refined.misfit < 2 * _HOPEFUL or best.refined.excess < _CLEAN):
             yield self._finish(best)
+            loosest = min(tried, key=lambda trial: trial.refined.misfit)
+            if not self._settled and loosest.refined.misfit < 0.75 * best.refined.misfit:
+                yield self._finish(loosest)
 
     def _improve(self, starts: Iterable[Proposal], tried: list[_Trial]) -> Iterator[Proposal]:
         """Screen starts on a few samples, adding them to ``tried``, and finish a clean one."""

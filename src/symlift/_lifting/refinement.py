@@ -74,7 +74,8 @@ def refine(
         stalled = step >= 10 and min(turns[-4:]) > 0.8 * min(turns[-8:-4])
         if step == max_iter or turns[-1] < tolerance or stalled:
             break
-        change = _gauss_newton(covariance, stationary, moments, lattice, weight, linear)
+        plain = local_moments(halves, frame * deviations, lattice, stationary, sharpened=False)
+        change = _gauss_newton(covariance, stationary, moments + plain, lattice, weight, linear)
         change = extrapolate(change)
         change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
         extrapolate.taken.append(change.ravel())

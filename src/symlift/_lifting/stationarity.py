@@ -90,27 +90,35 @@ def local_moments(
     lift: np.ndarray,
     lattice: Lattice,
     stationary: np.ndarray,
+    *,
+    sharpened: bool = True,
     control: np.random.Generator | None = None,
 ) -> list[LocalMoment]:
-    """An even and an odd moment of the locally whitened signal ``y = lift @ z``.
+    """An even and an odd moment of the signal ``y = lift @ z``, locally whitened if ``sharpened``.
 
-    The ``blocks`` hold whitened samples z, and ``stationary`` is the covariance of y. The odd
-    function loses its mean slope, which is all that a Gaussian component responds to. Given a
-    ``control`` generator it loses its slope along random directions instead, so that a signal
-    which is Gaussian but for its overall scale gives zero too.
+    The sharpened signal shows a wrong frame most clearly. The plain one pins down the slow waves,
+    which hold most of the variance. The ``blocks`` hold whitened samples z, and ``stationary`` is
+    the covariance of y.
+
+    The odd function loses its mean slope, which is all that a Gaussian component responds to.
+    Given a ``control`` generator it loses its slope along random directions instead, so that a
+    signal which is Gaussian but for its overall scale gives zero too.
     """
-    sharpen, valid = _sharpening(stationary, lattice)
-    rows = sharpen @ lift
+    rows, valid, bend = lift, np.arange(len(lift)), 4.0
+    if sharpened:
+        sharpen, valid = _sharpening(stationary, lattice)
+        rows, bend = sharpen @ lift, 0.2
     unit = (rows / np.linalg.norm(rows, axis=1).mean()).astype(np.float32)
     sample = np.concatenate([block[: _CALIBRATION // len(blocks)] for block in blocks])
     precision, u = np.linalg.inv(stationary), sample @ unit.T
     if control is None:
-        slopes = [np.mean(_nonlinear(u + 0.05)[1] - _nonlinear(u - 0.05)[1]) / 0.1] * len(blocks)
+        above, below = (_nonlinear(u + step, bend)[1] for step in (0.05, -0.05))
+        slopes = [np.mean(above - below) / 0.1] * len(blocks)
     else:
-        slopes = [_random_slope(block, control) for block in blocks]
-    sums = np.array(list(map(_cross_moments, blocks, repeat(unit), slopes)))
+        slopes = [_random_slope(block, bend, control) for block in blocks]
+    sums = np.array(list(map(_cross_moments, blocks, repeat(unit), repeat(bend), slopes)))
     moments = []
-    for kind, h in enumerate(_nonlinear(u)):
+    for kind, h in enumerate(_nonlinear(u, bend)):
         h = h - h.mean(axis=0) - u * (np.vdot(h, u) / np.vdot(u, u))
         inner = np.ix_(valid, valid)
         lags = lattice.lags(valid, valid)
@@ -127,27 +135,27 @@ def block_products(moments: Sequence[LocalMoment]) -> np.ndarray:
     return np.sum([moment.fit.products(moment.blocks) for moment in moments], axis=0)
 
 
-def _nonlinear(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An even and an odd function that both grow like u² and then more gently."""
+def _nonlinear(u: np.ndarray, bend: float) -> tuple[np.ndarray, np.ndarray]:
+    """An even and an odd function that both grow like u², and linearly past ``1 / bend``."""
     size = np.abs(u)
-    gain = size / (1 + np.float32(0.2) * size)
+    gain = size / (1 + np.float32(bend) * size)
     return gain * size, gain * u
 
 
-def _random_slope(z: np.ndarray, rng: np.random.Generator) -> np.floating:
+def _random_slope(z: np.ndarray, bend: float, rng: np.random.Generator) -> np.floating:
     directions = rng.standard_normal((z.shape[1], 64)).astype(np.float32)
     u = z @ (directions / np.linalg.norm(directions, axis=0))
-    return np.sum(_nonlinear(u)[1] * u) / np.sum(u * u)
+    return np.sum(_nonlinear(u, bend)[1] * u) / np.sum(u * u)
 
 
-def _cross_moments(z: np.ndarray, rows: np.ndarray, slope: np.floating) -> np.ndarray:
+def _cross_moments(z: np.ndarray, rows: np.ndarray, bend: float, slope: np.floating) -> np.ndarray:
     """Covariance with z of each nonlinear function of ``rows @ z``, the odd one less ``slope``."""
     total, level = np.zeros((2, *rows.shape)), np.zeros((2, len(rows)))
     step = max(1024, _PIECE // z.shape[1])
     for start in range(0, len(z), step):
         piece = z[start : start + step]
         u = piece @ rows.T
-        even, odd = _nonlinear(u)
+        even, odd = _nonlinear(u, bend)
         odd -= slope * u
         for kind, h in enumerate((even, odd)):
             total[kind] += h.T @ piece
