@@ -1,7 +1,9 @@
 """Proposing lifts for data in which every feature mixes many sites."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import Self
 
 import numpy as np
@@ -14,14 +16,16 @@ from symlift._lifting.linalg import polar
 from symlift._lifting.matching import match_waves
 from symlift._lifting.placement import Placement, place
 from symlift._lifting.refinement import Refined, refine
-from symlift._lifting.sparse import sparse_frame
-from symlift._lifting.topography import energy_map
+from symlift._lifting.sparse import sharpest_sign, sparse_frame
+from symlift._lifting.topography import guess_frames, has_neighbourhoods, line_positions, loudness
 from symlift._lifting.two_valued import is_pure, is_two_valued, two_valued_frame
+from symlift._lifting.variation import least_variation
 
 _PLAUSIBLE = 0.5  # misfit of a placement above which its frame is not worth refining
 _CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a frame with no flaw
 _HOPEFUL = 0.25  # misfit of a refined frame below which another start may mend it
 _ATTEMPTS = 3
+_MOST_EDGES = 400  # sites up to which a search by total variation takes minutes at most
 _TOLERANCE = 0.01  # turn of a row, in radians a step, at which a refinement has converged
 
 
@@ -86,6 +90,7 @@ class DenseSolver:
             (skewed, self._sparse(skewed=True)),
             (True, self._sparse(skewed=False)),
             (skewed and 0.02 <= overlap < 0.3, self._floor()),
+            (16 <= self.cloud.size <= _MOST_EDGES, self._edges()),
         ]
         for suits, route in routes:
             if suits and not self._settled:
@@ -137,6 +142,23 @@ class DenseSolver:
             if not self._settled and loosest.refined.misfit < 0.75 * best.refined.misfit:
                 yield self._finish(loosest)
 
+    def _edges(self) -> Iterator[Proposal]:
+        """Search by total variation, on the given lattice or on the squarest grids that fit."""
+        d = self.cloud.size
+        grids = [(k, d // k) for k in range(math.isqrt(d), 3, -1) if d % k == 0]
+        shapes = [self.shape] if self.shape else grids[:2]
+        for shape in islice(cycle(shapes), _ATTEMPTS):
+            rough, lattice = (
+                sparse_frame(self.cloud, False, self.rng, self.verbose),
+                Lattice.open(shape),
+            )
+            together = loudness(self.cloud, rough)
+            if self._settled or not has_neighbourhoods(together):
+                return
+            guesses = guess_frames(rough, together, lattice, self.rng)
+            frame = least_variation(self.cloud, guesses, lattice, self.rng, self.verbose)
+            yield from self._improve([Proposal.in_order(self.cloud, frame, lattice)], [])
+
     def _improve(self, starts: Iterable[Proposal], tried: list[_Trial]) -> Iterator[Proposal]:
         """Screen starts on a few samples, adding them to ``tried``, and finish a clean one."""
         for trial in self._trials(starts):
@@ -170,21 +192,19 @@ class DenseSolver:
                 return
         else:
             found = None
-        mapped = energy_map(
-            self.cloud, rough, found.lattice.shape if found else self.shape, self.rng
-        )
-        if mapped is None:
+        shape = found.lattice.shape if found else self.shape
+        if shape is None or len(shape) > 1 or self.cloud.size < 8:
             return
-        lattice, positions = mapped
-        guide = found.frame if found and lattice.ndim == 1 else None
+        lattice, positions = Lattice.open(shape), line_positions(loudness(self.cloud, rough))
+        guide = found.frame if found else None
         for first in (0,) if guide is None else (0, 1):
             matched = match_waves(rough, positions, lattice, guide, first)
             yield replace(found or Proposal.in_order(self.cloud, matched, lattice), frame=matched)
 
     def _screen(self, start: Proposal, mixing: str) -> _Trial:
         start = replace(start, mixing=mixing)
-        few = max(30_000, 200 * self.cloud.size)
-        return _Trial(start, self._refine(start, start.frame, few, 10, _TOLERANCE, firm=True))
+        frame, few = sharpest_sign(self.cloud, start.frame), max(30_000, 200 * self.cloud.size)
+        return _Trial(start, self._refine(start, frame, few, 10, _TOLERANCE, firm=True))
 
     def _finish(self, trial: _Trial) -> Proposal:
         """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""

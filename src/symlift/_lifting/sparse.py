@@ -4,7 +4,7 @@ Sparsity stands in for the marginal entropy in the lifting paper's resolution te
 """
 
 import numpy as np
-from scipy.stats import ortho_group
+from scipy.stats import differential_entropy, ortho_group
 
 from symlift._lifting.cloud import Cloud
 from symlift._lifting.linalg import polar
@@ -38,3 +38,16 @@ def sparse_frame(cloud: Cloud, skewed: bool, rng: np.random.Generator, verbose: 
         if np.abs(np.sum(previous * frame, axis=1)).mean() > 1 - 2e-4:
             break
     return frame
+
+
+def sharpest_sign(cloud: Cloud, frame: np.ndarray) -> np.ndarray:
+    """The frame, with its strongest wave negated if that clearly lowers the entropy of a site.
+
+    That wave is often the mean over all sites, whose sign hardly shows in shift invariance.
+    """
+    flipped = frame * np.where(np.arange(cloud.size), 1, -1)
+    x = cloud.unwhitened(200_000 // cloud.size + 2000).astype(np.float64)
+    values = np.stack([(x @ each.T).ravel() for each in (frame, flipped)])
+    with np.errstate(divide="ignore", invalid="ignore"):  # repeated values have no entropy
+        kept, turned = differential_entropy(values, axis=1)
+    return flipped if turned < kept - 0.02 else frame

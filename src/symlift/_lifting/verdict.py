@@ -137,7 +137,7 @@ def _decide(
 
     confirmed = measures["neighbours confirmed"].value
     allowed = 0.4 if higher else 0.75 if confirmed >= 0.9 else 0.45 if confirmed >= 0.75 else 0.25
-    flawed = pliable and worst.exceeds(1.2 * EXACT, 2)
+    flawed = pliable and worst.exceeds(2 * EXACT, 2)
     if worst.is_below(allowed, 2) and not flawed and lattice.n_sites >= 2 * LEAST_SITES:
         if not worst.exceeds(EXACT / 2, 2):
             return (
