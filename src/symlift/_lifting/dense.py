@@ -71,7 +71,10 @@ class _Trial:
 
 @dataclass
 class DenseSolver:
-    """Yields proposals, the most likely first, until one leaves nothing but sampling noise."""
+    """Yields proposals, the most likely first, until it is ``settled``.
+
+    It is so once a proposal leaves nothing but sampling noise, unless the caller resets that.
+    """
 
     cloud: Cloud
     shape: Shape | None
@@ -79,7 +82,7 @@ class DenseSolver:
     max_iter: int
     rng: np.random.Generator
     verbose: bool
-    _settled: bool = False
+    settled: bool = False
 
     def proposals(self) -> Iterator[Proposal]:
         overlap = abs(floor_overlap(self.cloud))
@@ -93,7 +96,7 @@ class DenseSolver:
             (16 <= self.cloud.size <= _MOST_EDGES, self._edges()),
         ]
         for suits, route in routes:
-            if suits and not self._settled:
+            if suits and not self.settled:
                 yield from route
 
     def mend(self, proposal: Proposal) -> Proposal:
@@ -109,10 +112,10 @@ class DenseSolver:
         stretch = np.linalg.svd(found.frame, compute_uv=False)
         rigid = np.ptp(np.log(stretch)) < 0.05
         if "orthogonal" in self.mixings and (rigid or self._only_rigid):
-            self._settled = found.pinned and bool(rigid)
-            yield replace(found, frame=polar(found.frame), pinned=self._settled)
+            self.settled = found.pinned and bool(rigid)
+            yield replace(found, frame=polar(found.frame), pinned=self.settled)
         elif stretch[-1] > 1e-3 * stretch[0]:
-            self._settled = found.pinned
+            self.settled = found.pinned
             yield replace(found, mixing="linear")
 
     def _floor(self) -> Iterator[Proposal]:
@@ -131,7 +134,7 @@ class DenseSolver:
             rough = sparse_frame(self.cloud, skewed, self.rng, self.verbose)
             yield from self._improve(self._starts(rough), tried)
             best = min(tried, key=lambda trial: trial.cost, default=None)
-            if best is None or self._settled:
+            if best is None or self.settled:
                 return
             if not best.cost < min(_HOPEFUL, 0.8 * least):
                 break
@@ -139,7 +142,7 @@ class DenseSolver:
         if best and (best.refined.misfit < 2 * _HOPEFUL or best.refined.excess < _CLEAN):
             yield self._finish(best)
             loosest = min(tried, key=lambda trial: trial.refined.misfit)
-            if not self._settled and loosest.refined.misfit < 0.75 * best.refined.misfit:
+            if not self.settled and loosest.refined.misfit < 0.75 * best.refined.misfit:
                 yield self._finish(loosest)
 
     def _edges(self) -> Iterator[Proposal]:
@@ -153,7 +156,7 @@ class DenseSolver:
                 Lattice.open(shape),
             )
             together = loudness(self.cloud, rough)
-            if self._settled or not has_neighbourhoods(together):
+            if self.settled or not has_neighbourhoods(together):
                 return
             guesses = guess_frames(rough, together, lattice, self.rng)
             frame = least_variation(self.cloud, guesses, lattice, self.rng, self.verbose)
@@ -165,7 +168,7 @@ class DenseSolver:
             tried.append(trial)
             if trial.clean:
                 yield self._finish(trial)
-                if self._settled:
+                if self.settled:
                     return
 
     def _trials(self, starts: Iterable[Proposal]) -> Iterator[_Trial]:
@@ -219,7 +222,7 @@ class DenseSolver:
                 start, refined.rotation, n_samples, self.max_iter, tolerance, firm
             )
             n_iter += refined.n_iter
-        self._settled = refined.excess < _CLEAN and refined.misfit < _HOPEFUL
+        self.settled = refined.excess < _CLEAN and refined.misfit < _HOPEFUL
         trouble = (
             f"After {refined.n_iter} steps (max_iter={self.max_iter}) the refinement was still "
             f"turning by {refined.last_turn:.3f} rad a step, against a tolerance of "

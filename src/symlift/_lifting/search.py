@@ -150,6 +150,8 @@ def _best_dense(
         lifts.append(dense_lift(survey, cloud, proposal, rng))
         if lifts[-1].verdict.status == "found":
             break
+        # With heavy tails, even a wrong frame can sink into the sampling noise.
+        solver.settled &= proposal.pinned or lifts[-1].verdict.status != "none"
     return min(lifts, key=merit, default=None)
 
 
