@@ -206,8 +206,8 @@ class DenseSolver:
 
     def _screen(self, start: Proposal, mixing: str) -> _Trial:
         start = replace(start, mixing=mixing)
-        frame, few = sharpest_sign(self.cloud, start.frame), max(30_000, 200 * self.cloud.size)
-        return _Trial(start, self._refine(start, frame, few, 10, _TOLERANCE, firm=True))
+        few = max(30_000, 200 * self.cloud.size)
+        return _Trial(start, self._refine(start, start.frame, few, 10, _TOLERANCE, firm=True))
 
     def _finish(self, trial: _Trial) -> Proposal:
         """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""
@@ -241,7 +241,7 @@ class DenseSolver:
     ) -> Refined:
         return refine(
             self.cloud,
-            rotation,
+            sharpest_sign(self.cloud, rotation),
             start.lattice,
             n_samples=n_samples,
             max_iter=min(steps, self.max_iter),
