@@ -6,6 +6,9 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from symlift import SymmetryLift, datasets, metrics
+from symlift._lattice import Lattice
+from symlift._lifting.cloud import Cloud
+from symlift._lifting.reflections import undo_reflections
 
 
 def shuffled_field(shape, n_samples=4000, periodic=False, **options):
@@ -88,6 +91,19 @@ def test_a_dense_mixing_is_undone_untold(draw, mixing, kind):
     assert model.verdict_.positive
     assert metrics.generator_score(model.generators_, data.mixing, data.shape) > 0.97
     assert signal(model, data) > 0.98
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_a_local_reflection_is_undone_and_a_right_frame_is_left_alone(periodic):
+    lattice = Lattice((9, 10), (periodic,) * 2)
+    X = datasets.make_gaussian_field(20_000, (9, 10), 1, periodic, random_state=0).reshape(-1, 90)
+    variances, frame = (part[..., ::-1] for part in np.linalg.eigh(np.cov(X.T)))
+    cloud = Cloud(X, [], frame, variances / variances.mean(), np.zeros(90))
+    normal = np.zeros(90)
+    normal[[44, 34, 43, 45, 54]] = np.array([5, -1, -1, -1, -1]) / 29**0.5
+    mended = undo_reflections(cloud, frame - 2 * np.outer(normal, normal @ frame), lattice)
+    assert np.diag(mended @ frame.T).min() > 0.95
+    np.testing.assert_array_equal(undo_reflections(cloud, frame, lattice), frame)
 
 
 def test_distorted_spins_come_back_as_a_ring():

@@ -27,6 +27,12 @@ class Cloud:
     def size(self) -> int:
         return len(self.variances)
 
+    @property
+    def spectrum(self) -> np.ndarray:
+        """The standardised log variances, in which weak waves count as much as strong ones."""
+        logs = np.log(self.variances)
+        return (logs - logs.mean()) / (logs.std() or 1)
+
     def covariance(self, frame: np.ndarray) -> np.ndarray:
         return (frame * self.variances) @ frame.T
 

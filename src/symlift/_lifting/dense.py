@@ -11,11 +11,12 @@ import numpy as np
 from symlift._lattice import Lattice, Shape
 from symlift._lifting.channels import correlation
 from symlift._lifting.cloud import Cloud, departure_from_gaussian
-from symlift._lifting.floor import floor_frame, floor_overlap
+from symlift._lifting.floor import floor_frame, floor_loss, floor_overlap, settle_on_floor
 from symlift._lifting.linalg import polar
 from symlift._lifting.matching import match_waves
 from symlift._lifting.placement import Placement, place
 from symlift._lifting.refinement import Refined, refine
+from symlift._lifting.reflections import undo_reflections
 from symlift._lifting.sparse import sharpest_sign, sparse_frame
 from symlift._lifting.topography import guess_frames, has_neighbourhoods, line_positions, loudness
 from symlift._lifting.two_valued import is_pure, is_two_valued, two_valued_frame
@@ -25,6 +26,7 @@ _PLAUSIBLE = 0.5  # misfit of a placement above which its frame is not worth ref
 _CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a frame with no flaw
 _HOPEFUL = 0.25  # misfit of a refined frame below which another start may mend it
 _ATTEMPTS = 3
+_MOST_MENDS = 12
 _MOST_EDGES = 400  # sites up to which a search by total variation takes minutes at most
 _TOLERANCE = 0.01  # turn of a row, in radians a step, at which a refinement has converged
 
@@ -122,9 +124,26 @@ class DenseSolver:
         found = self._ordered(floor_frame(self.cloud, self.rng, self.verbose))
         if found is None or found.placement.misfit > _PLAUSIBLE:
             return
+        found = self._unreflected(found)
         if "orthogonal" in self.mixings:
             yield found  # an exact floor fixes the frame, and refining would add noise
         yield from self._improve([found], [])
+
+    def _unreflected(self, found: Proposal) -> Proposal:
+        """Undo a floor frame's reflections and let it settle, for as long as its loss falls."""
+        best, least, idle = found, floor_loss(self.cloud, found.frame), 0
+        for _ in range(_MOST_MENDS):
+            mirrored = undo_reflections(self.cloud, found.frame, found.lattice)
+            moved = float(np.linalg.norm(mirrored - found.frame))
+            if idle >= (3 if moved else 1):
+                break
+            frame = settle_on_floor(self.cloud, mirrored, moved, self.rng, self.verbose)
+            found = self._ordered(frame) or best
+            loss = floor_loss(self.cloud, found.frame)
+            idle = 0 if loss < 0.7 * least else idle + 1
+            if loss < least:
+                best, least = found, loss
+        return best
 
     def _sparse(self, skewed: bool) -> Iterator[Proposal]:
         """Try fresh starts for as long as they get closer, and finish the best if none is clean."""

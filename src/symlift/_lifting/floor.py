@@ -5,10 +5,6 @@ from scipy.stats import ortho_group
 
 from symlift._lifting.cloud import Cloud
 from symlift._lifting.descent import descend
-from symlift._lifting.linalg import power
-
-_ROUNDS = 12
-_PATCH = 25  # rows that are turned together to mend one
 
 
 def floor_overlap(cloud: Cloud) -> float:
@@ -19,49 +15,24 @@ def floor_overlap(cloud: Cloud) -> float:
 
 def floor_frame(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> np.ndarray:
     """The rotation of uncentred samples that leaves them least negative."""
-    x = _directions(cloud, len(cloud.training))
     start = ortho_group.rvs(cloud.size, random_state=rng)
-    frame = descend(x, _below, start, 350, 0.03, rng, verbose)
-    least, idle = np.inf, 0
-    for _ in range(_ROUNDS):
-        y = frame.astype(np.float32) @ x[:20_000].T
-        losses = np.mean(_below(y) ** 2, axis=1)
-        idle = 0 if losses.sum() < 0.7 * least else idle + 1
-        least = min(least, losses.sum())
-        if idle >= (3 if losses.max() > 10 * np.median(losses) else 1):
-            break
-        frame = _mend(frame, y, losses, cloud.covariance(frame), rng)
-        frame = descend(x, _below, frame, 100, 0.02, rng, verbose)
-    return frame
+    return descend(_directions(cloud, len(cloud.training)), _below, start, 350, 0.03, rng, verbose)
 
 
-def _mend(
-    frame: np.ndarray,
-    y: np.ndarray,
-    losses: np.ndarray,
-    covariance: np.ndarray,
-    rng: np.random.Generator,
+def settle_on_floor(
+    cloud: Cloud, frame: np.ndarray, moved: float, rng: np.random.Generator, verbose: bool
 ) -> np.ndarray:
-    """Undo local reflections, given the frame's outputs ``y`` with a row for each of its rows.
+    """Descend from a frame that was just ``moved`` by this norm, in steps to match.
 
-    Reflecting a smooth signal in the difference between one site and its neighbours barely changes
-    it, and no rotation undoes a reflection. So each row that is more negative than its neighbours
-    is reflected like that, and stays so if the patch around it then settles about as low.
+    A step has a fixed length, so a long one would shake the last few flaws back into place.
     """
-    frame = frame.copy()
-    likeness = np.abs(covariance) / np.sqrt(covariance.diagonal())
-    near = np.argsort(-likeness, axis=1)[:, :_PATCH]  # each row is first in its own patch
-    suspect = (losses >= losses[near[:, :4]].max(axis=1)) & (losses > 1.5 * np.median(losses))
-    for patch in near[suspect][np.argsort(-losses[suspect])]:
-        scatter = (y[patch] @ y[patch].T).astype(np.float64)
-        axes, normal = np.linalg.eigh(scatter)[1], power(scatter, -0.5)[0]
-        mirrored = axes - 2 * np.outer(normal, normal @ axes) / (normal @ normal)
-        principal = y[patch].T @ axes.astype(np.float32)
-        turns = [descend(principal, _below, s, 60, 0.01, rng) @ axes.T for s in (axes, mirrored)]
-        kept, flipped = (np.sum(_below(turn @ y[patch]) ** 2) for turn in turns)
-        if flipped < 1.5 * kept:  # the rest of the frame has yet to adjust to it
-            frame[patch], y[patch] = turns[1] @ frame[patch], turns[1] @ y[patch]
-    return frame
+    rate = min(0.02, 0.03 * max(moved, 2) / cloud.size**0.5)
+    return descend(_directions(cloud, len(cloud.training)), _below, frame, 100, rate, rng, verbose)
+
+
+def floor_loss(cloud: Cloud, frame: np.ndarray) -> float:
+    """The mean square of what a frame leaves below zero."""
+    return float(np.mean(_below(_directions(cloud, 20_000) @ frame.T.astype(np.float32)) ** 2))
 
 
 def _below(y: np.ndarray) -> np.ndarray:

@@ -39,8 +39,7 @@ def least_variation(
     """Descend from frames in lattice order, dropping the worse half after each round."""
     z = cloud.training[:60_000]
     z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(0.02))
-    spectrum = np.log(cloud.variances)
-    spectrum = ((spectrum - spectrum.mean()) / (spectrum.std() or 1)).astype(np.float32)
+    spectrum = cloud.spectrum.astype(np.float32)
     best = _Descended(frames[0], np.inf, np.inf)
     for _ in progress(range(_MOST_ROUNDS), "Finding edges", verbose):
         found = [_descend(z, spectrum, lattice, sharpest_sign(cloud, f), rng) for f in frames]
