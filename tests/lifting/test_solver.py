@@ -96,7 +96,8 @@ def test_a_dense_mixing_is_undone_untold(draw, mixing, kind):
 @pytest.mark.parametrize("periodic", [False, True])
 def test_a_local_reflection_is_undone_and_a_right_frame_is_left_alone(periodic):
     lattice = Lattice((9, 10), (periodic,) * 2)
-    X = datasets.make_gaussian_field(20_000, (9, 10), 1, periodic, random_state=0).reshape(-1, 90)
+    X = datasets.make_gaussian_field(20_000, (9, 10), periodic=periodic, random_state=0)
+    X = X.reshape(-1, 90)
     variances, frame = (part[..., ::-1] for part in np.linalg.eigh(np.cov(X.T)))
     cloud = Cloud(X, [], frame, variances / variances.mean(), np.zeros(90))
     normal = np.zeros(90)
