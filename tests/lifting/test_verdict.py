@@ -38,6 +38,15 @@ def test_related_features_with_no_domain_get_no_lattice(draw, seed):
     assert not verdict(draw(np.random.default_rng(seed))).positive
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_linear_mixture_of_independent_sources_gets_no_lattice(seed):
+    """Any filter of them, in any order, is a local and shift-invariant signal."""
+    rng = np.random.default_rng(seed)
+    chain = np.diag(rng.uniform(0.15, 0.6, 7), 1)
+    X = rng.exponential(size=(10_000, 8)) @ (np.diag(rng.uniform(1, 2, 8)) + chain + chain.T)
+    assert not verdict(datasets.mix(X, "rotation", rng).X, mixing="linear").positive
+
+
 def test_a_table_of_measurements_gets_no_lattice():
     assert not verdict(load_diabetes().data).positive
 

@@ -9,7 +9,12 @@ from symlift._lattice import Lattice
 from symlift._lifting import channels
 from symlift._lifting.cloud import Cloud
 from symlift._lifting.dense import Proposal
-from symlift._lifting.evidence import chance_misfit, weigh_frame, weigh_permutation
+from symlift._lifting.evidence import (
+    chance_misfit,
+    weigh_frame,
+    weigh_permutation,
+    whitened_locality,
+)
 from symlift._lifting.layout import polish
 from symlift._lifting.lift import Lift
 from symlift._lifting.placement import Placement, place
@@ -63,6 +68,9 @@ def dense_lift(survey: Survey, cloud: Cloud, proposal: Proposal, rng: np.random.
     """Weigh a proposal, and express it in the data's own features."""
     frame = proposal.frame
     evidence = weigh_frame(cloud, frame, proposal.lattice, rng)
+    measures = dict(evidence.measures)
+    if proposal.mixing == "linear" and not proposal.pinned:
+        measures["whitened locality"] = whitened_locality(cloud, frame, proposal.lattice)
     # Scale and overall sign are free: keep volumes, and point the signal's long tail upwards.
     y = cloud.unwhitened(20_000) @ frame.T.astype(np.float32)
     scale = np.exp(np.linalg.slogdet(frame)[1] / cloud.size) * (np.sign(np.vdot(y, y * y)) or 1)
@@ -72,7 +80,7 @@ def dense_lift(survey: Survey, cloud: Cloud, proposal: Proposal, rng: np.random.
     return Lift(
         proposal.lattice,
         proposal.mixing,
-        judge(evidence.measures, proposal.lattice, held_out, pliable=not proposal.pinned),
+        judge(measures, proposal.lattice, held_out, pliable=not proposal.pinned),
         evidence.profile,
         _runner_up(proposal.placement),
         {feature: why for feature, why in survey.aside.items() if feature not in survey.mixed},

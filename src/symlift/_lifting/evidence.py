@@ -14,6 +14,7 @@ from symlift._lifting.channels import affinity, correlation
 from symlift._lifting.cloud import Cloud
 from symlift._lifting.growth import adjacent_pairs
 from symlift._lifting.layout import Layout, holds_its_site
+from symlift._lifting.linalg import polar
 from symlift._lifting.placement import Placement, nearest_features, place
 from symlift._lifting.samples import MOST_CACHED, Samples
 from symlift._lifting.stationarity import block_products, local_moments, stationary_covariance
@@ -72,6 +73,15 @@ def weigh_frame(
         "higher-order structure": _root_ratio(whole, per_site),
     }
     return Evidence(tally.measures() | higher, tally.profile())
+
+
+def whitened_locality(cloud: Cloud, frame: np.ndarray, lattice: Lattice) -> Measure:
+    """The locality of the whitened signal's magnitudes, which no recolouring can manufacture."""
+    whitening = polar(frame * np.sqrt(cloud.variances)).astype(np.float32)
+    tally = _Tally(lattice)
+    blocks = [np.cov(np.abs(whitening @ z.T), dtype=np.float32) for z in cloud.held_out]
+    tally.add(np.array(blocks), Layout(lattice, np.arange(lattice.n_sites)))
+    return tally.measures()["locality"]
 
 
 def chance_misfit(

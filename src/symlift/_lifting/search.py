@@ -144,11 +144,13 @@ def _best_dense(
         asymmetry = lift.verdict.evidence["higher-order asymmetry"].value
         return _rank(lift), asymmetry * (1.25 if lift.mixing == "linear" else 1)
 
-    lifts = []
+    lifts: list[Lift] = []
     solver = DenseSolver(cloud, survey.shape, mixings, max_iter, rng, survey.samples.verbose)
     for proposal in solver.proposals():
         lifts.append(dense_lift(survey, cloud, proposal, rng))
-        if lifts[-1].verdict.status == "found":
+        merits = [merit(lift)[1] for lift in lifts if lift.verdict.positive]
+        stuck = len(merits) > 2 and min(merits[-2:]) > 0.9 * min(merits[:-2])
+        if lifts[-1].verdict.status == "found" or stuck:
             break
         # With heavy tails, even a wrong frame can sink into the sampling noise.
         solver.settled &= proposal.pinned or lifts[-1].verdict.status != "none"

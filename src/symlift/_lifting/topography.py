@@ -30,7 +30,7 @@ def line_positions(together: np.ndarray) -> np.ndarray:
 def has_neighbourhoods(together: np.ndarray) -> bool:
     """Whether two patterns of ``loudness`` stand out, besides the one of all rows together."""
     strengths = np.linalg.eigvalsh(together) + 1
-    return bool(strengths[-3] > 2.2 * np.median(strengths))
+    return bool(strengths[-3] > 2.2 * np.median(strengths) and strengths[-1] > 2 * strengths[-2])
 
 
 def guess_frames(

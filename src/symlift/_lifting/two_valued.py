@@ -43,6 +43,8 @@ def _attempt(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> np.ndarra
     start = ortho_group.rvs(d, random_state=rng)
     frame = descend(cloud.unwhitened(len(z)), _two_wells, start, 600, 0.03, rng, verbose)
     rows = _distinct(_snap(frame * np.sqrt(cloud.variances), z))
+    if len(rows) < 0.8 * d:
+        return frame
     for _ in range(d - len(rows)):
         # Two rows settled on one site. What no row sees is the missing site less its neighbours,
         # and a neighbour plus a multiple of that takes the missing site's sign.
@@ -54,7 +56,8 @@ def _attempt(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> np.ndarra
         novel = np.abs(trials @ unseen) > 0.02 * np.linalg.norm(unseen)
         if not novel.any():
             return frame
-        rows = np.vstack([rows, max(trials[novel], key=lambda row: np.abs(z @ row).mean())])
+        sizes = np.abs(z @ trials.T.astype(np.float32)).mean(axis=0, dtype=float)
+        rows = np.vstack([rows, trials[np.argmax(sizes * novel)]])
     return rows / np.sqrt(cloud.variances)
 
 

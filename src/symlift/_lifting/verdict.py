@@ -68,6 +68,7 @@ MEANINGS = {
     "offset spread": "Variation in mean between features, in standard deviations.",
     "higher-order asymmetry": "The asymmetry of nonlinear moments, which a fit cannot arrange.",
     "higher-order structure": "The size of those moments; 0 for Gaussian data.",
+    "whitened locality": "The locality of magnitudes after whitening; 0 for independent sources.",
 }
 
 
@@ -108,6 +109,8 @@ def _decide(
         return "none", nothing + "neighbours are not reliably more alike than other pairs."
     if higher and not measures["higher-order structure"].exceeds(0, 5):
         return "unidentifiable", GAUSSIAN
+    if not measures.get("whitened locality", locality).exceeds(0.005, 4):
+        return "none", nothing + "the signal could be independent sources, which fit any order."
     margin = measures.get("margin over chance", Measure(math.inf, 0)).value
     if margin < 1.5:
         return "none", nothing + "data with no lattice fit about as well."
