@@ -4,75 +4,34 @@ python benchmarks/neural.py [--seeds N] [--device cuda] [--preset NAME] [--max-i
 """
 
 import argparse
-import time
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from lifting_cases import Case, chosen, measure, mnist
 
-from symlift import NeuralSettings, SymmetryLift, datasets, metrics
+from symlift import NeuralSettings
+from symlift.datasets import make_bumps, make_ising, make_pulses
 
-N_ROWS = 50_000
-N_TEST = 1000
-
-
-@dataclass(frozen=True)
-class Case:
-    draw: Callable
-    mixing: str = "rotation"
-    start: str = "cold"
-    periodic: bool = False
-
-
+small = partial(Case, n_samples=50_000)
 CASES = {
-    "bumps15": Case(partial(datasets.make_bumps, size=15)),
-    "bumps63-warm": Case(datasets.make_bumps, start="warm"),
-    "bumps63": Case(datasets.make_bumps),
-    "pulses63-warm": Case(datasets.make_pulses, start="warm"),
-    "pulses15": Case(partial(datasets.make_pulses, size=15)),
-    "signed15": Case(partial(datasets.make_bumps, size=15, signed=True)),
-    "ising33": Case(datasets.make_ising, "distortion", periodic=True),
-    "mnist7": Case(partial(datasets.make_mnist_crops, size=7)),
-    "mnist15": Case(datasets.make_mnist_crops),
+    "bumps15": small(partial(make_bumps, size=15)),
+    "bumps63-warm": small(make_bumps),
+    "bumps63": small(make_bumps),
+    "pulses63-warm": small(make_pulses),
+    "pulses15": small(partial(make_pulses, size=15)),
+    "signed15": small(partial(make_bumps, size=15, signed=True)),
+    "ising33": small(make_ising, "distortion", periodic=True),
+    "mnist7": small(mnist(7)),
+    "mnist15": small(mnist(15)),
 }
 
 
-@dataclass(frozen=True)
-class Result:
-    generator: float
-    signal: float
-    verdict: str
-    cpu_seconds: float
-    wall_seconds: float
-
-    def __str__(self):
-        return (
-            f"generator {self.generator:7.4f}  signal {self.signal:.4f}  {self.verdict:14}"
-            f"  CPU {self.cpu_seconds:5.1f} s  wall {self.wall_seconds:5.1f} s"
-        )
-
-
-def measure(case, seed, **options):
-    """Fit ``SymmetryLift(**options)`` to a fresh draw, and score it against the ground truth."""
-    rng = np.random.default_rng(seed)
-    data = datasets.mix(case.draw(N_ROWS + N_TEST, random_state=rng), case.mixing, rng)
+def train(name, seed, device, preset="default", **changes):
+    """One fit with changed settings. A case starts cold unless its name says otherwise."""
+    case, start = CASES[name], "warm" if name.endswith("-warm") else "cold"
+    settings = NeuralSettings.preset(preset, start=start, **changes)
     mixing = "linear" if case.mixing == "distortion" else "orthogonal"
-    model = SymmetryLift(data.shape, mixing, random_state=seed, **options)
-    with warnings.catch_warnings(action="ignore"):  # a failed fit shows in the table
-        cpu, wall = time.process_time(), time.perf_counter()
-        model.fit(data.X[N_TEST:])
-        cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
-        lifted = model.transform(data.X[:N_TEST]).reshape(N_TEST, *model.shape_)
-        generators = model.generators_
-    return Result(
-        metrics.generator_score(generators, data.mixing, data.shape, case.periodic),
-        metrics.signal_score(lifted, data.hidden[:N_TEST], case.periodic),
-        model.verdict_.status,
-        cpu,
-        wall,
-    )
+    return measure(case, seed, mixing=mixing, solver="neural", neural=settings, device=device)
 
 
 def main():
@@ -83,15 +42,12 @@ def main():
     parser.add_argument("--preset", default="default")
     parser.add_argument("--max-iter", type=int)
     args = parser.parse_args()
-    if unknown := set(args.cases) - set(CASES):
-        parser.error(f"no case {', '.join(unknown)}; choose from {', '.join(CASES)}")
     changes = {"max_iter": args.max_iter} if args.max_iter else {}
-    for name in args.cases or ["bumps15", "bumps63-warm"]:
-        case, scores = CASES[name], []
-        settings = NeuralSettings.preset(args.preset, start=case.start, **changes)
+    for name, case in chosen(parser, args.cases or ["bumps15", "bumps63-warm"], CASES).items():
+        scores = []
         for seed in range(args.seeds):
             print(f"{name:14} seed {seed}  default  {measure(case, seed)}", flush=True)
-            result = measure(case, seed, solver="neural", neural=settings, device=args.device)
+            result = train(name, seed, args.device, args.preset, **changes)
             print(f"{name:14} seed {seed}  neural   {result}", flush=True)
             scores.append(result.generator)
         print(f"{name:14} median neural generator score {np.median(scores):.4f}\n")

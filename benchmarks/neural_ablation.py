@@ -8,9 +8,7 @@ python benchmarks/neural_ablation.py [--case bumps15] [--seeds N] [--recipe] [--
 import argparse
 
 import numpy as np
-from neural import CASES, measure
-
-from symlift import NeuralSettings
+from neural import CASES, train
 
 TERMS = {
     "all three terms": {},
@@ -30,11 +28,10 @@ def main():
     parser.add_argument("--recipe", action="store_true")
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
-    case = CASES[args.case]
     for name, changes in (RECIPE if args.recipe else TERMS).items():
-        settings, scores = NeuralSettings(start=case.start, **changes), []
+        scores = []
         for seed in range(args.seeds):
-            result = measure(case, seed, solver="neural", neural=settings, device=args.device)
+            result = train(args.case, seed, args.device, **changes)
             print(f"{name:20} seed {seed}  {result}", flush=True)
             scores.append((result.generator, result.signal))
         generator, signal = np.median(scores, axis=0)

@@ -9,11 +9,9 @@ python benchmarks/neural_morris.py [--trajectories 4] [--max-iter N] [--seed N] 
 import argparse
 
 import numpy as np
-from neural import CASES, measure
+from neural import train
 from SALib.analyze.morris import analyze
 from SALib.sample.morris import sample
-
-from symlift import NeuralSettings
 
 FACTORS = {
     "critic_learning_rate": (0.0005, 0.0015),
@@ -38,11 +36,9 @@ def main():
     print(*FACTORS, sep="  ")
     scores = []
     for run, point in enumerate(design):
-        settings = NeuralSettings(max_iter=args.max_iter, **dict(zip(FACTORS, point, strict=True)))
+        changes = dict(zip(FACTORS, point, strict=True))
         seed = args.seed + run // (len(FACTORS) + 1)
-        result = measure(
-            CASES["bumps15"], seed, solver="neural", neural=settings, device=args.device
-        )
+        result = train("bumps15", seed, args.device, max_iter=args.max_iter, **changes)
         print(*(f"{value:.4f}" for value in point), result, sep="  ", flush=True)
         scores.append(result.generator)
     effects = analyze(problem, design, np.array(scores), num_levels=LEVELS, seed=args.seed)
