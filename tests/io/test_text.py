@@ -88,6 +88,11 @@ def test_a_flag_settles_stacked_headers(read):
     assert read(content, skip_rows=2).units == {"a": "m", "b": "s", "c": "kg"}
 
 
+def test_unreadable_first_rows_are_not_taken_for_the_header(read):
+    with pytest.raises(InputError, match="row 2, column 'a'"):
+        read("a,b,c\n(1.5),2.5,3\n(4.5),(5.5),6.5\n" + BODY * 2).numbers()
+
+
 def test_units_stay_in_names_or_come_from_their_row(read):
     assert read("v [m/s]  t (s) n\n1.5 2 3\n").names == ["v [m/s]", "t (s)", "n"]
     table = read("v,ratio,n\n[m/s],1,\n" + BODY)

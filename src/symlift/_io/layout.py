@@ -132,6 +132,8 @@ class _Grid:
 def _header_row(grid: _Grid, top: int, header: bool | None, place: str) -> int | None:
     first = next((i for i in range(top, len(grid.cells)) if grid.is_data(i)), len(grid.cells))
     headings = [i for i in range(top, first) if grid.is_heading(i)]
+    # A row that also holds measurements is more likely data in a notation that is not read.
+    headings = [i for i in headings if all(map(str.isdigit, grid.split(i)[0]))] or headings
     if not headings:
         return top if header or _is_numeric_header(grid, top, place) else None
     at = headings.pop()
