@@ -1,5 +1,6 @@
 """What the lifting benchmarks share: planted data, scores against the truth, time and memory."""
 
+import argparse
 import multiprocessing
 import sys
 import time
@@ -97,6 +98,16 @@ def _with_peak(work, *args):
 
     result, unit = work(*args), 1 if sys.platform == "darwin" else 1024
     return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def command_line(doc, cases):
+    """The cases, seeds and ``--auto`` flag for a script that only runs ``measure``."""
+    parser = argparse.ArgumentParser(description=doc.splitlines()[0])
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--auto", action="store_true", help="do not give the shape")
+    args = parser.parse_args()
+    return chosen(parser, args.cases, cases), range(args.seeds), args.auto
 
 
 def chosen(parser, names, cases):

@@ -5,11 +5,10 @@ python benchmarks/lifting_signals.py [--seeds N] [--auto] [CASE ...]
 Each signal is under a random rotation, unless its name says otherwise.
 """
 
-import argparse
 from functools import partial
 
 import numpy as np
-from lifting_cases import Case, chosen, measure, mnist, photos
+from lifting_cases import Case, command_line, measure, mnist, photos
 from scipy.signal import lfilter
 
 from symlift.datasets import make_bumps, make_pulses
@@ -50,14 +49,10 @@ CASES = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--auto", action="store_true", help="do not give the shape")
-    args = parser.parse_args()
-    for name, case in chosen(parser, args.cases, CASES).items():
-        for seed in range(args.seeds):
-            print(f"{name:20} seed {seed}  {measure(case, seed, args.auto)}", flush=True)
+    cases, seeds, auto = command_line(__doc__, CASES)
+    for name, case in cases.items():
+        for seed in seeds:
+            print(f"{name:20} seed {seed}  {measure(case, seed, auto)}", flush=True)
 
 
 if __name__ == "__main__":

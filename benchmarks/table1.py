@@ -7,10 +7,8 @@ exactly, so the comparison is close and not like for like. Where it gives two ge
 stands here.
 """
 
-import argparse
-
 import numpy as np
-from lifting_cases import Case, chosen, measure, mnist
+from lifting_cases import Case, command_line, measure, mnist
 
 from symlift.datasets import make_bumps, make_ising, make_pulses
 
@@ -28,16 +26,11 @@ ROWS = {  # the case, and the paper's generator and signal scores
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(ROWS))
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--auto", action="store_true", help="do not give the shape")
-    args = parser.parse_args()
-    rows = chosen(parser, args.cases, ROWS)
+    rows, seeds, auto = command_line(__doc__, ROWS)
     print("| Case             | Generator | Paper | Signal | Paper | Seconds | Passes |")
     print("| ---------------- | --------- | ----- | ------ | ----- | ------- | ------ |")
     for name, (case, generator, signal) in rows.items():
-        runs = [measure(case, seed, args.auto) for seed in range(args.seeds)]
+        runs = [measure(case, seed, auto) for seed in seeds]
         seconds, passes = np.median([(run.seconds, run.passes) for run in runs], axis=0)
         print(
             f"| {name:16} | {min(run.generator for run in runs):9.4f} | {generator:5} "

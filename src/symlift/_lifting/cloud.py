@@ -33,6 +33,10 @@ class Cloud:
         logs = np.log(self.variances)
         return (logs - logs.mean()) / (logs.std() or 1)
 
+    def on_whitened(self, frame: np.ndarray) -> np.ndarray:
+        """The matrix that gives a frame's outputs from z itself."""
+        return frame * np.sqrt(self.variances)
+
     def covariance(self, frame: np.ndarray) -> np.ndarray:
         return (frame * self.variances) @ frame.T
 

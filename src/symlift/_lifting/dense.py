@@ -19,7 +19,7 @@ from symlift._lifting.refinement import Refined, refine
 from symlift._lifting.reflections import undo_reflections
 from symlift._lifting.sparse import sharpest_sign, sparse_frame
 from symlift._lifting.topography import guess_frames, has_neighbourhoods, line_positions, loudness
-from symlift._lifting.two_valued import is_pure, is_two_valued, two_valued_frame
+from symlift._lifting.two_valued import is_two_valued, two_valued_frame
 from symlift._lifting.variation import least_variation
 
 _PLAUSIBLE = 0.5  # misfit of a placement above which its frame is not worth refining
@@ -103,22 +103,22 @@ class DenseSolver:
 
     def mend(self, proposal: Proposal) -> Proposal:
         """Refine a proposal from elsewhere, under its own kind of mixing."""
-        rotation = polar(proposal.frame * np.sqrt(self.cloud.variances))
+        rotation = polar(self.cloud.on_whitened(proposal.frame))
         return self._finish(self._screen(replace(proposal, frame=rotation), proposal.mixing))
 
     def _two_valued(self) -> Iterator[Proposal]:
-        found = self._ordered(two_valued_frame(self.cloud, self.rng, self.verbose))
+        frame, pure = two_valued_frame(self.cloud, self.rng, self.verbose)
+        found = self._ordered(frame)
         if found is None:
             return
-        found = replace(found, pinned=is_pure(self.cloud, found.frame))
         stretch = np.linalg.svd(found.frame, compute_uv=False)
         rigid = np.ptp(np.log(stretch)) < 0.05
         if "orthogonal" in self.mixings and (rigid or self._only_rigid):
-            self.settled = found.pinned and bool(rigid)
+            self.settled = pure and bool(rigid)
             yield replace(found, frame=polar(found.frame), pinned=self.settled)
         elif stretch[-1] > 1e-3 * stretch[0]:
-            self.settled = found.pinned
-            yield replace(found, mixing="linear")
+            self.settled = pure
+            yield replace(found, mixing="linear", pinned=pure)
 
     def _floor(self) -> Iterator[Proposal]:
         found = self._ordered(floor_frame(self.cloud, self.rng, self.verbose))
@@ -170,13 +170,13 @@ class DenseSolver:
         grids = [(k, d // k) for k in range(math.isqrt(d), 3, -1) if d % k == 0]
         shapes = [self.shape] if self.shape else grids[:2]
         for shape in islice(cycle(shapes), _ATTEMPTS):
-            rough, lattice = (
-                sparse_frame(self.cloud, False, self.rng, self.verbose),
-                Lattice.open(shape),
-            )
-            together = loudness(self.cloud, rough)
-            if self.settled or not has_neighbourhoods(together):
+            if self.settled:
                 return
+            rough = sparse_frame(self.cloud, False, self.rng, self.verbose)
+            together = loudness(self.cloud, rough)
+            if not has_neighbourhoods(together):
+                return
+            lattice = Lattice.open(shape)
             guesses = guess_frames(rough, together, lattice, self.rng)
             frame = least_variation(self.cloud, guesses, lattice, self.rng, self.verbose)
             yield from self._improve([Proposal.in_order(self.cloud, frame, lattice)], [])

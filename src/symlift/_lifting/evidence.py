@@ -60,7 +60,7 @@ def weigh_frame(
     cloud: Cloud, frame: np.ndarray, lattice: Lattice, rng: np.random.Generator
 ) -> Evidence:
     """Evidence for a dense frame, whose covariance alone could have been manufactured."""
-    lift = frame * np.sqrt(cloud.variances)
+    lift = cloud.on_whitened(frame)
     blocks = np.array([lift @ np.cov(z.T, dtype=np.float32) @ lift.T for z in cloud.held_out])
     tally = _Tally(lattice)
     tally.add(blocks, Layout(lattice, np.arange(lattice.n_sites)))
@@ -77,7 +77,7 @@ def weigh_frame(
 
 def whitened_locality(cloud: Cloud, frame: np.ndarray, lattice: Lattice) -> Measure:
     """The locality of the whitened signal's magnitudes, which no recolouring can manufacture."""
-    whitening = polar(frame * np.sqrt(cloud.variances)).astype(np.float32)
+    whitening = polar(cloud.on_whitened(frame)).astype(np.float32)
     tally = _Tally(lattice)
     blocks = [np.cov(np.abs(whitening @ z.T), dtype=np.float32) for z in cloud.held_out]
     tally.add(np.array(blocks), Layout(lattice, np.arange(lattice.n_sites)))

@@ -119,7 +119,7 @@ def train_neural(
 
 def _likeness(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> float:
     """The correlation between the signals that two frames give."""
-    a, b = (frame * np.sqrt(cloud.variances) for frame in (first, second))
+    a, b = cloud.on_whitened(first), cloud.on_whitened(second)
     return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)))
 
 

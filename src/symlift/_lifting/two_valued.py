@@ -16,21 +16,23 @@ def is_two_valued(cloud: Cloud) -> bool:
     return bool(energy.var() < 0.25 * 2 * np.sum(cloud.variances**2))
 
 
-def two_valued_frame(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> np.ndarray:
-    """The linear map, orthogonal or not, whose outputs are closest to ±1."""
-    frames = []
+def two_valued_frame(
+    cloud: Cloud, rng: np.random.Generator, verbose: bool
+) -> tuple[np.ndarray, bool]:
+    """The linear map, orthogonal or not, whose outputs are closest to ±1, and whether it is pure.
+
+    It is so if every output keeps close to two values, which no other frame could then match.
+    """
+    frames, worst = [], []
     for _ in range(_ATTEMPTS):
         frames.append(_attempt(cloud, rng, verbose))
         purity = _purity(cloud, frames[-1])
+        worst.append(float(purity.min()))
         # A fresh start mends a few impure rows, and no more than that.
-        if purity.min() > _PURE or np.median(purity) < _PURE:
+        if worst[-1] > _PURE or np.median(purity) < _PURE:
             break
-    return max(frames, key=lambda frame: _purity(cloud, frame).min())
-
-
-def is_pure(cloud: Cloud, frame: np.ndarray) -> bool:
-    """Whether every output keeps close to two values, which no other frame could then match."""
-    return bool(_purity(cloud, frame).min() > _PURE)
+    best = max(range(len(frames)), key=worst.__getitem__)
+    return frames[best], worst[best] > _PURE
 
 
 def _purity(cloud: Cloud, frame: np.ndarray) -> np.ndarray:
@@ -42,7 +44,7 @@ def _attempt(cloud: Cloud, rng: np.random.Generator, verbose: bool) -> np.ndarra
     d, z = cloud.size, cloud.training[:50_000]
     start = ortho_group.rvs(d, random_state=rng)
     frame = descend(cloud.unwhitened(len(z)), _two_wells, start, 600, 0.03, rng, verbose)
-    rows = _distinct(_snap(frame * np.sqrt(cloud.variances), z))
+    rows = _distinct(_snap(cloud.on_whitened(frame), z))
     if len(rows) < 0.8 * d:
         return frame
     for _ in range(d - len(rows)):

@@ -5,6 +5,7 @@ minima, in which patches of the lattice are right but disagree in sign or phase.
 afresh keeps where the rows lie and forgets the rest, so the two steps take turns.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +40,12 @@ def least_variation(
     """Descend from frames in lattice order, dropping the worse half after each round."""
     z = cloud.training[:60_000]
     z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(0.02))
-    spectrum = cloud.spectrum.astype(np.float32)
+    descend = partial(
+        _descend, z, cloud.spectrum.astype(np.float32), lattice, _differences(lattice)
+    )
     best = _Descended(frames[0], np.inf, np.inf)
     for _ in progress(range(_MOST_ROUNDS), "Finding edges", verbose):
-        found = [_descend(z, spectrum, lattice, sharpest_sign(cloud, f), rng) for f in frames]
+        found = [descend(sharpest_sign(cloud, frame), rng) for frame in frames]
         found.sort(key=lambda each: each.loss)
         stalled = len(found) == 1 and found[0].misfit > 0.95 * best.misfit
         best = min(found[0], best, key=lambda each: each.misfit)
@@ -57,11 +60,10 @@ def _descend(
     z: np.ndarray,
     spectrum: np.ndarray,
     lattice: Lattice,
+    differences: np.ndarray,
     frame: np.ndarray,
     rng: np.random.Generator,
 ) -> _Descended:
-    differences = _differences(lattice)
-
     def departure(frame: np.ndarray) -> np.ndarray:
         operator = (frame * spectrum) @ frame.T
         return operator - lattice.average(operator).astype(np.float32)
