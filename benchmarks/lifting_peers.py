@@ -19,9 +19,9 @@ from sklearn.decomposition import FastICA
 from sklearn.manifold import Isomap, SpectralEmbedding
 
 from symlift import SymmetryLift
-from symlift._lattice import Lattice
-from symlift._lifting.grids import assign, face_axes
-from symlift._lifting.linalg import polar, power
+from symlift._core.linalg import polar, power
+from symlift._domains.lattice import Lattice
+from symlift._lifting.placement.grids import assign, face_axes
 from symlift.datasets import make_bumps, make_pulses
 
 

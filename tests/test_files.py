@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from symlift import InputError
-from symlift._files import handling, staged_file, staged_folder
+from symlift._core.files import handling, staged_file, staged_folder
 
 
 def contents(folder):

@@ -6,8 +6,8 @@ from itertools import permutations, product
 import numpy as np
 from scipy.fft import irfftn, rfftn
 
-from symlift._errors import InputError
-from symlift._lattice import Lattice
+from symlift._core.errors import InputError
+from symlift._domains.lattice import Lattice
 
 __all__ = ["generator_score", "signal_score"]
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import symlift
-from symlift._archive import FORMAT_VERSION
-from symlift._lifting import streaming
+from symlift._core import streaming
+from symlift._core.archive import FORMAT_VERSION
 
 TESTS = Path(__file__).parent.parent
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from symlift._files import handling
+from symlift._core.files import handling
 from symlift._io import results
 from symlift._report import lifting
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import symlift
 from symlift import EquivariantRegressor, InputError
-from symlift._archive import read_archive, write_archive
+from symlift._core.archive import read_archive, write_archive
 
 HERE = Path(__file__).parent
 

@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 import zarr
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._io import sheets, source
 from symlift._io.tables import ReadOptions, read_table
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._io.results import write_frame, write_table
 from symlift._io.tables import read_table
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from symlift._cli.reading import read_options
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._io import source, text
 from symlift._io.tables import read_table
 

@@ -8,9 +8,9 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from symlift import InputError, SymmetryLift, Verdict, plots
-from symlift._lattice import Lattice
-from symlift._lifting.lift import Lift
-from symlift._lifting.verdict import Measure
+from symlift._domains.lattice import Lattice
+from symlift._lifting.results import Lift
+from symlift._lifting.testing.decision import Measure
 from symlift._report.lifting import lifting_report
 
 

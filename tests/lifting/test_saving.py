@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 import symlift
 from symlift import InputError, SymmetryLift, datasets, metrics
-from symlift._archive import FORMAT_VERSION
+from symlift._core.archive import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 HEADER = "symlift.json"

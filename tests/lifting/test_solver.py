@@ -6,9 +6,9 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from symlift import SymmetryLift, datasets, metrics
-from symlift._lattice import Lattice
-from symlift._lifting.cloud import Cloud
-from symlift._lifting.reflections import undo_reflections
+from symlift._domains.lattice import Lattice
+from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.unmixing.starts.reflections import undo_reflections
 
 
 def shuffled_field(shape, n_samples=4000, periodic=False, **options):

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import symlift
 from symlift import InputError, NeuralSettings, SymmetryLift, datasets, metrics
-from symlift._archive import read_archive, write_archive
+from symlift._core.archive import read_archive, write_archive
 from symlift._lifting.neural.trainer import Trainer
 from symlift._lifting.neural.training import train
 from symlift._report.training import loss_curves, snapshots

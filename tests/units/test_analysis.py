@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from symlift import DimensionlessGroups, InputError, dimensional_analysis
-from symlift._units import linalg
-from symlift._units.dimension import Dimension
+from symlift._dimensions import rational
+from symlift._dimensions.dimension import Dimension
 
 
 def texts(monomials):
@@ -47,7 +47,7 @@ def test_the_basis_reaches_products_that_a_rational_one_misses():
 @given(st.lists(st.tuples(st.integers(-4, 4), st.integers(-3, 3)), min_size=1, max_size=4))
 def test_every_small_dimensionless_product_is_a_whole_combination_of_the_basis(rows):
     dimensions = [Dimension((Fraction(a, 2), Fraction(b), *[Fraction(0)] * 5)) for a, b in rows]
-    basis = np.reshape(linalg.null_lattice(dimensions), (-1, len(rows)))
+    basis = np.reshape(rational.null_lattice(dimensions), (-1, len(rows)))
     assert len(basis) == len(rows) - np.linalg.matrix_rank(rows)
     assert not (basis @ rows).any()
     vectors = np.array(list(product(range(-3, 4), repeat=len(rows))))

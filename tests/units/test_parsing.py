@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from symlift import InputError
-from symlift._units.columns import split_header
-from symlift._units.dimension import Dimension
-from symlift._units.parsing import parse_quantity, parse_unit
+from symlift._dimensions.columns import split_header
+from symlift._dimensions.dimension import Dimension
+from symlift._dimensions.parsing import parse_quantity, parse_unit
 
 
 @pytest.mark.parametrize(

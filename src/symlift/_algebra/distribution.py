@@ -17,7 +17,7 @@ from symlift._algebra.frequencies import aimed_frequencies, random_frequencies
 from symlift._algebra.normality import departure
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
 from symlift._algebra.structure import flat, moved_directions, orthonormal
-from symlift._progress import progress
+from symlift._core.progress import progress
 
 N_BLOCKS = 32
 LEVEL = 0.001

@@ -15,10 +15,10 @@ from symlift._algebra.result import Result, pack, unpack
 from symlift._algebra.search import Search
 from symlift._algebra.spectrum import GeneratorTest
 from symlift._algebra.structure import structure_constants
-from symlift._archive import Arrays, State, Storable
-from symlift._errors import InputError
-from symlift._random import Seed
-from symlift._random import generator as random_generator
+from symlift._core.archive import Arrays, State, Storable
+from symlift._core.errors import InputError
+from symlift._core.random import Seed
+from symlift._core.random import generator as random_generator
 
 _POOL = 1024
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 _FLAT = 1e-10  # of the largest variance, after scaling each column: float32 rounding lies below
 _FAR = 25  # times the mean squared radius

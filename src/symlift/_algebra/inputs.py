@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from symlift._algebra.distribution import N_BLOCKS
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 MAX_FEATURES = 32
 MAX_OUTPUTS = 32

@@ -12,7 +12,7 @@ from symlift._algebra.frame import homogeneous, move
 from symlift._algebra.network import Network
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
 from symlift._algebra.structure import flat
-from symlift._progress import progress
+from symlift._core.progress import progress
 
 _N_SPLITS = 3
 _MARGIN = 4  # both halves share some bias, which their difference does not show

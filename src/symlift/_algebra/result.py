@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields
 import numpy as np
 
 from symlift._algebra.group import Reflection
-from symlift._archive import Arrays, State
+from symlift._core.archive import Arrays, State
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from symlift._algebra.normality import is_gaussian
 from symlift._algebra.result import Result, Verdict
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
 from symlift._algebra.sphericity import is_spherical
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 _MAX_CLOSURE_ERROR = 0.1
 

@@ -13,10 +13,10 @@ from symlift._audit.probes import SYMMETRIES, Probe, probes
 from symlift._audit.report import BROKEN, AuditReport, Finding
 from symlift._audit.subject import kind_of, name_of
 from symlift._audit.trial import Setting, Trial
+from symlift._core.errors import InputError
+from symlift._core.progress import progress
+from symlift._core.random import Seed, generator
 from symlift._equivariant.base import finite
-from symlift._errors import InputError
-from symlift._progress import progress
-from symlift._random import Seed, generator
 
 FEWEST_ROWS = 12
 

@@ -15,7 +15,7 @@ from symlift._audit.probes import Probe
 from symlift._audit.report import BROKEN
 from symlift._audit.subject import name_of
 from symlift._audit.trial import Setting, Trial
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 _Test = Callable[[Any], bool]
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from symlift._errors import InputError
-from symlift._units.columns import find_column
-from symlift._units.parsing import parse_unit
+from symlift._core.errors import InputError
+from symlift._dimensions.columns import find_column
+from symlift._dimensions.parsing import parse_unit
 
 if TYPE_CHECKING:
     from symlift._audit.encoding import Encoding

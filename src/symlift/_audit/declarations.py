@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from symlift._audit.encoding import Encoding, column_groups
-from symlift._errors import InputError
-from symlift._units.columns import find_column, split_header
-from symlift._units.parsing import parse_unit
+from symlift._core.errors import InputError
+from symlift._dimensions.columns import find_column, split_header
+from symlift._dimensions.parsing import parse_unit
 
 OUTPUTS = ("scalar", "vector", "position", "tensor")
 

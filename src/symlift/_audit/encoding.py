@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from symlift._audit.change import Change
+from symlift._core.errors import InputError
+from symlift._dimensions.dimension import DIMENSIONLESS, Unit
+from symlift._dimensions.parsing import parse_unit
 from symlift._equivariant.base import finite
 from symlift._equivariant.layout import common_dimension
-from symlift._errors import InputError
-from symlift._units.dimension import DIMENSIONLESS, Unit
-from symlift._units.parsing import parse_unit
 
 _Groups = tuple[tuple[Hashable, ...], ...]
 _Declared = Iterable[Sequence[Hashable]] | None

@@ -10,7 +10,7 @@ from scipy.stats import special_ortho_group
 
 from symlift._audit.change import Change, numbers
 from symlift._audit.encoding import Encoding
-from symlift._units.dimension import BASE_UNITS, Unit
+from symlift._dimensions.dimension import BASE_UNITS, Unit
 
 SYMMETRIES = ("units", "rotation", "reflection", "origin", "relabelling")
 

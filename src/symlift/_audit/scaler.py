@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from symlift._archive import Arrays, State, Storable
 from symlift._audit.declarations import table_encoding
 from symlift._audit.encoding import PURE, column_groups
-from symlift._errors import InputError
+from symlift._core.archive import Arrays, State, Storable
+from symlift._core.errors import InputError
 
 
 class CovariantScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Storable):

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 from sklearn.base import clone, is_classifier, is_clusterer, is_regressor
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 _PAIRED_ROWS = 200
 

@@ -13,7 +13,7 @@ from symlift._audit.encoding import Encoding
 from symlift._audit.noise import REPEATS, distances, scatter, systematic
 from symlift._audit.probes import Probe
 from symlift._audit.report import BROKEN, HOLDS, WITHIN_NOISE
-from symlift._errors import InputError, MissingExtraError
+from symlift._core.errors import InputError, MissingExtraError
 
 _MOST_TEST_ROWS = 500
 # Many estimators work in single precision inside, whatever they are given.

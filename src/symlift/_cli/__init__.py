@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from symlift._cli import algebra, apply, audit, demo, discover, units
-from symlift._errors import InputError, MissingExtraError
-from symlift._files import handling
+from symlift._core.errors import InputError, MissingExtraError
+from symlift._core.files import handling
 
 
 class _Mistake(click.ClickException):

@@ -75,7 +75,7 @@ def algebra(
     to the target. It takes up to 32 features; for a signal on a grid, see `symlift discover`.
     """
     from symlift._algebra import LieAlgebraFinder
-    from symlift._files import staged_folder
+    from symlift._core.files import staged_folder
     from symlift._io.tables import read_table
 
     if labels != "auto" and not target:

@@ -11,7 +11,7 @@ import click
 from symlift._cli.output import check_distinct, emit, json_option, quiet_option
 from symlift._cli.reading import read_options
 from symlift._cli.units import predict_table
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,7 +6,7 @@ import click
 
 from symlift._cli.output import emit, json_option, quiet_option, seed_option
 from symlift._cli.reading import read_options
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
     from symlift._io.source import ReadOptions
@@ -85,8 +85,8 @@ def audit(
 
     from symlift._audit import audit as run_audit
     from symlift._audit.declarations import header_unit
+    from symlift._dimensions.columns import find_column
     from symlift._io.tables import read_table
-    from symlift._units.columns import find_column
 
     table = read_table(data, reading)
     labels: list[Any] = [*(table.names or range(table.shape[1]))]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from symlift._errors import InputError, require
+from symlift._core.errors import InputError, require
 
 if TYPE_CHECKING:
     import numpy as np
@@ -47,7 +47,7 @@ def _as_dask(values: Any, path: Path, reading: ReadOptions) -> Any:
     import dask.array
     import numpy as np
 
-    from symlift._lifting.streaming import is_dask, spans
+    from symlift._core.streaming import is_dask, spans
 
     if is_dask(values):
         return values

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from symlift._cli.output import emit, json_option, quiet_option, seed_option
-from symlift._errors import InputError
-from symlift._files import staged_file, writable_home
+from symlift._core.errors import InputError
+from symlift._core.files import staged_file, writable_home
 
 if TYPE_CHECKING:
     import numpy as np

@@ -13,8 +13,8 @@ import click
 from symlift._cli.cluster import on_cluster
 from symlift._cli.output import check_distinct, emit, json_option, quiet_option, seed_option
 from symlift._cli.reading import read_options
-from symlift._errors import InputError
-from symlift._files import staged_folder, writable_home
+from symlift._core.errors import InputError
+from symlift._core.files import staged_folder, writable_home
 
 if TYPE_CHECKING:
     from symlift._io.tables import ReadOptions

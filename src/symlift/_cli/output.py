@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 seed_option = click.option(

@@ -12,7 +12,7 @@ import click
 
 from symlift._cli.output import emit, json_option, quiet_option, seed_option
 from symlift._cli.reading import read_options
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,11 +60,11 @@ def groups(
       symlift groups m=kg g=m/s^2 h=m --target T=s
       symlift groups runs.csv --target depth
     """
+    from symlift._dimensions.analysis import dimensional_analysis
+    from symlift._dimensions.parsing import parse_unit
     from symlift._io.headers import choose, declared_units, split_pairs
     from symlift._io.tables import read_table
     from symlift._report.units_record import analysis_record
-    from symlift._units import dimensional_analysis
-    from symlift._units.parsing import parse_unit
 
     target_pair = split_pairs([target], "--target") if target and "=" in target else {}
     overrides = split_pairs(units, "--unit")
@@ -224,7 +224,7 @@ def _naming_cells(
 
 
 def _write(out: Path, model: UnitsRegressor, X: Any, y: Any, source: str) -> None:
-    from symlift._files import staged_folder
+    from symlift._core.files import staged_folder
     from symlift._io.results import write_table
     from symlift._report.units import units_report
 
@@ -240,8 +240,8 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     import numpy as np
     import pandas as pd
 
+    from symlift._dimensions.columns import column_to_si
     from symlift._io.headers import choose, declared_units
-    from symlift._units.columns import column_to_si
 
     columns = declared_units(table, {})
     names = [name for name in model.units_ if isinstance(name, str)]

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._archive import Arrays, State
+from symlift._core.archive import Arrays, State
+from symlift._core.errors import InputError, require
+from symlift._core.random import Seed, generator
 from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
 from symlift._equivariant.layout import count
-from symlift._errors import InputError, require
-from symlift._random import Seed, generator
 
 if TYPE_CHECKING:
     from torch import Tensor

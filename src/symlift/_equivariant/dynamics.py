@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from symlift._archive import Arrays, State, Storable
+from symlift._core.archive import Arrays, State, Storable
+from symlift._core.errors import InputError
+from symlift._core.random import Seed
 from symlift._equivariant.base import FEWEST_SAMPLES, EquivariantModel, finite
 from symlift._equivariant.layout import count, phase_space
-from symlift._errors import InputError
-from symlift._random import Seed
 
 MAX_ROLLOUT_VALUES = 2**28
 

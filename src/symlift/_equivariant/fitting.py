@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symlift._core.progress import progress
 from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence, clearly_lower
 from symlift._equivariant.network import EquivariantNetwork
 from symlift._equivariant.polishing import refit
@@ -15,7 +16,6 @@ from symlift._equivariant.problems import Problem
 from symlift._equivariant.search import grow, relative_error
 from symlift._equivariant.selection import EXACT
 from symlift._equivariant.training import train
-from symlift._progress import progress
 
 # Relative squared errors. Below the first, another vector has nothing to add; below the second,
 # nor has a neural network; below the third, a network is no match for the monomials.

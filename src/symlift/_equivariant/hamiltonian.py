@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from symlift._core.errors import InputError
 from symlift._equivariant.layout import phase_space
 from symlift._equivariant.network import EquivariantNetwork
-from symlift._errors import InputError
 
 _STAGES = 4
 _HALVINGS = 14

@@ -6,8 +6,8 @@ from itertools import accumulate, permutations
 from numbers import Integral
 from typing import Any
 
-from symlift._errors import InputError
-from symlift._units.dimension import Dimension, Unit
+from symlift._core.errors import InputError
+from symlift._dimensions.dimension import Dimension, Unit
 
 RANKS = {"scalar": 0, "vector": 1, "tensor": 2}
 MAX_PARTICLES = 64

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from symlift._core.errors import InputError
 from symlift._equivariant.coefficients import Monomials, ScalarMLP, Term
 from symlift._equivariant.invariants import EquivariantBasis, InvariantScalars, length
 from symlift._equivariant.layout import RANKS, Layout
-from symlift._errors import InputError
 
 MAX_VECTORS = 52
 MAX_TENSORS = 6

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import validate_data
 
-from symlift._archive import Arrays, State, Storable
+from symlift._core.archive import Arrays, State, Storable
+from symlift._core.errors import InputError
+from symlift._core.random import Seed
+from symlift._dimensions.dimension import Dimension
+from symlift._dimensions.parsing import parse_unit
 from symlift._equivariant.base import FEWEST_SAMPLES, EquivariantModel, finite
 from symlift._equivariant.layout import Layout
 from symlift._equivariant.scales import RowScales
-from symlift._errors import InputError
-from symlift._random import Seed
-from symlift._units.dimension import Dimension
-from symlift._units.parsing import parse_unit
 
 
 class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from symlift._core.errors import InputError
+from symlift._dimensions.dimension import Dimension, Unit
+from symlift._dimensions.parsing import parse_unit
+from symlift._dimensions.rational import independent, solve
 from symlift._equivariant.layout import Layout, common_dimension
-from symlift._errors import InputError
-from symlift._units.dimension import Dimension, Unit
-from symlift._units.linalg import independent, solve
-from symlift._units.parsing import parse_unit
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from symlift._errors import InputError, require
+from symlift._core.errors import InputError, require
 from symlift._io.cells import split_frame
 from symlift._io.source import ReadOptions, Source, check_size, choose
 from symlift._io.views import as_rows

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._io.source import Source, check_size
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>"})

@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
+from symlift._dimensions.columns import is_unit, split_header
+from symlift._dimensions.parsing import parse_unit
 from symlift._io.table import Table, find_columns
-from symlift._units.columns import is_unit, split_header
-from symlift._units.parsing import parse_unit
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from statistics import median
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._io.cells import MISSING, number, unescape
 
 HEAD_ROWS = 200

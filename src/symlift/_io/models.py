@@ -3,9 +3,9 @@
 from typing import Any
 
 import symlift
-from symlift._archive import read_archive
-from symlift._errors import InputError
-from symlift._files import PathLike
+from symlift._core.archive import read_archive
+from symlift._core.errors import InputError
+from symlift._core.files import PathLike
 
 _KINDS = (
     "SymmetryLift",

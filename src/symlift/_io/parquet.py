@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symlift._errors import InputError, require
+from symlift._core.errors import InputError, require
 from symlift._io.source import ReadOptions, Source, check_size
 
 LAZY_BYTES = 2**28

@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from symlift._errors import InputError
-from symlift._files import PathLike, staged_file
+from symlift._core.errors import InputError
+from symlift._core.files import PathLike, staged_file
 from symlift._io.cells import escape, escape_name
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._io.cells import gather
 from symlift._io.layout import HEAD_ROWS, Layout, Row, extent, find_layout, is_comment
 from symlift._io.source import ReadOptions, Source, choose

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 MAX_BYTES = 4 * 2**30
 

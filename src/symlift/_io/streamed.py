@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
+from symlift._core.streaming import NotFiniteError
 from symlift._io.table import Table
-from symlift._lifting.streaming import NotFiniteError
 
 
 def column_labels(table: Table) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._io.cells import number, unescape
 from symlift._io.source import Source, check_size, shorten
 from symlift._io.views import take_columns

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from symlift._errors import InputError, MissingExtraError
-from symlift._files import PathLike
+from symlift._core.errors import InputError, MissingExtraError
+from symlift._core.files import PathLike
 from symlift._io import arrays
 from symlift._io.parquet import read_parquet
 from symlift._io.sheets import read_workbook

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from symlift._lattice import Lattice
-from symlift._lifting import channels
-from symlift._lifting.cloud import Cloud
-from symlift._lifting.dense import Proposal
-from symlift._lifting.evidence import (
+from symlift._domains.lattice import Lattice
+from symlift._lifting.moments import channels
+from symlift._lifting.moments.blocks import MOST_CACHED
+from symlift._lifting.moments.screening import Survey
+from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.placement.lattices import Placement, place
+from symlift._lifting.placement.seating import polish
+from symlift._lifting.results import Lift
+from symlift._lifting.testing.decision import EXACT, Measure, judge
+from symlift._lifting.testing.statistics import (
     chance_misfit,
     weigh_frame,
     weigh_permutation,
     whitened_locality,
 )
-from symlift._lifting.layout import polish
-from symlift._lifting.lift import Lift
-from symlift._lifting.placement import Placement, place
-from symlift._lifting.samples import MOST_CACHED
-from symlift._lifting.survey import Survey
-from symlift._lifting.verdict import EXACT, Measure, judge
+from symlift._lifting.unmixing.solver import Proposal
 
 
 def permutation_lift(survey: Survey, rng: np.random.Generator) -> Lift:

@@ -12,15 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._archive import Arrays, State, Storable
-from symlift._errors import NoSymmetryWarning
-from symlift._lifting import group, validation
-from symlift._lifting.lift import Lift
+from symlift._core.archive import Arrays, State, Storable
+from symlift._core.errors import NoSymmetryWarning
+from symlift._core.random import Seed, generator
+from symlift._core.streaming import apply_rows, stream_rows
+from symlift._domains import translations
+from symlift._lifting import validation
+from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.neural.settings import NeuralSettings
-from symlift._lifting.samples import Samples
-from symlift._lifting.search import search, train_neural
-from symlift._lifting.streaming import apply_rows, stream_rows
-from symlift._random import Seed, generator
+from symlift._lifting.results import Lift
+from symlift._lifting.selection import search, train_neural
 
 
 class RunnerUp(NamedTuple):
@@ -165,7 +166,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         validation.check_algebra_size(self._lift.lattice.n_sites)
-        return group.lie_algebra(self.components_, self._lift.lattice)
+        return translations.lie_algebra(self.components_, self._lift.lattice)
 
     @property
     def filter_(self) -> np.ndarray:
@@ -173,8 +174,8 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         sites, lattice = self._lift.sites, self._lift.lattice
         if sites is None:
-            return group.padded_lift(self.components_, lattice)[0]
-        return group.permutation_filter(sites, lattice)
+            return translations.padded_lift(self.components_, lattice)[0]
+        return translations.permutation_filter(sites, lattice)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """``site_0_0``, ``site_0_1`` and so on."""

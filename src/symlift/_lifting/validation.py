@@ -12,11 +12,11 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from symlift._errors import InputError
-from symlift._lattice import Shape
-from symlift._lifting.grids import LEAST_FILLED
+from symlift._core.errors import InputError
+from symlift._core.streaming import is_dask
+from symlift._domains.lattice import Shape
 from symlift._lifting.neural.settings import NeuralSettings
-from symlift._lifting.streaming import is_dask
+from symlift._lifting.placement.grids import LEAST_FILLED
 
 MIXINGS = ("auto", "permutation", "orthogonal", "linear")
 SOLVERS = ("moments", "neural")

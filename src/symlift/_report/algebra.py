@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from symlift._algebra.frame import centred
 from symlift._algebra.summary import sections
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._report.page import literal, render
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._lifting.verdict import MEANINGS
+from symlift._lifting.testing.decision import MEANINGS
 from symlift._report.lifting_layout import layout
 from symlift._report.lifting_operators import evidence, generators, resolution_filter
 from symlift._report.lifting_record import STABLE, facts, set_aside, site_table

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._lifting.estimator import SymmetryLift
 from symlift._report.page import literal
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from symlift._domains.lattice import Lattice
 from symlift._io.source import shorten
-from symlift._lattice import Lattice
 from symlift._lifting.estimator import SymmetryLift
 
 STABLE = 0.9  # the least stability of a site that is not called doubtful

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
+from symlift._core.streaming import require_finite
 from symlift._lifting.estimator import SymmetryLift
-from symlift._lifting.streaming import require_finite
 from symlift._lifting.validation import check_samples
 from symlift._report.lifting_common import GREY, INK, WIDTH, new_figure
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 _CURVES = {
     "loss": "Lifting loss",

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from symlift._dimensions.analysis import ASSUMPTION
+from symlift._dimensions.columns import target_to_si
 from symlift._report.page import literal, render
 from symlift._units import UnitsRegressor
-from symlift._units.analysis import ASSUMPTION
-from symlift._units.columns import target_to_si
 from symlift._units.surface import spaced
 
 _MOST_POINTS = 5000

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from symlift._units.analysis import ASSUMPTION, Analysis
-from symlift._units.dimension import Monomial
+from symlift._dimensions.analysis import ASSUMPTION, Analysis
+from symlift._dimensions.dimension import Monomial
 
 if TYPE_CHECKING:
     from symlift._units import UnitsRegressor

@@ -1,4 +1,4 @@
-"""Dimensions, dimensionless groups, and regression that is indifferent to units."""
+"""Dimensionless groups, and regression that is indifferent to units."""
 
 import lazy_loader
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import constants as codata
 
-from symlift._units import linalg
-from symlift._units.analysis import times
-from symlift._units.dimension import Dimension, Monomial
+from symlift._dimensions import rational
+from symlift._dimensions.analysis import times
+from symlift._dimensions.dimension import Dimension, Monomial
+from symlift._dimensions.parsing import parse_unit
 from symlift._units.hidden import Finding
 from symlift._units.layout import log_product
-from symlift._units.parsing import parse_unit
 
 _NAMED = (
     ("G", "gravitational constant", codata.G, "m^3/(kg*s^2)"),
@@ -112,7 +112,7 @@ def describe(
     """``columns`` and ``values`` hold the inputs and then the target, in SI."""
     fixed = [dimension for _, dimension in known.values()]
     inputs, input_dimensions = list(columns)[:-1], list(columns.values())[:-1]
-    frozen = [linalg.product(input_dimensions, row) for row in finding.frozen]
+    frozen = [rational.product(input_dimensions, row) for row in finding.frozen]
     lifted = [
         _in_terms_of_varying(d, columns, values, [*fixed, *frozen]) for d in finding.dimensions
     ]
@@ -169,7 +169,7 @@ def describe(
 
 
 def _same_class(a: Dimension, b: Dimension, given: Sequence[Dimension]) -> bool:
-    return linalg.rank([*given, a]) == linalg.rank([*given, a, b]) > linalg.rank(given)
+    return rational.rank([*given, a]) == rational.rank([*given, a, b]) > rational.rank(given)
 
 
 def _in_terms_of_varying(
@@ -182,15 +182,17 @@ def _in_terms_of_varying(
     varying = [
         d for d, spread in zip(columns.values(), np.ptp(values, axis=0), strict=True) if spread
     ]
-    reduced = [linalg.modulo(d, constant) for d in varying]
-    powers = next(linalg.minimal_solutions(reduced, linalg.modulo(dimension, constant)), None)
-    return dimension if powers is None else linalg.product(varying, powers)
+    reduced = [rational.modulo(d, constant) for d in varying]
+    powers = next(rational.minimal_solutions(reduced, rational.modulo(dimension, constant)), None)
+    return dimension if powers is None else rational.product(varying, powers)
 
 
 def _simplest_member(dimension: Dimension, known: Sequence[Dimension]) -> Dimension:
-    members = [dimension, linalg.simplest_modulo(dimension, known)]
-    whole = min((linalg.primitive(member.exponents) for member in members), key=linalg.complexity)
-    member = linalg.product(linalg.BASES, whole)
+    members = [dimension, rational.simplest_modulo(dimension, known)]
+    whole = min(
+        (rational.primitive(member.exponents) for member in members), key=rational.complexity
+    )
+    member = rational.product(rational.BASES, whole)
     inverted = member**-1 in [parse_unit(unit).dimension for *_, unit in _NAMED]
     return member**-1 if inverted else member
 
@@ -233,9 +235,11 @@ def _convention(
     """A product of this dimension, without the target if possible, and its median size."""
     names = [*known, *columns]
     dimensions = [*(d for _, d in known.values()), *columns.values()]
-    if linalg.solve(dimensions[:-1], dimension) is not None:
+    if rational.solve(dimensions[:-1], dimension) is not None:
         dimensions[-1] = Dimension()
-    powers = min(islice(linalg.minimal_solutions(dimensions, dimension), 20), key=linalg.complexity)
+    powers = min(
+        islice(rational.minimal_solutions(dimensions, dimension), 20), key=rational.complexity
+    )
     table = np.hstack([np.tile([value for value, _ in known.values()], (len(values), 1)), values])
     with np.errstate(divide="ignore"):
         logs = log_product(np.log(np.abs(table)), np.array([powers], float))
@@ -249,7 +253,7 @@ def _named(dimension: Dimension, value: float, known: Constants) -> dict[str, st
     multiples = {}
     for symbol, title, size, unit in _NAMED:
         if _same_class(other := parse_unit(unit).dimension, dimension, given):
-            powers = linalg.solve([other, *given], dimension)
+            powers = rational.solve([other, *given], dimension)
             assert powers is not None
             factor = np.exp(np.log(value) - np.log([size, *sizes]) @ np.array(powers, float))
             multiples[title] = times(f"{factor:.4g}", Monomial.of([symbol, *known], powers))

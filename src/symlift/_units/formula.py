@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from symlift._units import linalg
-from symlift._units.analysis import times
+from symlift._dimensions import rational
+from symlift._dimensions.analysis import times
+from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
 from symlift._units.constants import Constants
-from symlift._units.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
 from symlift._units.law import line, reduce
 from symlift._units.layout import Layout, exact, log_product
 from symlift._units.parity import Parity, fold, with_signs
@@ -135,9 +135,9 @@ class Symbols:
 
     def monomial(self, exponents: Sequence[Fraction], dimension: Dimension) -> Monomial:
         """These powers of the factors, times the constants that bring them to ``dimension``."""
-        lacking = dimension / linalg.product(self.dimensions, exponents)
+        lacking = dimension / rational.product(self.dimensions, exponents)
         available = [d for _, d in self.constants.values()]
-        powers = next(linalg.minimal_solutions(available, lacking))
+        powers = next(rational.minimal_solutions(available, lacking))
         return Monomial.of([*self.names, *self.constants], [*exponents, *powers])
 
     def _log_reference(self, monomial: Monomial) -> float:

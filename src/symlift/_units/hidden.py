@@ -13,10 +13,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from symlift._errors import InputError
-from symlift._progress import progress
-from symlift._units import linalg, rounding
-from symlift._units.dimension import DIMENSIONLESS, Dimension
+from symlift._core.errors import InputError
+from symlift._core.progress import progress
+from symlift._dimensions import rational
+from symlift._dimensions.dimension import DIMENSIONLESS, Dimension
+from symlift._units import rounding
 from symlift._units.layout import Design, Layout, lay_out
 from symlift._units.process import RESOLUTION, Tuned, tune
 from symlift._units.selection import exact_fit, first_fit, refine, screen
@@ -39,8 +40,8 @@ class Problem:
     def given(self, constants: Sequence[Dimension]) -> "Problem":
         return replace(
             self,
-            dimensions=[linalg.modulo(d, constants) for d in self.dimensions],
-            target_dimension=linalg.modulo(self.target_dimension, constants),
+            dimensions=[rational.modulo(d, constants) for d in self.dimensions],
+            target_dimension=rational.modulo(self.target_dimension, constants),
         )
 
     def rows(self, chosen: np.ndarray) -> "Problem":
@@ -61,7 +62,7 @@ class Finding:
     dimensions: Sequence[Dimension] = ()
     gain: float = np.inf  # over the best model with fewer constants, if there is one
     rivals: Sequence[tuple[Sequence[Dimension], float]] = ()  # each with how far it is behind
-    frozen: Sequence[linalg.Integers] = ()  # products of columns that did not vary
+    frozen: Sequence[rational.Integers] = ()  # products of columns that did not vary
     tangled: bool = False  # whether columns also vary in step in some less simple way
     adequate: bool = True  # whether it fits about as well as a model that ignores units
 
@@ -111,9 +112,9 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     """The best ``count`` hidden dimensions, or as many as the evidence asks for if it is None."""
     frozen, tangled = _frozen(problem)
     # A product of columns that never varies does all that a constant of its dimension would.
-    problem = problem.given([linalg.product(problem.dimensions, row) for row in frozen])
+    problem = problem.given([rational.product(problem.dimensions, row) for row in frozen])
     everything = [*problem.dimensions, problem.target_dimension]
-    basis = [everything[i] for i in linalg.independent(everything)]
+    basis = [everything[i] for i in rational.independent(everything)]
     if count is not None and count > len(basis):
         raise InputError(
             f"hidden_constants={count}, but these data leave room for at most {len(basis)}: "
@@ -147,7 +148,7 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     if (design := problem.design()) and design.informative.all():
         current = _Trial([], design, refine(first_fit(design), design), price=0)
 
-    coordinates = np.array([linalg.solve(basis, d) for d in everything], float)
+    coordinates = np.array([rational.solve(basis, d) for d in everything], float)
     imbalance = _euler_terms(free, free_layout, problem) @ coordinates
     leading = np.linalg.svd(imbalance.T @ imbalance)[2]
     unconstrained = _Trial(basis, free_design, free, price=0)
@@ -175,7 +176,7 @@ def _ranked(
         candidates = list(dict.fromkeys([*candidates, tuple(map(tuple, axes.tolist()))]))
     trials = []
     for rows in progress(candidates, "Trying constants", verbose):
-        dimensions = [linalg.product(basis, row) for row in rows]
+        dimensions = [rational.product(basis, row) for row in rows]
         design = problem.given(dimensions).design()
         if design and design.informative.all():
             price = sum(map(rounding.cost, rows))
@@ -201,7 +202,7 @@ def _euler_terms(fit: Tuned, layout: Layout, problem: Problem) -> np.ndarray:
     return terms / np.maximum(sizes, np.quantile(sizes, 0.8) or 1)[:, None]
 
 
-def _frozen(problem: Problem) -> tuple[list[linalg.Integers], bool]:
+def _frozen(problem: Problem) -> tuple[list[rational.Integers], bool]:
     """Simple products of columns that never vary, and whether there are other such products."""
     plain = np.setdiff1d(np.arange(len(problem.dimensions)), problem.signed)
     logs = np.log(problem.relative[:, plain])
@@ -212,6 +213,6 @@ def _frozen(problem: Problem) -> tuple[list[linalg.Integers], bool]:
         exponents[plain] = [Fraction(e).limit_denominator(6) for e in row]
         if np.std(logs @ exponents[plain].astype(float)) > 1e-5:
             tangled = True
-        elif not linalg.product(problem.dimensions, list(exponents)).is_dimensionless:
-            frozen.append(linalg.primitive(list(exponents)))
+        elif not rational.product(problem.dimensions, list(exponents)).is_dimensionless:
+            frozen.append(rational.primitive(list(exponents)))
     return frozen, tangled

@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
+from symlift._dimensions.rational import Exponents
 from symlift._units import rounding
 from symlift._units.layout import Design, Layout, typical
-from symlift._units.linalg import Exponents
 from symlift._units.process import Process, Tuned, start, tune
 from symlift._units.selection import (
     best,

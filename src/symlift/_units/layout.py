@@ -15,8 +15,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from symlift._units import linalg
-from symlift._units.dimension import DIMENSIONLESS, Dimension
+from symlift._dimensions import rational
+from symlift._dimensions.dimension import DIMENSIONLESS, Dimension
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Layout:
     widths: np.ndarray  # (s,): the typical size of each ratio
     scale: np.ndarray  # (factors,)
 
-    def exact(self, powers: Sequence[Fraction], *, scaled: bool = False) -> linalg.Exponents:
+    def exact(self, powers: Sequence[Fraction], *, scaled: bool = False) -> rational.Exponents:
         """A product of powers of the groups, and of the scale if asked, over the factors."""
         rows = [*zip(powers, self.groups, strict=True), (Fraction(scaled), self.scale)]
         return tuple(np.sum([power * np.array(exact(row)) for power, row in rows], axis=0))
@@ -96,7 +96,7 @@ def lay_out(
     factors = [DIMENSIONLESS if j in signed else d for j, d in enumerate(dimensions)]
     terms, term_norm = [], []
     for j in signed:
-        if linalg.solve(factors, dimensions[j]) is not None:
+        if rational.solve(factors, dimensions[j]) is not None:
             continue
         for i in signed:
             powers = _simplest([*factors, dimensions[j]], dimensions[i])
@@ -112,7 +112,7 @@ def lay_out(
         return None
     size = len(factors)
     plain = np.setdiff1d(np.arange(n_columns), signed)
-    lattice = linalg.null_lattice([dimensions[j] for j in plain])
+    lattice = rational.null_lattice([dimensions[j] for j in plain])
     groups = np.zeros((len(lattice), size))
     groups[:, plain] = np.reshape(lattice, (len(lattice), len(plain)))
     divisors = [_simplest(factors, dimensions[j]) for j in signed]
@@ -129,7 +129,7 @@ def lay_out(
     return replace(layout, widths=np.array([typical(ratio) for ratio in ratios.T]))
 
 
-def exact(exponents: np.ndarray) -> linalg.Exponents:
+def exact(exponents: np.ndarray) -> rational.Exponents:
     """The fractions that these floating-point exponents stand for."""
     return tuple(Fraction(e).limit_denominator(10_000) for e in exponents)
 
@@ -161,8 +161,8 @@ def snap(values: np.ndarray) -> np.ndarray:
     return np.ldexp(np.round(mantissa * 2.0**30), exponent - 30)
 
 
-def _simplest(dimensions: Sequence[Dimension], target: Dimension) -> linalg.Exponents | None:
-    return next(linalg.minimal_solutions(dimensions, target), None)
+def _simplest(dimensions: Sequence[Dimension], target: Dimension) -> rational.Exponents | None:
+    return next(rational.minimal_solutions(dimensions, target), None)
 
 
 def _padded(exponents: Sequence[Fraction], width: int) -> np.ndarray:

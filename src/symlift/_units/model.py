@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
+from symlift._dimensions.analysis import analyse
+from symlift._dimensions.columns import Columns
+from symlift._dimensions.dimension import Dimension, Unit
 from symlift._units import rounding
-from symlift._units.analysis import analyse
-from symlift._units.columns import Columns
 from symlift._units.constants import Constants, HiddenConstant, describe
-from symlift._units.dimension import Dimension, Unit
 from symlift._units.formula import Accuracy, Law, Symbols, find_law
 from symlift._units.hidden import NEARLY_ZERO, Problem, search
 from symlift._units.inner import Borrowed, Calibration, fit_borrowed, fit_default

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._dimensions.rational import Exponents
 from symlift._units.layout import Design, Layout
-from symlift._units.linalg import Exponents
 
 
 @dataclass(frozen=True)

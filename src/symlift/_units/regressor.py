@@ -10,19 +10,19 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from symlift._archive import Arrays, State, Storable
-from symlift._errors import InputError
-from symlift._random import Seed, generator
-from symlift._units import storage
-from symlift._units.analysis import analyse, notes_on, read_constants, times
-from symlift._units.columns import (
+from symlift._core.archive import Arrays, State, Storable
+from symlift._core.errors import InputError
+from symlift._core.random import Seed, generator
+from symlift._dimensions.analysis import analyse, notes_on, read_constants, times
+from symlift._dimensions.columns import (
     Columns,
     declared_target,
     did_you_mean,
     remember_features,
     target_to_si,
 )
-from symlift._units.dimension import Monomial, symbol
+from symlift._dimensions.dimension import Monomial, symbol
+from symlift._units import storage
 from symlift._units.formula import Law
 from symlift._units.inner import Borrowed
 from symlift._units.model import FEWEST_ROWS, Model, Setting, fit_model

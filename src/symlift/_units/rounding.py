@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.linalg import qr
 
-from symlift._units.linalg import Integers, primitive
+from symlift._dimensions.rational import Integers, primitive
 
 T = TypeVar("T")
 

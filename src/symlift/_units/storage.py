@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from symlift._archive import Arrays, State
-from symlift._errors import InputError
-from symlift._units.columns import Columns
+from symlift._core.archive import Arrays, State
+from symlift._core.errors import InputError
+from symlift._dimensions.columns import Columns
+from symlift._dimensions.dimension import Dimension, Monomial, Unit
 from symlift._units.constants import HiddenConstant
-from symlift._units.dimension import Dimension, Monomial, Unit
 from symlift._units.formula import Accuracy, Law
 from symlift._units.inner import Calibration
 from symlift._units.layout import Layout

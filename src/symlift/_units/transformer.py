@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._errors import InputError
-from symlift._units.analysis import analyse, read_constants
-from symlift._units.columns import Columns, remember_features
-from symlift._units.dimension import Monomial
+from symlift._core.errors import InputError
+from symlift._dimensions.analysis import analyse, read_constants
+from symlift._dimensions.columns import Columns, remember_features
+from symlift._dimensions.dimension import Monomial
 from symlift._units.layout import log_product
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.constants import c, h, k
 
-from symlift._errors import InputError
-from symlift._random import Seed, generator
+from symlift._core.errors import InputError
+from symlift._core.random import Seed, generator
 
 _FAINTEST = 1e6  # W/m^3
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.fft import dst
 from scipy.stats import ortho_group
 
-from symlift._errors import InputError
-from symlift._random import Seed, generator
+from symlift._core.errors import InputError
+from symlift._core.random import Seed, generator
 
 MIXINGS = ("none", "shuffle", "dst", "rotation", "distortion")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.integrate import solve_ivp
 
-from symlift._errors import InputError
-from symlift._random import Seed, generator
+from symlift._core.errors import InputError
+from symlift._core.random import Seed, generator
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 from sklearn.datasets import load_sample_images
 
-from symlift._errors import InputError, require
-from symlift._random import Seed, generator
+from symlift._core.errors import InputError, require
+from symlift._core.random import Seed, generator
 
 _MOST_PULSES = 10
 _BLOCK = 20_000

@@ -1,6 +1,6 @@
 """The PyTorch modules behind ``EquivariantRegressor`` and ``EquivariantDynamics``."""
 
-from symlift._errors import require
+from symlift._core.errors import require
 
 require("torch", "torch", "symlift.nn.equivariant")
 

@@ -1,6 +1,6 @@
 """PyTorch modules for lifting: the trainable layer, its loss estimators, and a fitted lift."""
 
-from symlift._errors import require
+from symlift._core.errors import require
 
 require("torch", "torch", "symlift.nn.lifting")
 

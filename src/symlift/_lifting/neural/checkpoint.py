@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from symlift._archive import Arrays, State, read_archive, write_archive
-from symlift._errors import InputError
-from symlift._files import PathLike
+from symlift._core.archive import Arrays, State, read_archive, write_archive
+from symlift._core.errors import InputError
+from symlift._core.files import PathLike
 
 _KIND = "NeuralCheckpoint"
 _HISTORY = "history/"

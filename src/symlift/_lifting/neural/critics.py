@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 from symlift._lifting.neural.layer import lattice_shape
 
 _EMBEDDING = 4  # d_e of equation 40

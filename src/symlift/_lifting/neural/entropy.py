@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _RANK_SHARPNESS = 3.3  # α of equation 39

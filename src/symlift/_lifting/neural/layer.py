@@ -8,7 +8,7 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 _SMALL_PHASE = 1e-3  # appendix F.4
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, distributed
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import torch
 
+from symlift._core.progress import progress
 from symlift._lifting.neural.checkpoint import Checkpoint, Progress
 from symlift._lifting.neural.objective import CURVES
 from symlift._lifting.neural.trainer import Trainer
-from symlift._progress import progress
 
 _BLOCK = 25  # steps between looks at the losses, each of which waits for the device
 _MAX_BLOCKS = 1000

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
-from symlift._errors import InputError
+from symlift._core.errors import InputError
 
 # Table 2, with 100 batches to the epoch. The paper reports padding from 6 to 63 as equally good.
 _PAPER: dict[str, Any] = {

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symlift._archive import Arrays
+from symlift._core.archive import Arrays
 from symlift._lifting.neural.objective import Objective
 from symlift._lifting.neural.parallel import Team
 from symlift._lifting.neural.schedule import Schedule

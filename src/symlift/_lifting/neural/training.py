@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import torch
 
-from symlift._archive import Arrays, State
-from symlift._errors import InputError
+from symlift._core.archive import Arrays, State
+from symlift._core.errors import InputError
 from symlift._lifting.neural.checkpoint import Checkpoint, Progress
 from symlift._lifting.neural.layer import lattice_shape
 from symlift._lifting.neural.objective import Objective

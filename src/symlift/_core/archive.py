@@ -1,0 +1,71 @@
+"""The model file: one .npz of plain arrays and a versioned JSON header, with no pickle."""
+
+import json
+import zipfile
+import zlib
+from typing import Any, Self
+
+import numpy as np
+
+from symlift._core.errors import InputError
+from symlift._core.files import PathLike, staged_file
+
+FORMAT_VERSION = 1
+_HEADER = "symlift.json"
+
+State = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+
+class Storable:
+    """Gives an estimator ``save``; ``symlift.load`` is the way back."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one ``.npz`` file, atomically and without pickle."""
+        kind = next(cls for cls in type(self).__mro__ if Storable in cls.__bases__)
+        write_archive(path, kind.__name__, *self._export())
+
+    def _export(self) -> tuple[State, Arrays]:
+        """Everything needed to rebuild the fitted model: JSON values, and numeric arrays."""
+        raise NotImplementedError
+
+    @classmethod
+    def _restore(cls, state: State, arrays: Arrays) -> Self:
+        """The inverse of ``_export``."""
+        raise NotImplementedError
+
+
+def write_archive(path: PathLike, kind: str, state: State, arrays: Arrays) -> None:
+    header = {"format_version": FORMAT_VERSION, "kind": kind, "state": state}
+    text = json.dumps(header, default=_plain).encode()
+    members: dict[str, Any] = {_HEADER: np.frombuffer(text, np.uint8), **arrays}
+    with staged_file(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **members)
+
+
+def read_archive(path: PathLike) -> tuple[str, State, Arrays]:
+    """The kind, state and arrays of a model file."""
+    try:
+        with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            if _HEADER not in archive:
+                raise InputError(f"{path} holds arrays, but is not a symlift model.")
+            header = json.loads(archive[_HEADER].tobytes())
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {header['format_version']}, and this symlift "
+                    f"reads up to version {FORMAT_VERSION}. Upgrade symlift to open it."
+                )
+            arrays = {name: archive[name] for name in archive if name != _HEADER}
+        return header["kind"], header["state"], arrays
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} is empty, truncated or not a symlift model file ({error})."
+        ) from error
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise InputError(f"A model file holds no Python objects, so {value!r} cannot be saved.")

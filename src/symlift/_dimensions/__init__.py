@@ -1,0 +1,1 @@
+"""Dimensions, the text of units, and dimensional analysis."""

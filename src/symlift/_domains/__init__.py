@@ -1,0 +1,1 @@
+"""The spaces that a signal can live on, and their groups."""

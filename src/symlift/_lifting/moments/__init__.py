@@ -1,0 +1,1 @@
+"""From rows of samples to second moments and similarities between channels."""

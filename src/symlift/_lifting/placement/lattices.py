@@ -1,0 +1,141 @@
+"""Choosing the lattice, and each feature's site on it, from the correlations between features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from symlift._domains.lattice import Lattice, Shape
+from symlift._lifting.moments.channels import affinity, polarity
+from symlift._lifting.placement.grids import grid_layouts
+from symlift._lifting.placement.growth import adjacent_pairs
+from symlift._lifting.placement.seating import Layout, close_rings, misfit, polish
+from symlift._lifting.placement.seriation import line_layouts
+
+_NEAREST = 48
+_AXIS_PRICE = 1.25  # a further axis must cut the misfit by this factor
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The best layout, the features' polarity, and the best lattice among the others tried."""
+
+    layout: Layout
+    signs: np.ndarray
+    misfit: float
+    runner_up: tuple[Lattice, float] | None
+
+    @classmethod
+    def as_given(cls, correlations: np.ndarray, lattice: Lattice) -> Self:
+        """For features that are in lattice order already: only which axes close is found."""
+        signs = np.ones(lattice.n_sites)
+        z = affinity(correlations, signs)
+        layout = close_rings(z, Layout(lattice, np.arange(lattice.n_sites)))
+        score, other = _other_closure(z, layout)
+        return cls(layout, signs, misfit(z, layout), (other.lattice, score))
+
+
+def place(
+    correlations: np.ndarray,
+    shape: Shape | None,
+    noise: float,
+    rng: np.random.Generator,
+    spare: int = 0,
+) -> Placement:
+    """Place features on ``shape``, or on the best lattice of up to three axes if that is None.
+
+    ``noise`` is the standard error of one correlation. Without a shape, a line may have up to
+    ``spare`` empty sites.
+    """
+    signs = polarity(correlations)
+    z = affinity(correlations, signs)
+    ranked = sorted(
+        _proposals(z, shape, noise, rng, spare),
+        key=lambda scored: scored[0] * _AXIS_PRICE ** scored[1].lattice.ndim,
+    )
+    score, layout = ranked[0]
+    if (signs < 0).any():
+        # Neighbours may truly be anticorrelated: turn no channel over unless that helps.
+        as_recorded = misfit(affinity(correlations, np.ones(len(z))), layout)
+        if as_recorded <= 1.5 * score:
+            signs = np.ones(len(z))
+    runner_up = None
+    if shape is None:
+        layout = _long_axis_last(layout)
+        others = (r for r in ranked if sorted(r[1].lattice.axes) != sorted(layout.lattice.axes))
+        rival_score, rival = next(others, None) or _other_closure(z, layout)
+        runner_up = _long_axis_last(rival).lattice, rival_score
+    return Placement(_facing_forward(layout), signs, score, runner_up)
+
+
+def nearest_features(z: np.ndarray, count: int) -> np.ndarray:
+    """For each feature, up to ``count`` others in order of falling affinity."""
+    count, found = min(count, len(z) - 1), []
+    for first in range(0, len(z), 1024):
+        distance = -z[first : first + 1024]
+        rows = np.arange(len(distance))[:, None]
+        distance[rows, first + rows] = np.inf
+        near = np.argpartition(distance, count - 1, axis=1)[:, :count]
+        found.append(near[rows, np.argsort(distance[rows, near], axis=1, kind="stable")])
+    return np.concatenate(found)
+
+
+def _proposals(
+    z: np.ndarray, shape: Shape | None, noise: float, rng: np.random.Generator, spare: int
+) -> Iterator[tuple[float, Layout]]:
+    """Polished layouts with their misfit. The search ends early at one that is flawless."""
+    nearest = nearest_features(z, _NEAREST)
+    adjacent = adjacent_pairs(z, nearest)
+    settled = False
+    for ndim in [len(shape)] if shape else [3, 2, 1]:
+        if ndim == 1:
+            starts = line_layouts(z, nearest, shape[0] if shape else None, spare)
+        elif settled:
+            continue
+        else:
+            starts = grid_layouts(z, nearest, adjacent, ndim, shape, rng)
+        for start in starts:
+            # Once the search is settled, a line serves only as the runner-up.
+            layout = start if settled else polish(z, start, noise)
+            yield misfit(z, layout), layout
+            settled = settled or _flawless(z, layout, adjacent)
+            if settled:
+                break
+
+
+def _flawless(z: np.ndarray, layout: Layout, adjacent: np.ndarray) -> bool:
+    """Whether the lattice's links are exactly the strongest of the adjacent pairs."""
+    links = np.sort(layout.pairs(layout.lattice.links()), axis=0)
+    a, b = adjacent.T
+    observed = adjacent[(a < b) & (z[a, b] >= z[links[0], links[1]].min(initial=np.inf) - 1e-5)]
+    return set(zip(*links.tolist(), strict=True)) == set(map(tuple, observed.tolist()))
+
+
+def _other_closure(z: np.ndarray, layout: Layout) -> tuple[float, Layout]:
+    periodic = (*layout.lattice.periodic[:-1], not layout.lattice.periodic[-1])
+    other = replace(layout, lattice=Lattice(layout.lattice.shape, periodic))
+    return misfit(z, other), other
+
+
+def _long_axis_last(layout: Layout) -> Layout:
+    order = np.argsort(layout.lattice.shape, kind="stable")
+    lattice = Lattice.from_axes(layout.lattice.axes[axis] for axis in order)
+    positions = layout.lattice.coordinates[layout.sites][:, order]
+    return Layout(lattice, np.ravel_multi_index(positions.T, lattice.shape))
+
+
+def _facing_forward(layout: Layout) -> Layout:
+    """Fix what the data leave free, so that features already in order stay in that order."""
+    lattice = layout.lattice
+    positions = lattice.coordinates[layout.sites]
+    trend = np.arange(len(positions)) - (len(positions) - 1) / 2
+    for axis, (size, ring) in enumerate(lattice.axes):
+        forward = (positions[:, axis] - ring * positions[0, axis]) % size
+        backward = -forward % size if ring else size - 1 - forward
+        positions[:, axis] = max(forward, backward, key=lambda values: trend @ values)
+    order = np.arange(lattice.ndim)
+    for kind in set(lattice.axes):
+        alike = np.array([axis == kind for axis in lattice.axes])
+        order[alike] = order[alike][np.argsort(-trend @ positions[:, alike], kind="stable")]
+    return Layout(lattice, np.ravel_multi_index(positions[:, order].T, lattice.shape))

@@ -1,0 +1,1 @@
+"""Judging an answer on rows that did not choose it."""

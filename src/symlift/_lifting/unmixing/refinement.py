@@ -1,0 +1,168 @@
+"""Rotating an ordered frame until the lifted signal's moments are shift invariant.
+
+Each step measures the moments of ``stationarity`` in one pass, holds their nonlinear factors fixed,
+and solves the resulting linear least-squares problem for a small rotation. An all-pass filter shows
+only at the edges and would take hundreds of such steps, so near the answer they are extrapolated.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from symlift._core.linalg import cayley, power
+from symlift._core.progress import progress
+from symlift._domains.lattice import Lattice
+from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.unmixing.stationarity import (
+    LocalMoment,
+    ShiftFit,
+    block_products,
+    local_moments,
+    stationary_covariance,
+)
+
+_LARGEST_TURN = 0.7
+_NEAR = 0.06  # turn below which steps are extrapolated
+_MEMORY = 8
+
+
+@dataclass(frozen=True)
+class Refined:
+    """The frame, with how far it is from shift invariance and how the iteration ended.
+
+    ``rotation`` is orthogonal; ``frame`` equals it unless the mixing is linear. ``misfit`` is
+    relative to the size of the moments, and ``excess`` to their sampling noise.
+    """
+
+    rotation: np.ndarray
+    frame: np.ndarray
+    misfit: float
+    excess: float
+    last_turn: float
+    n_iter: int
+
+
+def refine(
+    cloud: Cloud,
+    rotation: np.ndarray,
+    lattice: Lattice,
+    *,
+    n_samples: int,
+    max_iter: int,
+    tolerance: float,
+    linear: bool = False,
+    firm: bool = False,
+    verbose: bool = False,
+) -> Refined:
+    """Refine on the first ``n_samples`` training rows, until a row turns by ``tolerance`` radians.
+
+    Far from the answer the nonlinear moments can pull the wrong way, so a ``firm`` refinement gives
+    the covariance far more than its statistical weight. With ``linear``, the frame is recoloured to
+    an exactly shift-invariant covariance, and the covariance only says, weakly, that the mixing is
+    nearly orthogonal.
+    """
+    z = cloud.training[:n_samples]
+    halves, deviations = np.array_split(z, 2), np.sqrt(cloud.variances)
+    weight = (0.2 if firm else 10 * cloud.size / len(z)) if linear else 30 if firm else 2
+    stationary, turns, extrapolate = None, [np.inf] * 8, _Anderson()
+    for step in progress(range(max_iter + 1), "Refining", verbose):
+        covariance = cloud.covariance(rotation)
+        stationary = stationary_covariance(covariance, lattice, stationary)
+        frame = power(stationary, 0.5) @ rotation / deviations if linear else rotation
+        moments = local_moments(halves, frame * deviations, lattice, stationary)
+        stalled = step >= 10 and min(turns[-4:]) > 0.8 * min(turns[-8:-4])
+        if step == max_iter or turns[-1] < tolerance or stalled:
+            break
+        plain = local_moments(halves, frame * deviations, lattice, stationary, sharpened=False)
+        change = _gauss_newton(covariance, stationary, moments + plain, lattice, weight, linear)
+        change = extrapolate(change)
+        change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
+        extrapolate.taken.append(change.ravel())
+        rotation = cayley(change) @ rotation
+        turns.append(float(np.linalg.norm(change) / cloud.size**0.5))
+    departure, whole = block_products(moments)
+    noise = departure.trace() - 2 * departure[0, 1]
+    misfit, excess = departure.sum() / whole.sum(), departure.sum() / noise
+    return Refined(rotation, frame, float(misfit), float(excess), turns[-1], step)
+
+
+class _Anderson:
+    """Anderson's acceleration: the step that recent ones, taken as linear, say would be the last.
+
+    Steps too large for that are shortened for as long as they swing back and forth.
+    """
+
+    def __init__(self) -> None:
+        self.proposed: list[np.ndarray] = []
+        self.taken: list[np.ndarray] = []
+        self.pace = 1.0
+
+    def __call__(self, change: np.ndarray) -> np.ndarray:
+        size = np.linalg.norm(change)
+        if self.taken:
+            onward = np.vdot(change, self.taken[-1]) / (size * np.linalg.norm(self.taken[-1]))
+            self.pace = float(np.clip(self.pace * (1.2 + 0.7 * onward), 0.2, 1))
+        worse = self.proposed and size > 2 * np.linalg.norm(self.proposed[-1])
+        if worse or size > _NEAR * len(change) ** 0.5:
+            self.proposed.clear()
+        self.proposed = [*self.proposed[1 - _MEMORY :], change.ravel().copy()]
+        if len(self.proposed) == 1:
+            return change * self.pace
+        gains = np.diff(self.proposed, axis=0)
+        weights = np.linalg.lstsq(gains.T, change.ravel(), rcond=1e-3)[0]
+        leap = weights @ (gains + self.taken[-len(gains) :])
+        return change - leap.reshape(change.shape) * min(1, 10 * size / np.linalg.norm(leap))
+
+
+def _gauss_newton(
+    covariance: np.ndarray,
+    stationary: np.ndarray,
+    moments: list[LocalMoment],
+    lattice: Lattice,
+    weight: float,
+    linear: bool,
+) -> np.ndarray:
+    """The antisymmetric A for which y → (I + A) y best cancels the moments' departures.
+
+    The covariance T changes by AT − TA, and a moment M by M·Aᵀ, or by M·T^(−1/2)·Aᵀ·T^(1/2) if the
+    frame is recoloured. In the eigenvectors of T the normal equations are nearly diagonal.
+    """
+    d = len(covariance)
+    values, vectors = np.linalg.eigh(stationary)
+    precision = (vectors / values) @ vectors.T
+    second = ShiftFit(lattice, precision, precision)
+    observed = [np.mean(moment.blocks, axis=0) for moment in moments]
+    colour = np.sqrt(values) if linear else np.ones(d)
+    before = [m.fit.nearest(M) @ vectors / colour for m, M in zip(moments, observed, strict=True)]
+    after = (vectors * colour).T
+    gaps = values - values[:, None]
+
+    def pull(second_order: np.ndarray, higher: list[np.ndarray]) -> np.ndarray:
+        total = weight / 2 * gaps * (vectors.T @ second.gradient(second_order) @ vectors)
+        for moment, matrix, factor in zip(moments, higher, before, strict=True):
+            total += after @ moment.fit.gradient(matrix).T @ factor
+        return (total - total.T).ravel() / 2
+
+    strength = sum(
+        np.sum(factor * (moment.fit.left @ factor), axis=0)
+        for moment, factor in zip(moments, before, strict=True)
+    )
+    stiffness = np.outer(colour**2 / values, strength)
+    damping = (0.01 if linear else 0.001) * stiffness.diagonal().mean() + 1e-12
+    diagonal = weight / 2 * gaps**2 / np.outer(values, values) + (stiffness + stiffness.T) / 2
+
+    def normal(flat: np.ndarray) -> np.ndarray:
+        change = flat.reshape(d, d)
+        higher = [factor @ change.T @ after for factor in before]
+        return pull(vectors @ (gaps * change) @ vectors.T, higher) + damping * flat
+
+    size = (d * d, d * d)
+    solution, _ = cg(
+        LinearOperator(size, normal, dtype=float),
+        -pull(covariance, observed),
+        M=LinearOperator(size, lambda flat: flat / (diagonal.ravel() + damping), dtype=float),
+        rtol=0.005,
+        maxiter=100 if d <= 100 else 30,
+    )
+    return vectors @ solution.reshape(d, d) @ vectors.T
