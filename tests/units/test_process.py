@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from symlift._units.layout import Design
-from symlift._units.process import Objective, radial, start
-from symlift._units.surface import condition
+from symlift._units.gp.process import Objective, radial, start
+from symlift._units.gp.surface import condition
+from symlift._units.scaling import Design
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def design():
 def test_the_gradient_matches_finite_differences(design, logarithmic, metric, floored):
     process = start(design, logarithmic=logarithmic, warp=0.3, floored=floored)
     process = replace(process, metric=np.array(metric))
-    objective = Objective(process, design, bends=True, plane=True)
+    objective = Objective(process, design, box_cox=True, plane=True)
     at = objective.pack(process)
     steps = 1e-6 * np.eye(len(at))
     numeric = [(objective(at + step)[0] - objective(at - step)[0]) / 2e-6 for step in steps]
@@ -34,7 +34,7 @@ def test_left_out_errors_match_the_textbook_formula(design, floored):
     process = start(design, logarithmic=True, floored=floored)
     noise = process.noise + process.floor * np.exp(-2 * process.log_size(design))
     surface = condition(process, design)
-    points = process.project(process.bend(design.features)[0])
+    points = process.project(process.box_cox(design.features)[0])
     rest = surface.basis(design)[:, len(surface.centres) :]
     inverse = np.linalg.inv(radial(points, points) + rest @ rest.T + np.diag(noise))
     expected = inverse @ (process.link(design) - surface.level) / inverse.diagonal()

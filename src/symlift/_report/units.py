@@ -13,7 +13,7 @@ from symlift._dimensions.analysis import ASSUMPTION
 from symlift._dimensions.columns import target_to_si
 from symlift._report.page import literal, render
 from symlift._units import UnitsRegressor
-from symlift._units.surface import spaced
+from symlift._units.gp.surface import spaced
 
 _MOST_POINTS = 5000
 _INK, _ACCENT = "#1f5fa8", "#b42318"

@@ -8,11 +8,11 @@ from scipy.stats import t as student
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from symlift._units.layout import Design
-from symlift._units.patch import boost, on_grid
-from symlift._units.process import Process, start
-from symlift._units.selection import extend, gross, links, refine, screen
-from symlift._units.surface import Surface, spaced
+from symlift._units.gp.patch import boost, on_grid
+from symlift._units.gp.process import Process, start
+from symlift._units.gp.selection import extend, gross, links, refine, screen
+from symlift._units.gp.surface import Surface, spaced
+from symlift._units.scaling import Design
 
 _MOST_SCORES = 2000
 _MOST_SURFACE_ROWS = 12_000

@@ -12,13 +12,15 @@ from symlift._dimensions.analysis import analyse
 from symlift._dimensions.columns import Columns
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._units import rounding
-from symlift._units.constants import Constants, HiddenConstant, describe
-from symlift._units.formula import Accuracy, Law, Symbols, find_law
-from symlift._units.hidden import NEARLY_ZERO, Problem, search
+from symlift._units.accuracy import Accuracy
+from symlift._units.constants.hidden import NEARLY_ZERO, Problem, search
+from symlift._units.constants.naming import Constants, HiddenConstant, describe
+from symlift._units.gp.surface import Surface
 from symlift._units.inner import Borrowed, Calibration, fit_borrowed, fit_default
-from symlift._units.layout import Design, Layout, snap, typical
-from symlift._units.parity import find_parities
-from symlift._units.surface import Surface
+from symlift._units.laws.law import Law, find_law
+from symlift._units.laws.parity import find_parities
+from symlift._units.laws.symbols import Symbols
+from symlift._units.scaling import Design, Scaling, snap, typical
 
 FEWEST_ROWS = 3
 # Choosing by evidence has a cubic cost, so it uses a sample of the rows.
@@ -52,7 +54,7 @@ class Model:
     setting: Setting
     hidden: Sequence[HiddenConstant]
     references: np.ndarray  # the typical SI value of each column, and then of the target
-    layout: Layout
+    scaling: Scaling
     inner: Surface | Borrowed
     calibration: Calibration
     still: np.ndarray  # (k, d + 1): combinations of the features and 1 that were zero in training
@@ -66,13 +68,13 @@ class Model:
     @property
     def symbols(self) -> Symbols:
         dimensions = self.setting.columns.dimensions
-        return Symbols(dimensions, self.references[:-1], self.constants, self.layout)
+        return Symbols(dimensions, self.references[:-1], self.constants, self.scaling)
 
     def predict(self, values: np.ndarray, level: float | None = None) -> np.ndarray:
         """The target in SI, ``(n,)``, or with a ``level`` its interval, ``(n, 2)``."""
         relative = values / self.references[:-1]
-        design = self.layout.design(relative)
-        check_defined(design, self.layout, relative, self.setting.columns.names)
+        design = self.scaling.design(relative)
+        check_defined(design, self.scaling, relative, self.setting.columns.names)
         rows = design.informative  # the scale of the others is zero, and so is their target
         design = design.rows(rows)
         if (np.abs(design.features @ self.still[:, :-1].T + self.still[:, -1]) > 1e-3).any():
@@ -93,7 +95,7 @@ class Model:
         """``sample`` holds relative rows, with the target last."""
         name, dimension = self.setting.target_name, self.setting.target_unit.dimension
         inputs, target = sample[:, :-1], sample[:, -1]
-        parities = find_parities(self.inner.predict, self.layout, inputs, target)
+        parities = find_parities(self.inner.predict, self.scaling, inputs, target)
         return find_law(
             self.symbols, inputs, target, parities, name, dimension, self.references[-1]
         )
@@ -127,16 +129,16 @@ def fit_model(
         finding = search(part, n_hidden, verbose)
         everything = {**columns, setting.target_name: target_dimension}
         hidden = describe(finding, everything, table, setting.known)
-    layout = problem.given([*known.values(), *(c.dimension for c in hidden)]).layout()
-    if layout is None:
+    scaling = problem.given([*known.values(), *(c.dimension for c in hidden)]).scaling()
+    if scaling is None:
         raise InputError(
             f"{analyse(columns, known, target_dimension).shortfall()} Add it as a column or a "
             "constant, or let the data find it with hidden_constants='auto' "
             "(--hidden-constants auto)."
         )
 
-    design = layout.design(problem.relative, problem.target)
-    check_defined(design, layout, problem.relative, setting.columns.names)
+    design = scaling.design(problem.relative, problem.target)
+    check_defined(design, scaling, problem.relative, setting.columns.names)
     rows = np.flatnonzero(design.informative)
     _check_forced_zeros(design, problem, setting.columns.names)
     design = design.rows(rows)
@@ -152,7 +154,7 @@ def fit_model(
         setting=setting,
         hidden=hidden,
         references=references,
-        layout=layout,
+        scaling=scaling,
         inner=inner.model,
         calibration=inner.calibration,
         still=np.column_stack([still, -still @ design.features.mean(axis=0)]),
@@ -175,15 +177,15 @@ def _references(table: np.ndarray, one_sign: np.ndarray, dimensions: list[Dimens
 
 
 def check_defined(
-    design: Design, layout: Layout, relative: np.ndarray, names: Sequence[Hashable]
+    design: Design, scaling: Scaling, relative: np.ndarray, names: Sequence[Hashable]
 ) -> None:
     """Name the first cell that leaves the model without a value."""
     if design.defined.all():
         return
     row = int(np.argmin(design.defined))
-    exponents = np.vstack([layout.terms, layout.groups, layout.divisors, layout.scale])
+    exponents = np.vstack([scaling.terms, scaling.groups, scaling.divisors, scaling.scale])
     used = exponents[:, : len(names)].any(axis=0)
-    is_signed = np.isin(np.arange(len(names)), layout.signed)
+    is_signed = np.isin(np.arange(len(names)), scaling.signed)
     if (crossed := np.flatnonzero(used & ~is_signed & (relative[row] <= 0))).size:
         name = names[crossed[0]]
         raise CellError(

@@ -23,8 +23,8 @@ from symlift._dimensions.columns import (
 )
 from symlift._dimensions.dimension import Monomial, symbol
 from symlift._units import storage
-from symlift._units.formula import Law
 from symlift._units.inner import Borrowed
+from symlift._units.laws.law import Law
 from symlift._units.model import FEWEST_ROWS, Model, Setting, fit_model
 
 

@@ -11,14 +11,15 @@ from symlift._core.archive import Arrays, State
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import Columns
 from symlift._dimensions.dimension import Dimension, Monomial, Unit
-from symlift._units.constants import HiddenConstant
-from symlift._units.formula import Accuracy, Law
+from symlift._units.accuracy import Accuracy
+from symlift._units.constants.naming import HiddenConstant
+from symlift._units.gp.patch import Patch
+from symlift._units.gp.process import Process
+from symlift._units.gp.surface import Surface
 from symlift._units.inner import Calibration
-from symlift._units.layout import Layout
+from symlift._units.laws.law import Law
 from symlift._units.model import Model, Setting
-from symlift._units.patch import Patch
-from symlift._units.process import Process
-from symlift._units.surface import Surface
+from symlift._units.scaling import Scaling
 
 
 def check_storable(model: Model) -> Surface:
@@ -56,7 +57,7 @@ def export(model: Model, law: Law) -> tuple[State, Arrays]:
         },
     }
     arrays = {"references": model.references, "still": model.still, "outliers": model.outliers}
-    for part in (model.layout, model.calibration, surface, surface.process, surface.patch):
+    for part in (model.scaling, model.calibration, surface, surface.process, surface.patch):
         prefix = _PREFIXES[type(part)]
         arrays |= {prefix + k: np.asarray(v) for k, v in vars(part).items() if not is_dataclass(v)}
     return state, arrays
@@ -87,7 +88,7 @@ def restore(state: State, arrays: Arrays) -> tuple[Model, Law]:
         setting=setting,
         hidden=hidden,
         references=arrays["references"],
-        layout=_read_part(Layout, arrays),
+        scaling=_read_part(Scaling, arrays),
         inner=_read_part(
             Surface, arrays, process=_read_part(Process, arrays), patch=_read_part(Patch, arrays)
         ),
@@ -103,12 +104,12 @@ def restore(state: State, arrays: Arrays) -> tuple[Model, Law]:
         "accuracy": Accuracy(**state["law"]["accuracy"]),
     }
     # Arrays whose shapes do not fit together fail here, while the file can still be blamed.
-    model.inner.band(model.layout.design(np.ones((1, len(names)))), 1)
+    model.inner.band(model.scaling.design(np.ones((1, len(names)))), 1)
     return model, Law(**law)
 
 
 _PREFIXES: dict[type, str] = {
-    Layout: "layout.",
+    Scaling: "layout.",
     Calibration: "calibration.",
     Surface: "surface.",
     Process: "process.",

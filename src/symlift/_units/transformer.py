@@ -10,7 +10,7 @@ from symlift._core.errors import InputError
 from symlift._dimensions.analysis import analyse, read_constants
 from symlift._dimensions.columns import Columns, remember_features
 from symlift._dimensions.dimension import Monomial
-from symlift._units.layout import log_product
+from symlift._units.scaling import log_product
 
 
 class DimensionlessGroups(TransformerMixin, BaseEstimator):

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from symlift._units.layout import Design
-from symlift._units.patch import Patch
-from symlift._units.process import RESOLUTION, Process, radial
+from symlift._units.gp.patch import Patch
+from symlift._units.gp.process import RESOLUTION, Process, radial
+from symlift._units.scaling import Design
 
 _MOST_CENTRES = 600
 _MOST_CANDIDATES = 6000
@@ -39,14 +39,14 @@ class Surface:
         if process.metric.ndim == 1:
             return standard
         axes = np.linalg.svd(process.metric)[2][: min(len(process.metric), 2)]
-        return np.hstack([standard, process.bend(design.features)[0] @ axes.T])
+        return np.hstack([standard, process.box_cox(design.features)[0] @ axes.T])
 
     def basis(self, design: Design) -> np.ndarray:
         """Functions whose weights are independent and of unit variance under the prior."""
-        bent = self.process.bend(design.features)[0]
-        kernel = radial(self.process.project(bent), self.centres)
+        phi = self.process.box_cox(design.features)[0]
+        kernel = radial(self.process.project(phi), self.centres)
         smooth = solve_triangular(self.whitener, kernel.T, lower=True, check_finite=False).T
-        plane = np.column_stack([np.ones(len(bent)), bent / np.sqrt(max(bent.shape[1], 1))])
+        plane = np.column_stack([np.ones(len(phi)), phi / np.sqrt(max(phi.shape[1], 1))])
         trend = (design.trend - self.trend_centre) * self.trend_weight
         return np.hstack([smooth, plane * np.sqrt(self.process.linear), trend])
 
@@ -112,7 +112,7 @@ def condition(process: Process, design: Design) -> Surface:
     n = len(design.target)
     latent = process.link(design)
     level = float(np.average(latent, weights=process.scatter(design) ** -2))
-    points = process.project(process.bend(design.features)[0])
+    points = process.project(process.box_cox(design.features)[0])
     extremes = np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
     candidates = np.union1d(extremes, spaced(n, _MOST_CANDIDATES))
     centres, whitener = _centres(points[candidates], process.noise)

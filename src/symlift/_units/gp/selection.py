@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import rankdata
 
-from symlift._units.layout import Design, typical
-from symlift._units.process import RESOLUTION, Process, Tuned, start, tune
-from symlift._units.surface import HeldOut, Surface, condition, spaced
+from symlift._units.gp.process import RESOLUTION, Process, Tuned, start, tune
+from symlift._units.gp.surface import HeldOut, Surface, condition, spaced
+from symlift._units.scaling import Design, typical
 
 _MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries to learn
 _FEW_ROWS = 12
@@ -20,12 +20,14 @@ def links(design: Design) -> list[bool]:
 
 
 def first_fit(design: Design) -> Tuned:
-    """The better link, with one length for each feature, and bends or a noise floor if they pay."""
+    """The better link and a length for each feature; Box–Cox powers and a floor if they pay."""
     fits: list[Tuned] = []
-    unbent = -np.inf  # the best score without bends
+    plain = -np.inf  # the best score without Box–Cox powers
     for logarithmic in links(design):
-        fits.append(tune(start(design, logarithmic=logarithmic), design, bends=False, max_iter=25))
-        unbent = max(unbent, fits[-1].score)
+        fits.append(
+            tune(start(design, logarithmic=logarithmic), design, box_cox=False, max_iter=25)
+        )
+        plain = max(plain, fits[-1].score)
         if len(design.target) < _FEW_ROWS or exact_fit(fits[-1], design):
             return best(fits)
         if not design.features.size:
@@ -35,9 +37,9 @@ def first_fit(design: Design) -> Tuned:
             return best(fits)
     if _noisier_where_small(best(fits).process, design):
         guesses = [start(design, logarithmic=link, floored=True) for link in links(design)]
-        floored = best([tune(guess, design, bends=False, max_iter=40) for guess in guesses])
+        floored = best([tune(guess, design, box_cox=False, max_iter=40) for guess in guesses])
         fits.append(floored)
-        if design.features.size and floored.score > unbent:
+        if design.features.size and floored.score > plain:
             fits.append(tune(floored.process, design, max_iter=40))
     return best(fits)
 
@@ -66,23 +68,23 @@ def refine(first: Tuned, design: Design) -> Tuned:
     n_features = np.isfinite(diagonal.spread).sum()
     if n_features < 2:
         return best(fits)
-    bends = bool(np.abs(diagonal.warp[: design.n_logs]).any()) or not design.n_logs
+    box_cox = bool(np.abs(diagonal.warp[: design.n_logs]).any()) or not design.n_logs
     mixed = replace(diagonal, metric=np.diag(diagonal.metric), noise=max(diagonal.noise, 1e-6))
     if n_features <= _MOST_FULL_METRIC:
-        fits.append(tune(mixed, design, bends=bends, max_iter=80))
+        fits.append(tune(mixed, design, box_cox=box_cox, max_iter=80))
         mixed = fits[-1].process
     for guess in (truncated(mixed, 1), one_number(design, floored)):
-        fits.append(tune(guess, design, bends=False))
+        fits.append(tune(guess, design, box_cox=False))
     if n_features > 2:
-        fits.append(tune(truncated(mixed, 2), design, bends=bends))
+        fits.append(tune(truncated(mixed, 2), design, box_cox=box_cox))
     return best(fits)
 
 
 def _exponential(design: Design, warp: float) -> Process:
     """A start at which the logarithm of the target is nearly linear in a power of each group."""
     process = start(design, logarithmic=True, warp=warp)
-    bent = np.clip(warp * (design.features - process.centre), -6, 6)[:, : design.n_logs]
-    columns = np.column_stack([design.trend, np.exp(bent)])
+    phi = np.clip(warp * (design.features - process.centre), -6, 6)[:, : design.n_logs]
+    columns = np.column_stack([design.trend, np.exp(phi)])
     size = np.log(design.target)
     fitted = np.linalg.lstsq(columns - columns.mean(axis=0), size - size.mean(), rcond=1e-7)[0]
     enough = len(size) > 2 * len(fitted)

@@ -18,10 +18,10 @@ from symlift._core.progress import progress
 from symlift._dimensions import rational
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension
 from symlift._units import rounding
-from symlift._units.layout import Design, Layout, lay_out
-from symlift._units.process import RESOLUTION, Tuned, tune
-from symlift._units.selection import exact_fit, first_fit, refine, screen
-from symlift._units.surface import condition
+from symlift._units.gp.process import RESOLUTION, Tuned, tune
+from symlift._units.gp.selection import exact_fit, first_fit, refine, screen
+from symlift._units.gp.surface import condition
+from symlift._units.scaling import Design, Scaling, find_scaling
 
 NEARLY_ZERO = 0.2  # of the target's typical size
 _STEP = 1e-3  # of the finite differences, in the logarithm of a column
@@ -47,12 +47,12 @@ class Problem:
     def rows(self, chosen: np.ndarray) -> "Problem":
         return replace(self, relative=self.relative[chosen], target=self.target[chosen])
 
-    def layout(self) -> Layout | None:
-        return lay_out(self.dimensions, self.target_dimension, self.signed, self.relative)
+    def scaling(self) -> Scaling | None:
+        return find_scaling(self.dimensions, self.target_dimension, self.signed, self.relative)
 
     def design(self) -> Design | None:
-        layout = self.layout()
-        return layout.design(self.relative, self.target) if layout else None
+        scaling = self.scaling()
+        return scaling.design(self.relative, self.target) if scaling else None
 
 
 @dataclass(frozen=True)
@@ -137,9 +137,9 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
             return found
 
     free_problem = problem.given(basis)
-    free_layout = free_problem.layout()
-    assert free_layout is not None
-    free_design = free_layout.design(problem.relative, problem.target)
+    free_scaling = free_problem.scaling()
+    assert free_scaling is not None
+    free_design = free_scaling.design(problem.relative, problem.target)
     free, kept = screen(free_design)
     problem, free_design = problem.rows(kept), free_design.rows(kept)
     free = refine(free, free_design)
@@ -149,7 +149,7 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
         current = _Trial([], design, refine(first_fit(design), design), price=0)
 
     coordinates = np.array([rational.solve(basis, d) for d in everything], float)
-    imbalance = _euler_terms(free, free_layout, problem) @ coordinates
+    imbalance = _euler_terms(free, free_scaling, problem) @ coordinates
     leading = np.linalg.svd(imbalance.T @ imbalance)[2]
     unconstrained = _Trial(basis, free_design, free, price=0)
     for k in [count] if count else sorted({*range(1, min(len(basis), 3)), len(basis)}):
@@ -170,7 +170,7 @@ def _ranked(
 ) -> list[_Trial]:
     """Simple dimensions near the ``leading`` directions, the best first."""
     candidates = rounding.subspaces(leading, neighbours=2)
-    if problem.layout() is None:
+    if problem.scaling() is None:
         # The target's own dimension always gives a form, so there is always a candidate.
         axes = np.eye(len(basis), dtype=int)[-len(leading) :]
         candidates = list(dict.fromkeys([*candidates, tuple(map(tuple, axes.tolist()))]))
@@ -186,13 +186,13 @@ def _ranked(
     return sorted(trials, key=lambda trial: -trial.score)
 
 
-def _euler_terms(fit: Tuned, layout: Layout, problem: Problem) -> np.ndarray:
+def _euler_terms(fit: Tuned, scaling: Scaling, problem: Problem) -> np.ndarray:
     """xⱼ ∂y/∂xⱼ for each column and then −y, in units of each row's uncertainty."""
-    design = layout.design(problem.relative, problem.target)
+    design = scaling.design(problem.relative, problem.target)
     surface = condition(fit.process, design)
 
     def at(steps: np.ndarray) -> np.ndarray:
-        return surface.predict(layout.design(problem.relative * np.exp(steps)))
+        return surface.predict(scaling.design(problem.relative * np.exp(steps)))
 
     steps = _STEP * np.eye(problem.relative.shape[1])
     terms = np.column_stack([*((at(s) - at(-s)) / (2 * _STEP) for s in steps), -at(0 * steps[0])])

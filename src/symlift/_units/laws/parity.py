@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlift._dimensions.rational import Exponents
-from symlift._units.layout import Design, Layout
+from symlift._units.scaling import Design, Scaling
 
 
 @dataclass(frozen=True)
@@ -18,16 +18,16 @@ class Parity:
 
 def find_parities(
     predict: Callable[[Design], np.ndarray],
-    layout: Layout,
+    scaling: Scaling,
     relative: np.ndarray,
     target: np.ndarray,
 ) -> list[Parity]:
     """The columns with no other to be compared with, whose sign at most flips the target's."""
-    fitted = predict(layout.design(relative))
+    fitted = predict(scaling.design(relative))
     tolerance = 2 * np.abs(fitted - target).mean() + 1e-4 * np.abs(target).mean()
     found = []
-    for size in np.unique(layout.term_norm).tolist():
-        terms = layout.terms[layout.term_norm == size]
+    for size in np.unique(scaling.term_norm).tolist():
+        terms = scaling.terms[scaling.term_norm == size]
         if len(terms) > 1:
             continue
         column = int(terms.argmax())
@@ -36,7 +36,7 @@ def find_parities(
         elif (relative[:, column] > 0).any():
             mirrored = relative.copy()
             mirrored[:, column] *= -1
-            other = predict(layout.design(mirrored))
+            other = predict(scaling.design(mirrored))
             odd_miss, even_miss = np.abs(fitted + other).mean(), np.abs(fitted - other).mean()
             if min(odd_miss, even_miss) < tolerance:
                 found.append(Parity(column, size, bool(odd_miss < even_miss)))

@@ -9,9 +9,8 @@ import numpy as np
 
 from symlift._dimensions.rational import Exponents
 from symlift._units import rounding
-from symlift._units.layout import Design, Layout, typical
-from symlift._units.process import Process, Tuned, start, tune
-from symlift._units.selection import (
+from symlift._units.gp.process import Process, Tuned, start, tune
+from symlift._units.gp.selection import (
     best,
     exact_fit,
     first_fit,
@@ -20,7 +19,8 @@ from symlift._units.selection import (
     screen,
     truncated,
 )
-from symlift._units.surface import condition
+from symlift._units.gp.surface import condition
+from symlift._units.scaling import Design, Scaling, typical
 
 _DECIMAL_COST = np.log(100)  # nats for an exponent that is no simple fraction
 _LINE_POWERS = [
@@ -34,7 +34,7 @@ Index = Exponents | int
 
 @dataclass(frozen=True)
 class Reduction:
-    """Exponents are over the groups. The scale is the layout's own times ``slope``."""
+    """Exponents are over the groups. The scale is the scaling's own times ``slope``."""
 
     indices: Sequence[Index]
     slope: Exponents
@@ -59,7 +59,7 @@ class _Candidate:
         return self.fit.score - _price(powers) - 0.1 * self.fit.n_rows * decimal
 
 
-def reduce(design: Design, layout: Layout) -> Reduction:
+def reduce(design: Design, scaling: Scaling) -> Reduction:
     """The fewest products that explain the target nearly as well as one more would."""
     first, kept = screen(design)
     everything, design = design, design.rows(kept)
@@ -80,8 +80,8 @@ def reduce(design: Design, layout: Layout) -> Reduction:
         if trials[0].score > finalists[0].score + max(5, 0.1 * rank * len(design.target)):
             finalists = [trial for trial in trials[:3] if trial.score > trials[0].score - 8]
 
-    laws = [_round_slope(design, layout, finalist) for finalist in finalists]
-    law = max(laws, key=lambda law: law.score - _price(layout.exact(law.slope, scaled=True)))
+    laws = [_round_slope(design, scaling, finalist) for finalist in finalists]
+    law = max(laws, key=lambda law: law.score - _price(scaling.exact(law.slope, scaled=True)))
     indices, slope, fit = law.indices, law.slope, law.fit
     final = _divided(_along(design, indices), slope)
     held = condition(fit.process, final).held_out(
@@ -92,15 +92,15 @@ def reduce(design: Design, layout: Layout) -> Reduction:
     power = _line_power(final, weights, held.errors[kept] / scatter) if len(indices) == 1 else None
     if power and not isinstance(indices[0], int):
         indices = [tuple(power * e for e in indices[0])]
-    indices = [_upright(index, layout) for index in indices] if not power else indices
+    indices = [_upright(index, scaling) for index in indices] if not power else indices
     exponents = [*slope, *(e for index in indices if not isinstance(index, int) for e in index)]
     simple = all(e.denominator <= 12 for e in exponents)
     return Reduction(indices, slope, simple, bool(power), kept, held.predictions, weights)
 
 
-def _upright(index: Index, layout: Layout) -> Index:
+def _upright(index: Index, scaling: Scaling) -> Index:
     """A product or its inverse, whichever has its first factor in the numerator."""
-    if isinstance(index, int) or next(e for e in layout.exact(index) if e) > 0:
+    if isinstance(index, int) or next(e for e in scaling.exact(index) if e) > 0:
         return index
     return tuple(-e for e in index)
 
@@ -161,7 +161,7 @@ def _proposals(
         guesses = [truncated(full.process, rank)]
         guesses += [one_number(design, bool(full.process.floor))] * (rank == 1)
         for guess in guesses:
-            process = tune(guess, design, bends=False, plane=False, max_iter=80).process
+            process = tune(guess, design, box_cox=False, plane=False, max_iter=80).process
             rows = (process.metric / process.spread)[:, :n_logs]
             if np.linalg.matrix_rank(rows) == rank:
                 bases = rounding.subspaces(rows, neighbours=2)
@@ -174,7 +174,7 @@ def _proposals(
     return list({frozenset(indices): indices for indices in proposals}.values())
 
 
-def _round_slope(design: Design, layout: Layout, found: _Candidate) -> _Candidate:
+def _round_slope(design: Design, scaling: Scaling, found: _Candidate) -> _Candidate:
     """The simplest scale that the data support.
 
     f absorbs powers of its own arguments, so those are spent on making exponents vanish.
@@ -183,7 +183,7 @@ def _round_slope(design: Design, layout: Layout, found: _Candidate) -> _Candidat
     slope, n_groups = fit.process.slope, design.trend.shape[1]
     logs = np.reshape([i for i in indices if not isinstance(i, int)], (design.n_logs, n_groups))
     free = np.vstack([logs.astype(float), rounding.still_directions(design.trend)])
-    shifts, exponents = free @ layout.groups, layout.scale + slope @ layout.groups
+    shifts, exponents = free @ scaling.groups, scaling.scale + slope @ scaling.groups
     anchors = [slope]
     for zeros in list(combinations(np.flatnonzero(shifts.any(axis=0)), len(free)))[:200]:
         if zeros and abs(np.linalg.det(block := shifts[:, zeros])) > 1e-6:
@@ -194,7 +194,7 @@ def _round_slope(design: Design, layout: Layout, found: _Candidate) -> _Candidat
     unabsorbed = centred - absorbed @ np.linalg.lstsq(absorbed, centred, rcond=1e-6)[0]
 
     def price(candidate: Exponents) -> float:
-        return _price(layout.exact(candidate, scaled=True))
+        return _price(scaling.exact(candidate, scaled=True))
 
     def gap(a: Exponents, b: Exponents | np.ndarray) -> float:
         return float(np.std(unabsorbed @ (np.array(a, float) - np.array(b, float))))

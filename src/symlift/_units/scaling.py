@@ -44,7 +44,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Scaling:
     """Exponents over the *factors*: the absolute values of the columns, then the norms."""
 
     terms: np.ndarray  # (t, factors): the entries of the norms
@@ -87,10 +87,10 @@ class Layout:
             return Design(features, len(self.groups), trend, log_scale, target * np.exp(-log_scale))
 
 
-def lay_out(
+def find_scaling(
     dimensions: Sequence[Dimension], target: Dimension, signed: np.ndarray, relative: np.ndarray
-) -> Layout | None:
-    """The layout for these columns, or None if no product of them has the target's dimension."""
+) -> Scaling | None:
+    """The scaling for these columns, or None if no product of them has the target's dimension."""
     n_columns = len(dimensions)
     width = n_columns + len(signed)  # room for a norm per signed column
     factors = [DIMENSIONLESS if j in signed else d for j, d in enumerate(dimensions)]
@@ -116,7 +116,7 @@ def lay_out(
     groups = np.zeros((len(lattice), size))
     groups[:, plain] = np.reshape(lattice, (len(lattice), len(plain)))
     divisors = [_simplest(factors, dimensions[j]) for j in signed]
-    layout = Layout(
+    scaling = Scaling(
         terms=np.reshape(terms, (len(terms), width))[:, :size],
         term_norm=np.array(term_norm, int),
         groups=groups,
@@ -125,8 +125,8 @@ def lay_out(
         widths=np.ones(len(signed)),
         scale=np.array(scale, float),
     )
-    ratios = layout.ratios(relative, layout.log_factors(relative))
-    return replace(layout, widths=np.array([typical(ratio) for ratio in ratios.T]))
+    ratios = scaling.ratios(relative, scaling.log_factors(relative))
+    return replace(scaling, widths=np.array([typical(ratio) for ratio in ratios.T]))
 
 
 def exact(exponents: np.ndarray) -> rational.Exponents:

@@ -5,8 +5,8 @@ With features u, logarithms of groups v and dimensionless target z, the model is
     link(z · exp(−slope·v)) ~ GP(k),   k = exp(−‖M(φ − φ′)‖²/2) + linear·(1 + φ·φ′/d) + noise·δ,
 
 up to an overall variance. The link is the logarithm, or asinh(·/softness), which takes any sign.
-φ bends each feature: a Box–Cox power for a group, so that 0 is its logarithm and 1 the group
-itself, and sinh(warp·u)/warp for a signed ratio. The metric M is diagonal or has a few full rows.
+φ is the Box–Cox transform of a group, whose power ``warp`` is 0 for its logarithm and 1 for the
+group itself, and sinh(warp·u)/warp for a signed ratio. The metric M is diagonal or has a few rows.
 
 That noise is in proportion to the scale of the target. An instrument's is often the same in every
 row, so ``floor``/scale² may be added to it. It weights the rows, and leaves the mean covariant.
@@ -20,12 +20,12 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from symlift._units.layout import Design, typical
+from symlift._units.scaling import Design, typical
 
 RESOLUTION = 1e-8  # no fit is credited with a smaller scatter: the data were rounded to 1e-9
 _NOISE = (1e-10, 1e4)  # below this the kernel matrix cannot be factorised
 _LINEAR = (1e-6, 1e2)
-_MOST_BEND = 6.0  # in e-folds over the training range
+_MOST_WARP = 6.0  # in e-folds over the training range
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,18 @@ class Process:
     noise: float = 0.01
     floor: float = 0.0
 
-    def bend(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def box_cox(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """φ, and its derivative with respect to ``warp``."""
         u = np.where(np.isfinite(self.spread), features - self.centre, 0)
         warp = np.where(np.abs(self.warp) < 1e-5, 1e-5, self.warp)
         x = np.clip(warp * u, -40, 40)
         is_log = np.arange(len(warp)) < self.n_logs
-        bent = np.where(is_log, np.expm1(x), np.sinh(x)) / warp
-        rate = (u * np.where(is_log, np.exp(x), np.cosh(x)) - bent) / warp
-        return bent / self.spread, rate / self.spread
+        phi = np.where(is_log, np.expm1(x), np.sinh(x)) / warp
+        rate = (u * np.where(is_log, np.exp(x), np.cosh(x)) - phi) / warp
+        return phi / self.spread, rate / self.spread
 
-    def project(self, bent: np.ndarray) -> np.ndarray:
-        return bent * self.metric if self.metric.ndim == 1 else bent @ self.metric.T
+    def project(self, phi: np.ndarray) -> np.ndarray:
+        return phi * self.metric if self.metric.ndim == 1 else phi @ self.metric.T
 
     def log_size(self, design: Design) -> np.ndarray:
         """The logarithm of all that is divided out of the relative target."""
@@ -129,13 +129,18 @@ def start(
 
 
 def tune(
-    process: Process, design: Design, *, max_iter: int = 50, bends: bool = True, plane: bool = True
+    process: Process,
+    design: Design,
+    *,
+    max_iter: int = 50,
+    box_cox: bool = True,
+    plane: bool = True,
 ) -> Tuned:
     """Climb the evidence from ``process``, whose link and shape of metric are kept.
 
-    Without ``bends`` the features stay unbent, and without ``plane`` the linear term is left out.
+    Without ``box_cox`` no power is learned, and without ``plane`` the linear term is left out.
     """
-    objective = Objective(process, design, bends, plane)
+    objective = Objective(process, design, box_cox, plane)
     result = minimize(
         objective,
         np.clip(objective.pack(process), *objective.bounds.T),
@@ -155,13 +160,13 @@ def _learns_slope(design: Design) -> bool:
 class Objective:
     """Minus the log evidence per row and its gradient, as a function of one vector of settings."""
 
-    def __init__(self, process: Process, design: Design, bends: bool, plane: bool) -> None:
+    def __init__(self, process: Process, design: Design, box_cox: bool, plane: bool) -> None:
         self.process, self.design = process, design
         varies = np.isfinite(process.spread)
         reach = np.maximum(np.abs(design.features - process.centre).max(axis=0), 1e-7)
-        bend = np.minimum(2, _MOST_BEND / reach) * varies
-        # Unbent, a group enters by its logarithm and a signed ratio as nearly itself as is safe.
-        unbent = np.minimum(bend, np.arange(len(bend)) >= design.n_logs)
+        most = np.minimum(2, _MOST_WARP / reach) * varies
+        # A plain group enters by its logarithm, and a signed ratio as nearly itself as is safe.
+        plain = np.minimum(most, np.arange(len(most)) >= design.n_logs)
         self.trend_spread = np.maximum(design.trend.std(axis=0), 1e-3)
         slope = process.slope * self.trend_spread
         play = 5.0 * _learns_slope(design) * (design.trend.std(axis=0) > 1e-7)
@@ -173,7 +178,7 @@ class Objective:
         metric = (-7, 4) if process.metric.ndim == 1 else (-50, 50)
         limits: list[Any] = [
             np.tile(metric, (process.metric.size, 1)),
-            np.column_stack([-bend, bend] if bends else [unbent, unbent]),
+            np.column_stack([-most, most] if box_cox else [plain, plain]),
             np.column_stack([slope - play, slope + play]),
             [softness, np.log(_LINEAR if plane else _LINEAR[:1] * 2), np.log(_NOISE)],
             [np.log(_NOISE) if process.floor else (0, 0)],
@@ -209,10 +214,10 @@ class Objective:
     def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
         process, design = self.unpack(vector), self.design
         n, d = design.features.shape
-        bent, bend_rate = process.bend(design.features)
-        points = process.project(bent)
+        phi, phi_rate = process.box_cox(design.features)
+        points = process.project(phi)
         smooth = radial(points, points)
-        plane = np.column_stack([np.ones(n), bent / np.sqrt(max(d, 1))]) * np.sqrt(process.linear)
+        plane = np.column_stack([np.ones(n), phi / np.sqrt(max(d, 1))]) * np.sqrt(process.linear)
         kernel = smooth + plane @ plane.T
         noises = process.noise * process.scatter(design) ** 2
         kernel.flat[:: n + 1] += noises + 1e-13 * (plane**2).sum(axis=1)
@@ -245,16 +250,16 @@ class Objective:
         smooth *= excess
         by_points = smooth @ points - smooth.sum(axis=1)[:, None] * points
         if process.metric.ndim == 1:
-            by_metric, by_bent = (by_points * points).sum(axis=0), by_points * process.metric
+            by_metric, by_phi = (by_points * points).sum(axis=0), by_points * process.metric
         else:
-            by_metric, by_bent = (by_points.T @ bent).ravel(), by_points @ process.metric
-        by_bent = by_bent + by_plane[:, 1:] * np.sqrt(process.linear / max(d, 1))
+            by_metric, by_phi = (by_points.T @ phi).ravel(), by_points @ process.metric
+        by_phi = by_phi + by_plane[:, 1:] * np.sqrt(process.linear / max(d, 1))
         by_shift = 1 - ((weights - weights.mean()) / variance + pull) * pull
         by_floor = 0.5 * excess.diagonal() * (noises - process.noise)
         by_least = -n * RESOLUTION**2 / variance / (1 + process.noise) ** 2
         gradient = [
             by_metric,
-            (by_bent * bend_rate).sum(axis=0) + powers,
+            (by_phi * phi_rate).sum(axis=0) + powers,
             (by_shift - 2 * by_floor) @ design.trend / self.trend_spread,
             [by_shift.sum() if process.softness else 0],
             [0.5 * (by_plane * plane).sum(), 0.5 * process.noise * (excess.trace() + by_least)],

@@ -1,0 +1,1 @@
+"""Finding and naming the dimensional constants that a table lacks."""

@@ -1,0 +1,1 @@
+"""The Gaussian process that learns a function of the dimensionless groups."""

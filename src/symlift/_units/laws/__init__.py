@@ -1,0 +1,1 @@
+"""Laws that a person can read: the data collapse, and closed formulas."""

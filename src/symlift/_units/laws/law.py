@@ -1,0 +1,106 @@
+"""The data collapse: the target as a scale times a function of at most two groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from symlift._dimensions.analysis import times
+from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
+from symlift._units.accuracy import Accuracy
+from symlift._units.laws.parity import Parity, fold, with_signs
+from symlift._units.laws.reduction import line, reduce
+from symlift._units.laws.symbols import Symbols
+from symlift._units.scaling import exact
+
+
+@dataclass(frozen=True)
+class Law:
+    """``target = scale * f(*groups)``, a summary of the data. ``str`` gives the formula.
+
+    Attributes
+    ----------
+    target : str
+    scale : Monomial
+    groups : tuple of Monomial
+        The one or two dimensionless products that matter most; none for a pure power law.
+    coefficients : tuple of float
+        ``(a,)`` if f is the constant a, ``(a, b)`` if it is the line a + b·Π, and otherwise empty.
+    simple : bool
+        Whether the data support simple fractions for all the exponents.
+    accuracy : Accuracy
+        That of the law, with a smooth curve for f. The model itself uses every group.
+    """
+
+    target: str
+    scale: Monomial
+    groups: tuple[Monomial, ...]
+    coefficients: tuple[float, ...]
+    simple: bool
+    accuracy: Accuracy
+
+    @property
+    def labels(self) -> list[str]:
+        return ["Pi"] if len(self.groups) == 1 else ["Pi1", "Pi2"][: len(self.groups)]
+
+    def cautions(self, model: Accuracy) -> list[str]:
+        """Reasons not to take the law at its word, given the accuracy of the full model."""
+        found = []
+        if self.accuracy.median_relative_error > max(2 * model.median_relative_error, 0.01):
+            found.append("The law is only a sketch: the model, with every group, does far better.")
+        if not model.r2 > 0.9 and model.median_relative_error > 0.02:
+            found.append(
+                "Much of the target is unexplained. The data may be few or noisy, or an input or "
+                "a constant may be missing."
+            )
+        return found
+
+    def __str__(self) -> str:
+        factor = f"f({', '.join(self.labels)})"
+        if len(self.coefficients) == 1:
+            factor = f"{self.coefficients[0]:.5g}"
+        elif self.coefficients:
+            a, b = self.coefficients
+            factor = f"({b:.4g}*Pi {'-' if a < 0 else '+'} {abs(a):.4g})"
+        where = (
+            f"{label} = {group}" for label, group in zip(self.labels, self.groups, strict=True)
+        )
+        return ", ".join([f"{symbol(self.target)} = {times(factor, self.scale)}", *where])
+
+
+def find_law(
+    symbols: Symbols,
+    relative: np.ndarray,
+    target: np.ndarray,
+    parities: Sequence[Parity],
+    name: str,
+    dimension: Dimension,
+    reference: float,
+) -> Law:
+    """The law of relative training rows, whose target is ``reference`` times smaller than in SI."""
+    scaling = symbols.scaling
+    folded, signs = fold(relative, parities)
+    found = reduce(scaling.design(folded, signs * target), scaling)
+    accuracy = Accuracy.of(target, signs * found.held_out, found.kept)
+    relative, target = relative[found.kept], target[found.kept]
+    scale = symbols.monomial(
+        with_signs(scaling.exact(found.slope, scaled=True), parities), dimension
+    )
+    groups = []
+    for index in found.indices:
+        if isinstance(index, int):
+            exponents = exact(
+                np.eye(len(scaling.scale))[scaling.signed[index]] - scaling.divisors[index]
+            )
+        else:
+            exponents = scaling.exact(index)
+        groups.append(symbols.monomial(exponents, DIMENSIONLESS))
+
+    scaled = target * reference / symbols.evaluate(scale, relative)
+    coefficients: tuple[float, ...] = ()
+    if not groups:
+        coefficients = (float(np.median(scaled)),)
+    elif found.straight:
+        argument = symbols.evaluate(groups[0], relative)
+        coefficients = tuple(line(argument, scaled, found.weights)[0].tolist())
+    return Law(name, scale, tuple(groups), coefficients, found.simple, accuracy)
