@@ -6,8 +6,8 @@ from scipy.linalg import block_diag, subspace_angles
 from scipy.stats import ortho_group
 
 from symlift import LieAlgebraFinder
-from symlift._algebra.families import Products
-from symlift._algebra.sphericity import is_spherical
+from symlift._algebra.distributions.families import Products
+from symlift._algebra.distributions.sphericity import is_spherical
 
 
 def planes(d):

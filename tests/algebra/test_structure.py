@@ -7,9 +7,9 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.stats import ortho_group
 
-from symlift._algebra import structure
-from symlift._algebra.frame import homogeneous
-from symlift._algebra.names import algebra_name
+from symlift._algebra.lie import structure
+from symlift._algebra.lie.names import algebra_name
+from symlift._algebra.whitening import homogeneous
 
 
 def so(p, q=0):

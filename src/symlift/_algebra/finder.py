@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._algebra import inputs, summary
-from symlift._algebra.frame import homogeneous
-from symlift._algebra.group import random_elements
+from symlift._algebra.lie.group import random_elements
+from symlift._algebra.lie.structure import structure_constants
 from symlift._algebra.result import Result, pack, unpack
 from symlift._algebra.search import Search
 from symlift._algebra.spectrum import GeneratorTest
-from symlift._algebra.structure import structure_constants
+from symlift._algebra.whitening import homogeneous
 from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed

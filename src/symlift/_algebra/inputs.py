@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from symlift._algebra.distribution import N_BLOCKS
+from symlift._algebra.distributions.probe import N_BLOCKS
 from symlift._core.errors import InputError
 
 MAX_FEATURES = 32

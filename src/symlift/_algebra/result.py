@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 
-from symlift._algebra.group import Reflection
+from symlift._algebra.lie.group import Reflection
 from symlift._core.archive import Arrays, State
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from symlift._algebra import wording
+from symlift._algebra.lie.structure import structure_constants
 from symlift._algebra.result import Result
-from symlift._algebra.structure import structure_constants
 
 _MOST_BRACKETED = 10
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symlift._algebra.frame import centred
 from symlift._algebra.inputs import Sample
+from symlift._algebra.whitening import centred
 
 _NEAR_GAP = 20
 _MOST_TERMS = 8

@@ -2,29 +2,40 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import find_column
+from symlift._dimensions.dimension import Unit
 from symlift._dimensions.parsing import parse_unit
 
-if TYPE_CHECKING:
-    from symlift._audit.encoding import Encoding
+
+class _Columns(Protocol):
+    """All that a change needs to know of the encodings at its ends."""
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]: ...
+
+    @property
+    def _units(self) -> tuple[Unit, ...]: ...
+
+
+_Encoding = TypeVar("_Encoding", bound=_Columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Change:
+class Change(Generic[_Encoding]):
     """An invertible map from tables in the ``source`` encoding to tables in the ``target``.
 
     The methods of ``Encoding`` make them. ``b @ a`` does ``a`` and then ``b``, and two changes are
     equal if they have the same ends and agree up to rounding.
     """
 
-    source: "Encoding"
-    target: "Encoding"
+    source: _Encoding
+    target: _Encoding
     # The map acts on the columns in SI, where its matrix is always orthogonal.
     _matrix: Any
     _shift: np.ndarray
@@ -55,12 +66,12 @@ class Change:
                 names[label] = f"{column} [{new}]"
         return frame.rename(columns=names) if is_frame else frame.to_numpy(copy=True)
 
-    def inverse(self) -> "Change":
+    def inverse(self) -> "Change[_Encoding]":
         """The change that undoes this one."""
         back = self._matrix.T.tocsr()
         return Change(self.target, self.source, back, -(back @ self._shift))
 
-    def __matmul__(self, first: "Change") -> "Change":
+    def __matmul__(self, first: "Change[_Encoding]") -> "Change[_Encoding]":
         if not isinstance(first, Change):
             return NotImplemented
         if first.target != self.source:

@@ -82,7 +82,7 @@ class Encoding:
             return len(self.vectors[0])
         return round(len(self.tensors[0]) ** 0.5) if self.tensors else 0
 
-    def convert(self, units: Mapping[Any, Any]) -> Change:
+    def convert(self, units: Mapping[Any, Any]) -> "Change[Encoding]":
         """Write the named columns in other units."""
         new = self.units
         for column, text in units.items():
@@ -95,7 +95,7 @@ class Encoding:
             new[column] = unit
         return Change(self, Encoding(new, **self._structure()), *self._affine())
 
-    def rotate(self, matrix: Any) -> Change:
+    def rotate(self, matrix: Any) -> "Change[Encoding]":
         """Take new axes, the rows of an orthogonal ``matrix`` Q: v becomes Qv, and T QTQᵀ."""
         q = self._spatial(matrix, "matrix", 2)
         if not np.allclose(q @ q.T, np.eye(self.dim), rtol=0, atol=1e-9):
@@ -103,13 +103,13 @@ class Encoding:
         blocks = [(v, v, q) for v in self.vectors] + [(t, t, np.kron(q, q)) for t in self.tensors]
         return Change(self, self, *self._affine(blocks))
 
-    def reflect(self, normal: Any) -> Change:
+    def reflect(self, normal: Any) -> "Change[Encoding]":
         """Mirror the axes in the plane through the origin that is perpendicular to ``normal``."""
         if not (n := self._spatial(normal, "normal", 1)).any():
             raise InputError("The normal of a mirror cannot be zero.")
         return self.rotate(np.eye(self.dim) - 2 * np.outer(n, n) / (n @ n))
 
-    def shift_origin(self, origin: Any) -> Change:
+    def shift_origin(self, origin: Any) -> "Change[Encoding]":
         """Measure positions from ``origin``, which is in the units of the first position."""
         if not self.positions:
             raise InputError("This encoding has no positions, so it has no origin to move.")
@@ -119,7 +119,7 @@ class Encoding:
             shift[[self.columns.index(c) for c in position]] = -step
         return Change(self, self, matrix, shift)
 
-    def relabel(self, order: Sequence[int]) -> Change:
+    def relabel(self, order: Sequence[int]) -> "Change[Encoding]":
         """Renumber the particles, so that the new particle i is the old particle ``order[i]``."""
         if not self.particles or sorted(order) != list(range(len(self.particles))):
             raise InputError(

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from symlift._algebra.frame import centred
 from symlift._algebra.summary import sections
+from symlift._algebra.whitening import centred
 from symlift._core.errors import InputError
 from symlift._report.page import literal, render
 

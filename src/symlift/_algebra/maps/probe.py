@@ -8,10 +8,10 @@ their mean is the estimate, and half their difference is a draw of its error.
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from symlift._algebra.frame import homogeneous, move
-from symlift._algebra.network import Network
+from symlift._algebra.lie.structure import flat
+from symlift._algebra.maps.network import Network
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
-from symlift._algebra.structure import flat
+from symlift._algebra.whitening import homogeneous, move
 from symlift._core.progress import progress
 
 _N_SPLITS = 3

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import expm, polar
 
-from symlift._algebra.frame import Frame, homogeneous
-from symlift._algebra.spectrum import Probe
-from symlift._algebra.structure import (
+from symlift._algebra.lie.structure import (
     fixed_directions,
     flat,
     invariant_forms,
     moved_directions,
     orthonormal,
 )
+from symlift._algebra.spectrum import Probe
+from symlift._algebra.whitening import Whitening, homogeneous
 
 _MISFIT = 0.25
 _MIXING_STEPS = 6
@@ -79,7 +79,7 @@ def find_reflections(
     probe: Probe,
     span: np.ndarray,
     unit: np.ndarray,
-    frame: Frame,
+    whitening: Whitening,
     affine: bool,
     tolerance: float,
     rng: np.random.Generator,
@@ -91,22 +91,22 @@ def find_reflections(
     (elements,) = random_elements(span, [span], 4, None, is_compact(unit, tolerance), rng)
     threshold = float(np.nanmax([5, *(3 * probe.mismatch(element) for element in elements)]))
     linear = orthonormal(unit[:, :-1, :-1], tolerance)
-    centre = -frame.offset
+    centre = -whitening.offset
     if affine:
-        fields = unit[:, :-1].reshape(-1, frame.rank + 1)
+        fields = unit[:, :-1].reshape(-1, whitening.rank + 1)
         centre = -np.linalg.lstsq(fields[:, :-1], fields[:, -1], rcond=tolerance)[0]
     found = []
-    for name, matrix in _candidates(linear, frame, tolerance):
+    for name, matrix in _candidates(linear, whitening, tolerance):
         matrix = polar(matrix)[0] if probe.orthogonal else matrix
         turned = flat(matrix @ linear @ np.linalg.inv(matrix))
         outside = turned - turned @ flat(linear).T @ flat(linear)
         if np.linalg.norm(outside) > _MISFIT * np.linalg.norm(turned):
             continue  # a symmetry must map the algebra onto itself
-        change = homogeneous(matrix - np.eye(frame.rank), centre - matrix @ centre)
+        change = homogeneous(matrix - np.eye(whitening.rank), centre - matrix @ centre)
         violation = probe.mismatch(change + np.eye(len(change)))
         status = "violated" if violation > 2 * threshold else "inconclusive"
         status = "holds" if violation <= threshold else status
-        element = frame.to_data(change)[:-1]
+        element = whitening.to_data(change)[:-1]
         on_data = element[:, :-1] + np.eye(len(element))
         found.append(
             Reflection(name, status, violation, threshold, on_data, element[:, -1] * affine)
@@ -115,39 +115,41 @@ def find_reflections(
 
 
 def _candidates(
-    linear: np.ndarray, frame: Frame, tolerance: float
+    linear: np.ndarray, whitening: Whitening, tolerance: float
 ) -> Iterator[tuple[str, np.ndarray]]:
     if len(linear):
-        block, lift, lower = _repeated_block(linear, frame)
+        block, lift, lower = _repeated_block(linear, whitening)
         copies = np.eye(len(lower) // block.shape[1])
         for name, mirror in _mirrors(block, tolerance):
             yield name, lift @ np.kron(copies, mirror) @ lower
         fixed, moved = fixed_directions(linear, tolerance), moved_directions(linear, tolerance)
-        if len(fixed) and len(fixed) + len(moved) == frame.rank:
+        if len(fixed) and len(fixed) + len(moved) == whitening.rank:
             axes = np.vstack([fixed, moved]).T
             signs = np.repeat([-1, 1], [len(fixed), len(moved)])
             if np.linalg.cond(axes) < 1 / tolerance:
                 yield "flip of the fixed directions", axes * signs @ np.linalg.inv(axes)
-    yield "inversion", -np.eye(frame.rank)
+    yield "inversion", -np.eye(whitening.rank)
 
 
-def _repeated_block(linear: np.ndarray, frame: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _repeated_block(
+    linear: np.ndarray, whitening: Whitening
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The algebra on one vector, if the columns are several vectors that it moves alike.
 
     A mirror must then reflect all of them at once, and only the user's columns say how they are
     aligned. Also gives the matrices from the vectors' coordinates to z, and back.
     """
-    d = len(frame.colour)
+    d = len(whitening.colour)
     for size in (s for s in range(2, d // 2 + 1) if d % s == 0):
-        spread = frame.spread.reshape(-1, size).mean(1).repeat(size)
-        lift, lower = frame.whiten * spread, frame.colour / spread[:, None]
+        spread = whitening.spread.reshape(-1, size).mean(1).repeat(size)
+        lift, lower = whitening.whiten * spread, whitening.colour / spread[:, None]
         whole = orthonormal(lower @ linear @ lift)
         block = np.einsum("kcicj->kij", whole.reshape(-1, d // size, size, d // size, size))
         # Only if all copies agree does the sum of the blocks keep the whole norm.
         kept = orthonormal(block / np.sqrt(d // size), np.sqrt(1 - _MISFIT**2))
         if len(kept) == len(linear):
             return kept, lift, lower
-    return linear, np.eye(frame.rank), np.eye(frame.rank)
+    return linear, np.eye(whitening.rank), np.eye(whitening.rank)
 
 
 def _mirrors(unit: np.ndarray, tolerance: float) -> Iterator[tuple[str, np.ndarray]]:

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import stats
 
+from symlift._core.normality import departure_from_gaussian
+
 _LEVEL = 0.001
 
 
@@ -11,10 +13,8 @@ def is_gaussian(Z: np.ndarray, rng: np.random.Generator) -> bool:
     n, rank = Z.shape
     Z = np.linalg.svd(Z - Z.mean(0), full_matrices=False)[0] * np.sqrt(n)
     squares = (Z**2).sum(1)
-    # Mardia's kurtosis; for Gaussian rows its mean and variance are known.
-    kurtosis = (squares**2).mean() - rank * (rank + 2) * (n - 1) / (n + 1)
     p_values = [
-        2 * stats.norm.sf(abs(kurtosis) / np.sqrt(8 * rank * (rank + 2) / n)),
+        2 * stats.norm.sf(abs(departure_from_gaussian(Z)[1])),
         stats.kstest(squares, stats.chi2(rank).cdf, method="asymp").pvalue,
         *stats.normaltest(Z @ rng.standard_normal((rank, 8))).pvalue,
     ]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symlift._algebra.structure import (
+from symlift._algebra.lie.structure import (
     flat,
     invariant_forms,
     killing_form,

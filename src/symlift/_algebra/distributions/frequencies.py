@@ -1,6 +1,7 @@
 """Frequencies w of the test functions cos(w·z) and sin(w·z)."""
 
 import numpy as np
+from scipy.linalg import polar
 
 
 def random_frequencies(rank: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -39,22 +40,17 @@ def _least_gaussian_axes(Z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     variances, axes = np.linalg.eigh(Z.T @ Z / len(Z))
     whiten = axes / np.sqrt(np.maximum(variances, 1e-3)) @ axes.T
     Z = (Z @ whiten).astype(np.float32)
-    frame = _orthogonal(rng.standard_normal(whiten.shape))
+    unmixing = polar(rng.standard_normal(whiten.shape))[0]
     for _ in range(60):
-        Y = Z @ frame.T.astype(np.float32)
+        Y = Z @ unmixing.T.astype(np.float32)
         bell = np.exp(-Y * Y / 2)
         odd = Y * bell
-        step = np.zeros_like(frame)
+        step = np.zeros_like(unmixing)
         # Each contrast's excess over its Gaussian mean, weighted as in Hyvärinen's negentropy.
         for excess, slope, curvature in (
             (7.4 * odd.mean(0), bell - Y * odd, odd * (Y * Y - 3)),
             (33.7 * (bell.mean(0) - 0.5**0.5), -odd, Y * odd - bell),
         ):
-            step += excess[:, None] * (slope.T @ Z / len(Z) - curvature.mean(0)[:, None] * frame)
-        frame = _orthogonal(step)
-    return frame @ whiten
-
-
-def _orthogonal(matrix: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(matrix)
-    return left @ right
+            step += excess[:, None] * (slope.T @ Z / len(Z) - curvature.mean(0)[:, None] * unmixing)
+        unmixing = polar(step)[0]
+    return unmixing @ whiten

@@ -15,7 +15,7 @@ _MOST_TRIMMED = 0.05
 
 
 @dataclass(frozen=True)
-class Frame:
+class Whitening:
     """z = whiten @ (x − mean), and x = mean + colour @ z within the span of the data."""
 
     mean: np.ndarray
@@ -70,25 +70,28 @@ def move(element: np.ndarray, Z: np.ndarray) -> np.ndarray:
     return Z @ element[:-1, :-1].T + element[:-1, -1]
 
 
-def fit_frame(X: np.ndarray) -> tuple[Frame, np.ndarray]:
-    """The frame, and a mask of the rows that are not far outliers.
+def robust_whitening(X: np.ndarray) -> tuple[Whitening, np.ndarray]:
+    """The whitening, and a mask of the rows that are not far outliers.
 
     A few huge rows would set the covariance, and with it the only rotations that can be found. A
     symmetry keeps the whitened radius, so cutting on that radius keeps the symmetry.
     """
     kept = np.ones(len(X), bool)
-    frame = whitening(X)
+    whitening = fit_whitening(X)
     for _ in range(20):
-        near = kept & ((frame.transform(X) ** 2).sum(1) < _FAR * max(frame.rank, 4))
+        near = kept & ((whitening.transform(X) ** 2).sum(1) < _FAR * max(whitening.rank, 4))
         if near.sum() == kept.sum() or near.mean() < 1 - _MOST_TRIMMED:
             break
-        if not np.ptp(X[near], axis=0).any() or (trimmed := whitening(X[near])).rank < frame.rank:
+        if (
+            not np.ptp(X[near], axis=0).any()
+            or (trimmed := fit_whitening(X[near])).rank < whitening.rank
+        ):
             break
-        frame, kept = trimmed, near
-    return frame, kept
+        whitening, kept = trimmed, near
+    return whitening, kept
 
 
-def whitening(X: np.ndarray) -> Frame:
+def fit_whitening(X: np.ndarray) -> Whitening:
     varies = np.ptp(X, axis=0) > 0
     if not varies.any():
         raise InputError("Every row of X is the same, so there is no distribution to examine.")
@@ -105,4 +108,4 @@ def whitening(X: np.ndarray) -> Frame:
     height = axes[:, ~live] @ (axes[:, ~live].T @ (mean / scale))
     if np.linalg.norm(height) > 1e-3:
         whiten -= np.outer(whiten @ mean, height / scale) / (height @ height)
-    return Frame(mean, whiten, colour)
+    return Whitening(mean, whiten, colour)

@@ -11,12 +11,12 @@ from itertools import pairwise
 import numpy as np
 from scipy import stats
 
-from symlift._algebra.families import Products, Waves, wave_sums
-from symlift._algebra.frame import homogeneous
-from symlift._algebra.frequencies import aimed_frequencies, random_frequencies
-from symlift._algebra.normality import departure
+from symlift._algebra.distributions.families import Products, Waves, wave_sums
+from symlift._algebra.distributions.frequencies import aimed_frequencies, random_frequencies
+from symlift._algebra.distributions.gaussianity import departure
+from symlift._algebra.lie.structure import flat, moved_directions, orthonormal
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
-from symlift._algebra.structure import flat, moved_directions, orthonormal
+from symlift._algebra.whitening import homogeneous
 from symlift._core.progress import progress
 
 N_BLOCKS = 32

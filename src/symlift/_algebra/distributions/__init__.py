@@ -1,0 +1,1 @@
+"""Testing generators against the distribution of the rows."""

@@ -1,0 +1,1 @@
+"""What a span of generators is: its brackets, its name and its group."""

@@ -1,0 +1,1 @@
+"""Testing generators against a map from the rows to their labels."""
