@@ -13,13 +13,13 @@ from symlift._core.archive import Arrays, State
 from symlift._core.errors import InputError, require
 from symlift._core.random import Seed, generator
 from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
-from symlift._equivariant.layout import count
+from symlift._equivariant.signature import count
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from symlift._equivariant.network import EquivariantNetwork
-    from symlift._equivariant.problems import Problem
+    from symlift._equivariant.nn.network import EquivariantNetwork
+    from symlift._equivariant.sparse.problems import Problem
 
 FEWEST_SAMPLES = 10
 _CALIBRATION_VIEWS = 20_000
@@ -75,8 +75,7 @@ class EquivariantModel(BaseEstimator):
         def build(n_hidden: int) -> "EquivariantNetwork":
             hidden = rng.standard_normal((n_hidden, dim))
             network = self._build(blueprint, known, hidden, width=0)
-            network.calibrate(problem[typical].rows(), parity=parity)
-            network.output_scale.fill_(output_scale or 1)
+            network.calibrate(problem[typical].rows(), parity=parity, output_scale=output_scale)
             return network
 
         build(wanted or 0)  # refuses a size past the limits before any work is done
@@ -116,7 +115,7 @@ class EquivariantModel(BaseEstimator):
         self, blueprint: dict[str, Any], known: np.ndarray, hidden: np.ndarray, width: int
     ) -> "EquivariantNetwork":
         torch = self._torch()
-        from symlift._equivariant.network import EquivariantNetwork
+        from symlift._equivariant.nn.network import EquivariantNetwork
 
         network = EquivariantNetwork(
             **blueprint,
@@ -125,7 +124,7 @@ class EquivariantModel(BaseEstimator):
             width=width,
             generator=torch.Generator(),
         ).to(self.device, torch.float64)
-        network.known, network.hidden.data = self._tensor(known), self._tensor(hidden)
+        network.set_vectors(known=self._tensor(known), hidden=self._tensor(hidden))
         return network
 
     def _adopt(
@@ -141,10 +140,10 @@ class EquivariantModel(BaseEstimator):
         """A copy of the network on ``device``, with any new constant vectors in their places."""
         check_is_fitted(self)
         network = deepcopy(self.network_).to(self._tensor(np.zeros(0)).device)
-        dim = network.layout.dim
+        dim = network.signature.dim
         if hidden_vectors is not None:
             new = constant_vectors(hidden_vectors, "hidden_vectors", dim, len(network.hidden))
-            network.hidden.data = self._tensor(new / np.linalg.norm(new, axis=1, keepdims=True))
+            network.set_vectors(hidden=new / np.linalg.norm(new, axis=1, keepdims=True))
         if known_vectors is not None:
             new = constant_vectors(known_vectors, "known_vectors", dim, len(network.known))
             old = network.known.cpu().numpy()
@@ -155,7 +154,7 @@ class EquivariantModel(BaseEstimator):
                     "prediction follows the simplest law that fitted.",
                     stacklevel=3,
                 )
-            network.known = self._tensor(new)
+            network.set_vectors(known=self._tensor(new))
         return network
 
     def _export(self) -> tuple[State, Arrays]:
@@ -189,7 +188,7 @@ class EquivariantModel(BaseEstimator):
         symmetry = ActiveSymmetry(arrays.pop("fixed_axes"))
         try:
             network.load_state_dict({name: model._tensor(a) for name, a in arrays.items()})
-            network(model._tensor(np.ones(network.layout.n_columns)))
+            network(model._tensor(np.ones(network.signature.n_columns)))
         except RuntimeError as error:
             raise ValueError("the arrays do not fit the network in the header") from error
         model.n_iter_, model.validation_error_ = state["n_iter"], state["validation_error"]

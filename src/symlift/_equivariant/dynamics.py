@@ -9,7 +9,7 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._equivariant.base import FEWEST_SAMPLES, EquivariantModel, finite
-from symlift._equivariant.layout import count, phase_space
+from symlift._equivariant.signature import count, phase_space
 
 MAX_ROLLOUT_VALUES = 2**28
 
@@ -70,7 +70,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
     def fit(self, q: Any, p: Any, dt: float) -> Self:
         """Fit on positions and momenta of shape ``(n, steps, bodies, dim)``, ``dt`` apart."""
         self._torch()
-        from symlift._equivariant.problems import Collocation
+        from symlift._equivariant.sparse.problems import Collocation
 
         states, dt = _states(q, p, ("n", "steps", "bodies", "dim")), _interval(dt)
         n, steps, _, n_bodies, dim = states.shape
@@ -109,7 +109,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         ``dt`` is that of the training data unless given, as are the constant vectors.
         """
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
-        from symlift._equivariant.hamiltonian import integrate
+        from symlift._equivariant.nn.hamiltonian import integrate
 
         start, n_steps = self._fitting_states(q0, p0, ("n",)), count(n_steps, "n_steps", least=1)
         if start.size * n_steps > MAX_ROLLOUT_VALUES:
@@ -130,15 +130,15 @@ class EquivariantDynamics(EquivariantModel, Storable):
         """The learned H, up to a constant, of states of shape ``(..., bodies, dim)``."""
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
         states = self._fitting_states(q, p, ("...",) * (finite(q, "q").ndim - 2))
-        rows = self._tensor(states.reshape(-1, network.layout.n_columns))
+        rows = self._tensor(states.reshape(-1, network.signature.n_columns))
         values = [network(block).cpu().numpy() for block in rows.split(network.batch_size())]
         return np.concatenate(values).reshape(states.shape[:-3])
 
     def _fitting_states(self, q: Any, p: Any, leading: tuple[str, ...]) -> np.ndarray:
-        states, layout = _states(q, p, (*leading, "bodies", "dim")), self.network_.layout
-        if states.shape[-2:] != (len(layout.inputs) // 2, layout.dim):
+        states, signature = _states(q, p, (*leading, "bodies", "dim")), self.network_.signature
+        if states.shape[-2:] != (len(signature.inputs) // 2, signature.dim):
             raise InputError(
-                f"The model was fitted on {len(layout.inputs) // 2} bodies in {layout.dim} "
+                f"The model was fitted on {len(signature.inputs) // 2} bodies in {signature.dim} "
                 f"dimensions; got {states.shape[-2]} in {states.shape[-1]}."
             )
         return states

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from symlift._core.progress import progress
 from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence, clearly_lower
-from symlift._equivariant.network import EquivariantNetwork
-from symlift._equivariant.polishing import refit
-from symlift._equivariant.problems import Problem
-from symlift._equivariant.search import grow, relative_error
-from symlift._equivariant.selection import EXACT
+from symlift._equivariant.nn.network import EquivariantNetwork
+from symlift._equivariant.sparse.polishing import refit
+from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.search import grow, relative_error
+from symlift._equivariant.sparse.selection import EXACT
 from symlift._equivariant.training import train
 
 # Relative squared errors. Below the first, another vector has nothing to add; below the second,
@@ -93,11 +93,11 @@ def _monomial_fits(
 ) -> list[EquivariantNetwork]:
     """One network for each number of hidden vectors, each starting from the vectors before."""
     networks: list[EquivariantNetwork] = []
-    most = build(0).layout.dim if hidden_vectors is None else hidden_vectors
+    most = build(0).signature.dim if hidden_vectors is None else hidden_vectors
     for k in progress(range(most + 1), "Searching monomials", verbose):
         blank = build(k)
         if k > 1:
-            blank.hidden.data[:-1] = networks[-1].hidden.data
+            blank.point(slice(-1), networks[-1].hidden)
         sample = training[: _search_size(blank, training)]
         rival = relative_error(networks[-1], sample) if k else 0.0
         networks.append(grow(blank, sample, rival, rng))
@@ -133,8 +133,8 @@ def _with_mlp(
         if not keep_terms:
             network.set_terms([])
             network.release()
-        network.mlp_scale.fill_(relative_error(network, training) ** 0.5)
-        network.set_mlp(_WIDTH, torch.Generator().manual_seed(int(rng.integers(2**62))))
+        source = torch.Generator().manual_seed(int(rng.integers(2**62)))
+        network.set_mlp(_WIDTH, source, scale=relative_error(network, training) ** 0.5)
         n_iter = max(n_iter, train(network, training, held_out, max_iter))
         errors.append(relative_error(network, held_out))
         # If the monomials hold up on new samples and leave nothing to learn, the rest is noise.
@@ -166,10 +166,10 @@ def _count_needed(
 
     def turned(network: EquivariantNetwork, j: int) -> Tensor:
         """The errors with vector j pointing elsewhere; on a line, that can only be backwards."""
-        other, dim = deepcopy(network), network.layout.dim
+        other, dim = deepcopy(network), network.signature.dim
         outcomes = []
         for direction in rng.standard_normal((3, dim)) if dim > 1 else -network.hidden[[j]]:
-            other.hidden.data[j] = torch.as_tensor(direction)
+            other.point(j, direction)
             outcomes.append(errors(other))
         return torch.stack(outcomes).mean(0)
 

@@ -14,8 +14,8 @@ from symlift._core.random import Seed
 from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.parsing import parse_unit
 from symlift._equivariant.base import FEWEST_SAMPLES, EquivariantModel, finite
-from symlift._equivariant.layout import Layout
 from symlift._equivariant.scales import RowScales
+from symlift._equivariant.signature import Signature
 
 
 class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
@@ -97,27 +97,27 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on ``X`` of shape ``(n, n_columns)`` and ``y`` of shape ``(n, dim**rank)``."""
         self._torch()
-        from symlift._equivariant.problems import Problem
+        from symlift._equivariant.sparse.problems import Problem
 
-        layout = self._layout()
-        X = self._rows(X, layout, reset=True)
-        y = _targets(y, layout, len(X))
+        signature = self._signature()
+        X = self._rows(X, signature, reset=True)
+        y = _targets(y, signature, len(X))
         names: list[Hashable] = list(getattr(self, "feature_names_in_", range(X.shape[1])))
         self._scales, sorts, unit = None, None, np.ones(len(X))
         if self.units is not None or self.target_units is not None:
-            self._scales = RowScales.choose(layout, names, self.units, self.target_units, X)
+            self._scales = RowScales.choose(signature, names, self.units, self.target_units, X)
             X, unit = self._scales.reduce(X)
             y = self._scales.target.to_si(y) / unit[:, None]
             sorts = list(map(str, self._scales.dimensions))
         # Misses are weighed in the target's own units, which are the same for every row.
         weight = unit / np.sqrt(np.mean(unit**2))
-        centred = layout.output == "scalar"
+        centred = signature.output == "scalar"
         self._offset = float(np.average(y[:, 0], weights=weight**2)) if centred else 0.0
         y = y - self._offset
         size = float(np.sqrt(np.mean(weight**2 * (y**2).sum(1))))
         problem = Problem(*map(self._tensor, (X, y, weight / (size or 1))))
-        blueprint = vars(layout) | {"sorts": sorts}
-        self._fit(blueprint, problem, np.arange(len(X)), size, _parity(y, layout))
+        blueprint = vars(signature) | {"sorts": sorts}
+        self._fit(blueprint, problem, np.arange(len(X)), size, _parity(y, signature))
         return self
 
     def predict(
@@ -125,7 +125,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
     ) -> np.ndarray:
         """Outputs of shape ``(n,)`` or ``(n, dim**rank)``, with other constant vectors if given."""
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
-        X, unit = self._rows(X, network.layout, reset=False), np.ones(1)
+        X, unit = self._rows(X, network.signature, reset=False), np.ones(1)
         if self._scales:
             X, unit = self._scales.reduce(X)
         blocks = self._tensor(X).split(network.batch_size())
@@ -133,15 +133,15 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         y = (y + self._offset) * unit[:, None]
         if self._scales:
             y = self._scales.target.from_si(y)
-        return y[:, 0] if network.layout.output == "scalar" else y
+        return y[:, 0] if network.signature.output == "scalar" else y
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = self.output != "scalar"
         return tags
 
-    def _layout(self) -> Layout:
-        plain = Layout.checked(self.inputs, self.output, self.dim)
+    def _signature(self) -> Signature:
+        plain = Signature.checked(self.inputs, self.output, self.dim)
         vectors = [i for i, kind in enumerate(plain.inputs) if kind == "vector"]
         if (
             plain.output == "vector"
@@ -159,20 +159,20 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
             raise InputError(
                 "interchangeable lists each particle's inputs, as in [(0, 2), (1, 3)]."
             )
-        return Layout.checked(
+        return Signature.checked(
             self.inputs, self.output, self.dim, positions, self.interchangeable or ()
         )
 
-    def _rows(self, X: Any, layout: Layout, reset: bool) -> np.ndarray:
+    def _rows(self, X: Any, signature: Signature, reset: bool) -> np.ndarray:
         rows = finite(X, "X")
-        if rows.ndim != 2 or rows.shape[1] != layout.n_columns:
+        if rows.ndim != 2 or rows.shape[1] != signature.n_columns:
             kinds = ", ".join(
-                f"{layout.inputs.count(kind)} × {layout.width(kind)} for {kind}s"
-                for kind in dict.fromkeys(layout.inputs)
+                f"{signature.inputs.count(kind)} × {signature.width(kind)} for {kind}s"
+                for kind in dict.fromkeys(signature.inputs)
             )
             raise InputError(
-                f"X has shape {rows.shape}, but in {layout.dim} dimensions the declared inputs "
-                f"take {layout.n_columns} columns ({kinds}). Check inputs and dim."
+                f"X has shape {rows.shape}, but in {signature.dim} dimensions the declared inputs "
+                f"take {signature.n_columns} columns ({kinds}). Check inputs and dim."
             )
         if reset and len(rows) < FEWEST_SAMPLES:
             raise InputError(f"A fit needs at least {FEWEST_SAMPLES} samples; got {len(rows)}.")
@@ -184,9 +184,9 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
 
     def _export(self) -> tuple[State, Arrays]:
         state, arrays = super()._export()
-        layout, params, scales = self.network_.layout, state["params"], self._scales
-        params["translation_invariant"] = list(layout.positions) or False
-        params["interchangeable"] = layout.particles or None
+        signature, params, scales = self.network_.signature, state["params"], self._scales
+        params["translation_invariant"] = list(signature.positions) or False
+        params["interchangeable"] = signature.particles or None
         if scales:
             params["units"], params["target_units"] = (
                 list(map(str, scales.units)),
@@ -199,15 +199,15 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
         model = super()._restore(state, arrays)
-        layout = model.network_.layout
-        model.n_features_in_, model._offset = layout.n_columns, float(state["offset"])
+        signature = model.network_.signature
+        model.n_features_in_, model._offset = signature.n_columns, float(state["offset"])
         if state["names"] is not None:
             model.feature_names_in_ = np.array(state["names"], object)
         model._scales = None
         if state["yardsticks"] is not None:
             model._scales = RowScales(
-                layout,
-                state["names"] or list(range(layout.n_columns)),
+                signature,
+                state["names"] or list(range(signature.n_columns)),
                 [parse_unit(text) for text in model.units],
                 parse_unit(model.target_units),
                 [Dimension(tuple(map(Fraction, powers))) for powers in state["yardsticks"]],
@@ -215,20 +215,20 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         return model
 
 
-def _targets(y: Any, layout: Layout, n_samples: int) -> np.ndarray:
-    y, width = finite(y, "y"), layout.width(layout.output)
+def _targets(y: Any, signature: Signature, n_samples: int) -> np.ndarray:
+    y, width = finite(y, "y"), signature.width(signature.output)
     if y.shape[:1] != (n_samples,) or y.size != n_samples * width:
         raise InputError(
-            f"y has shape {y.shape}, but {n_samples} samples of a {layout.output} in {layout.dim} "
-            f"dimensions take ({n_samples}, {width}). Check output and dim."
+            f"y has shape {y.shape}, but {n_samples} samples of a {signature.output} in "
+            f"{signature.dim} dimensions take ({n_samples}, {width}). Check output and dim."
         )
     return y.reshape(n_samples, width)
 
 
-def _parity(y: np.ndarray, layout: Layout) -> int:
+def _parity(y: np.ndarray, signature: Signature) -> int:
     """+1 if the targets are symmetric tensors, −1 if they are antisymmetric, and else 0."""
-    if layout.output != "tensor":
+    if signature.output != "tensor":
         return 0
-    y = y.reshape(-1, layout.dim, layout.dim)
+    y = y.reshape(-1, signature.dim, signature.dim)
     size = 1e-6 * np.linalg.norm(y)
     return next((sign for sign in (1, -1) if np.linalg.norm(y - sign * y.mT) <= size), 0)

@@ -10,7 +10,7 @@ from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.rational import independent, solve
-from symlift._equivariant.layout import Layout, common_dimension
+from symlift._equivariant.signature import Signature, common_dimension
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class RowScales:
     ``yardsticks`` that has its dimension, so a change of units cancels row by row.
     """
 
-    layout: Layout
+    signature: Signature
     names: list[Hashable]
     units: list[Unit]
     target: Unit
@@ -30,15 +30,21 @@ class RowScales:
 
     @classmethod
     def choose(
-        cls, layout: Layout, names: list[Hashable], units: Any, target_units: Any, X: np.ndarray
+        cls,
+        signature: Signature,
+        names: list[Hashable],
+        units: Any,
+        target_units: Any,
+        X: np.ndarray,
     ) -> "RowScales":
         """Read the declared units, and take as yardsticks the dimensions that vary least."""
         if units is None or target_units is None:
             raise InputError("Give both units and target_units, or neither; '-' is a pure number.")
         parsed = [
-            parse_unit(u, n) for u, n in zip(_by_column(units, layout, names), names, strict=True)
+            parse_unit(u, n)
+            for u, n in zip(_by_column(units, signature, names), names, strict=True)
         ]
-        scales = cls(layout, names, parsed, parse_unit(target_units, "the target"), [])
+        scales = cls(signature, names, parsed, parse_unit(target_units, "the target"), [])
         scales._check_alike()
         distinct = [d for d in dict.fromkeys(scales.dimensions) if not d.is_dimensionless]
         if solve(distinct, scales.target.dimension) is None:
@@ -57,7 +63,7 @@ class RowScales:
         """The dimension of each input."""
         return [
             common_dimension([self.units[c] for c in columns], [self.names[c] for c in columns])
-            for columns in self.layout.columns
+            for columns in self.signature.columns
         ]
 
     def reduce(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +84,7 @@ class RowScales:
     def _in_si(self, X: np.ndarray) -> np.ndarray:
         """The columns in SI, with positions measured from their centroid."""
         X = np.column_stack([unit.to_si(x) for unit, x in zip(self.units, X.T, strict=True)])
-        if places := [list(self.layout.columns[i]) for i in self.layout.positions]:
+        if places := [list(self.signature.columns[i]) for i in self.signature.positions]:
             X[:, places] -= X[:, places].mean(1, keepdims=True)
         return X
 
@@ -87,8 +93,8 @@ class RowScales:
         return np.sqrt(X**2 @ np.array(member, float))
 
     def _check_alike(self) -> None:
-        dimensions, layout = self.dimensions, self.layout
-        for alike in (layout.positions, *zip(*layout.particles, strict=True)):
+        dimensions, signature = self.dimensions, self.signature
+        for alike in (signature.positions, *zip(*signature.particles, strict=True)):
             if len({dimensions[i] for i in alike}) > 1:
                 found = ", ".join(str(dimensions[i]) for i in alike)
                 raise InputError(
@@ -97,17 +103,17 @@ class RowScales:
                 )
 
 
-def _by_column(units: Any, layout: Layout, names: list[Hashable]) -> list[Any]:
+def _by_column(units: Any, signature: Signature, names: list[Hashable]) -> list[Any]:
     if isinstance(units, Mapping):
         if missing := [name for name in names if name not in units]:
             raise InputError(f"units has no entry for column {missing[0]!r}; '-' is a pure number.")
         return [units[name] for name in names]
     if isinstance(units, Sequence) and not isinstance(units, str):
-        if len(units) == layout.n_columns:
+        if len(units) == signature.n_columns:
             return list(units)
-        if len(units) == len(layout.inputs):
-            return [unit for unit, cs in zip(units, layout.columns, strict=True) for _ in cs]
+        if len(units) == len(signature.inputs):
+            return [unit for unit, cs in zip(units, signature.columns, strict=True) for _ in cs]
     raise InputError(
-        f"units must map columns to units, or list one for each of the {len(layout.inputs)} "
-        f"inputs or {layout.n_columns} columns; got {units!r}."
+        f"units must map columns to units, or list one for each of the {len(signature.inputs)} "
+        f"inputs or {signature.n_columns} columns; got {units!r}."
     )

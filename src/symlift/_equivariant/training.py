@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from symlift._equivariant.designs import Design
-from symlift._equivariant.network import EquivariantNetwork
-from symlift._equivariant.polishing import polish
-from symlift._equivariant.problems import Problem
+from symlift._equivariant.nn.network import EquivariantNetwork
+from symlift._equivariant.sparse.designs import Design
+from symlift._equivariant.sparse.polishing import polish
+from symlift._equivariant.sparse.problems import Problem
 
 MOST_SAMPLES = 20_000
 _MOST_BATCHES = 8

@@ -4,10 +4,10 @@ from symlift._core.errors import require
 
 require("torch", "torch", "symlift.nn.equivariant")
 
-from symlift._equivariant.coefficients import Monomials, ScalarMLP  # noqa: E402
-from symlift._equivariant.hamiltonian import HamiltonianNetwork  # noqa: E402
-from symlift._equivariant.invariants import EquivariantBasis, InvariantScalars  # noqa: E402
-from symlift._equivariant.network import EquivariantNetwork  # noqa: E402
+from symlift._equivariant.nn.coefficients import Monomials, ScalarMLP  # noqa: E402
+from symlift._equivariant.nn.hamiltonian import HamiltonianNetwork  # noqa: E402
+from symlift._equivariant.nn.invariants import EquivariantBasis, InvariantScalars  # noqa: E402
+from symlift._equivariant.nn.network import EquivariantNetwork  # noqa: E402
 
 __all__ = [
     "EquivariantBasis",

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symlift._equivariant.coefficients import Term
-from symlift._equivariant.network import EquivariantNetwork
-from symlift._equivariant.plain import plain_terms
-from symlift._equivariant.problems import Problem
+from symlift._equivariant.nn.coefficients import Term
+from symlift._equivariant.nn.network import EquivariantNetwork
+from symlift._equivariant.sparse.plain import plain_terms
+from symlift._equivariant.sparse.problems import Problem
 
 _MOST_COLUMNS = 300
 
@@ -24,12 +24,12 @@ def linear_estimate(
     its terms earn no weight, and so nothing turns it. For a law that is even in the vector, the
     result is as good as random.
     """
-    trial, dim = deepcopy(network), network.layout.dim
+    trial, dim = deepcopy(network), network.signature.dim
     roots, simplest = plain_terms(network)
     plain = roots + [simplest[i] for i in rng.permutation(len(simplest))[: 10 * _MOST_COLUMNS]]
 
     def columns(terms: list[Term], direction: Tensor, samples: Problem) -> Tensor:
-        trial.hidden[-1] = direction
+        trial.point(-1, direction)
         return samples.design(trial).columns(terms).flatten(1).nan_to_num_(0, 0, 0)
 
     def those(difference: Tensor, most: int) -> list[Term]:

@@ -7,9 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from symlift._equivariant.designs import Design, FlowDesign, ValueDesign
-from symlift._equivariant.hamiltonian import flow, gauss_legendre
-from symlift._equivariant.network import EquivariantNetwork
+from symlift._equivariant.nn.hamiltonian import flow, gauss_legendre
+from symlift._equivariant.nn.network import EquivariantNetwork
+from symlift._equivariant.sparse.designs import Design, FlowDesign, ValueDesign
 
 _STAGES = 3
 _MOST_SLOPES = 8_000_000

@@ -7,8 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from symlift._equivariant.coefficients import Monomial, Monomials, Term, derivatives
-from symlift._equivariant.network import EquivariantNetwork, Views
+from symlift._equivariant.nn.coefficients import Monomial, Monomials, Term, derivatives
+from symlift._equivariant.nn.network import EquivariantNetwork, Views
 
 _CELLS = 2_000_000
 
@@ -98,7 +98,7 @@ class FlowDesign(Design):
         views = network.views(nodes.flatten(-3))
         self.features = network.describe(views)[0]
         n_bodies, dim = nodes.shape[-2:]
-        vector = torch.tensor(network.layout.views(), device=nodes.device)
+        vector = torch.tensor(network.signature.views(), device=nodes.device)
         # ∂/∂p moves q, and −∂/∂q moves p. Slopes are per view, and are routed to bodies afterwards.
         moved = (vector + n_bodies) % (2 * n_bodies)
         signed = torch.where(vector < n_bodies, -1, 1) * gain.flatten()[moved]

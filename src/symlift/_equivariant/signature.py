@@ -14,7 +14,7 @@ MAX_PARTICLES = 64
 
 
 @dataclass(frozen=True)
-class Layout:
+class Signature:
     """Kinds of input in column order. ``positions`` and ``particles`` hold indices into them."""
 
     inputs: tuple[str, ...]
@@ -26,23 +26,23 @@ class Layout:
     @classmethod
     def checked(
         cls, inputs: Any, output: Any, dim: Any, positions: Any = (), particles: Any = ()
-    ) -> "Layout":
-        """A layout from a user's declarations, or an error that names the faulty one."""
+    ) -> "Signature":
+        """A signature from a user's declarations, or an error that names the faulty one."""
         if isinstance(inputs, str) or not isinstance(inputs, Sequence) or not inputs:
             raise InputError(f"inputs must be a list like ['scalar', 'vector']; got {inputs!r}.")
         for kind in (*inputs, output):
             if not isinstance(kind, str) or kind not in RANKS:
                 raise InputError(f"{kind!r} is not a kind. Write 'scalar', 'vector' or 'tensor'.")
-        layout = cls(
+        signature = cls(
             tuple(inputs),
             output,
             count(dim, "dim", least=1),
             _indices(positions, len(inputs), "The positions"),
             tuple(_indices(particle, len(inputs), "A particle") for particle in particles),
         )
-        layout._check_positions()
-        layout._check_particles()
-        return layout
+        signature._check_positions()
+        signature._check_particles()
+        return signature
 
     def width(self, kind: str) -> int:
         """The number of columns that an object of this kind takes."""

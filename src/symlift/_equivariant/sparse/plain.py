@@ -1,7 +1,7 @@
 """The simplest terms of a network, from which every search sets out."""
 
-from symlift._equivariant.coefficients import Term
-from symlift._equivariant.network import EquivariantNetwork
+from symlift._equivariant.nn.coefficients import Term
+from symlift._equivariant.nn.network import EquivariantNetwork
 
 
 def live_features(network: EquivariantNetwork) -> list[int]:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from symlift._core.errors import InputError
-from symlift._equivariant.coefficients import Monomials, ScalarMLP, Term
-from symlift._equivariant.invariants import EquivariantBasis, InvariantScalars, length
-from symlift._equivariant.layout import RANKS, Layout
+from symlift._equivariant.nn.coefficients import Monomials, ScalarMLP, Term
+from symlift._equivariant.nn.invariants import EquivariantBasis, InvariantScalars, length
+from symlift._equivariant.signature import RANKS, Signature
 
 MAX_VECTORS = 52
 MAX_TENSORS = 6
@@ -84,11 +84,11 @@ class EquivariantNetwork(nn.Module):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        self.layout = layout = Layout.checked(inputs, output, dim, positions, particles)
+        self.signature = signature = Signature.checked(inputs, output, dim, positions, particles)
         self.hidden = nn.Parameter(torch.randn(hidden_vectors, dim, generator=generator))
         known = torch.zeros(0) if known_vectors is None else torch.as_tensor(known_vectors)
         self.register_buffer("known", known.to(self.hidden, copy=True).reshape(-1, dim))
-        views, columns = layout.views(), layout.columns
+        views, columns = signature.views(), signature.columns
         self.n_views = len(views)
         self._columns = [
             torch.tensor(
@@ -99,21 +99,21 @@ class EquivariantNetwork(nn.Module):
         ]
         self._pooled = [
             [columns[i][0] for i in alike]
-            for alike in zip(*layout.particles, strict=True)
+            for alike in zip(*signature.particles, strict=True)
             if inputs[alike[0]] == "scalar"
         ]
         vectors = [i for i in views[0] if inputs[i] == "vector"]
         n_tensors = sum(inputs[i] == "tensor" for i in views[0])
         _check_size(len(vectors) + hidden_vectors + len(self.known), n_tensors)
-        self._positions = [j for j, i in enumerate(vectors) if i in layout.positions]
+        self._positions = [j for j, i in enumerate(vectors) if i in signature.positions]
         rough = [j for j, i in enumerate(vectors) if i not in smooth]
-        sort = [(i in layout.positions, sorts and sorts[i]) for i in vectors]
+        sort = [(i in signature.positions, sorts and sorts[i]) for i in vectors]
         pairs = [(a, b) for a, b in combinations(rough, 2) if sort[a] == sort[b]]
         self._pairs = torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T
         self.invariants = InvariantScalars(lengths=rough, cosines=not smooth)
         self.basis = EquivariantBasis(output)
 
-        sample = self.views(torch.ones(1, layout.n_columns))
+        sample = self.views(torch.ones(1, signature.n_columns))
         objects = self._objects(sample)
         self._counts = [part.shape[2] for part in objects]
         self.n_magnitudes = self._counts[0] + len(pairs) + len(rough) + n_tensors
@@ -144,13 +144,44 @@ class EquivariantNetwork(nn.Module):
             self.known.new_zeros(len(terms)) if weights is None else weights.to(self.known)
         )
 
-    def set_mlp(self, width: int, generator: torch.Generator | None = None) -> None:
-        """Replace the neural network by a fresh one, or by none if ``width`` is 0."""
+    @property
+    def layout(self) -> Signature:
+        """Another name for ``signature``."""
+        return self.signature
+
+    def set_weights(self, weights: Tensor) -> None:
+        """Replace the weights of the monomials."""
+        self.weights.data = weights.to(self.known, copy=True)
+
+    def set_mlp(
+        self, width: int, generator: torch.Generator | None = None, *, scale: float | None = None
+    ) -> None:
+        """Replace the neural network by a fresh one, or by none if ``width`` is 0.
+
+        ``scale`` is the expected size of its output, relative to that of the whole model.
+        """
         sizes = len(self.feature_gain), len(self.basis_gain)
         self.width = width
         self.mlp = (
             ScalarMLP(*sizes, width=width, generator=generator).to(self.known) if width else None
         )
+        if scale is not None:
+            self.mlp_scale.fill_(scale)
+
+    def set_vectors(self, *, known: Any = None, hidden: Any = None) -> None:
+        """Replace the known vectors, the hidden ones or both by as many others."""
+        if known is not None:
+            self.known = torch.as_tensor(known).to(self.known, copy=True)
+        if hidden is not None:
+            self.hidden.data = torch.as_tensor(hidden).to(self.known, copy=True)
+
+    def point(self, index: int | slice, direction: Any) -> None:
+        """Replace the hidden vector at ``index``, or several."""
+        self.hidden.data[index] = torch.as_tensor(direction).to(self.known)
+
+    def confine(self, features: Sequence[int], lowest: Tensor, highest: Tensor) -> None:
+        """Cap these invariants at their entries in ``lowest`` and ``highest``."""
+        self.limits[:, features] = torch.stack([lowest, highest])[:, features]
 
     def release(self) -> None:
         """Lift the lower and upper ``limits`` that a fit may have put on the invariants."""
@@ -162,7 +193,7 @@ class EquivariantNetwork(nn.Module):
 
     def batch_size(self) -> int:
         """How many rows can be evaluated at once in some tens of megabytes."""
-        basis = len(self.basis_gain) * self.layout.width(self.layout.output)
+        basis = len(self.basis_gain) * self.signature.width(self.signature.output)
         return max(1, _BATCH_CELLS // (self.n_views * (len(self.feature_gain) + basis + 100)))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -183,9 +214,11 @@ class EquivariantNetwork(nn.Module):
 
     def views(self, x: Tensor) -> Views:
         """Split rows into objects, once for each ordered pair of interchangeable particles."""
-        if x.shape[-1] != self.layout.n_columns:
-            raise InputError(f"The inputs take {self.layout.n_columns} columns; got {x.shape[-1]}.")
-        d = self.layout.dim
+        if x.shape[-1] != self.signature.n_columns:
+            raise InputError(
+                f"The inputs take {self.signature.n_columns} columns; got {x.shape[-1]}."
+            )
+        d = self.signature.dim
         scalars, vectors, tensors = (x[..., columns] for columns in self._columns)
         means = [x[..., None, alike].mean(-1, keepdim=True) for alike in self._pooled]
         return Views(
@@ -200,11 +233,14 @@ class EquivariantNetwork(nn.Module):
         return (features * self.feature_gain).clamp(*self.limits), basis * self.basis_gain[:, None]
 
     @torch.no_grad()
-    def calibrate(self, x: Tensor, *, parity: int = 0) -> None:
+    def calibrate(self, x: Tensor, *, parity: int = 0, output_scale: float | None = None) -> None:
         """Scale each object as a whole to order one, and mute what is constant or repeated.
 
         A ``parity`` of +1 keeps a tensor output symmetric, and −1 antisymmetric.
+        ``output_scale`` is the typical size of an output.
         """
+        if output_scale:
+            self.output_scale.fill_(output_scale)
         views = self.views(x.reshape(-1, x.shape[-1]))
         sizes = torch.cat([_rms(part.flatten(0, 1)) for part in self._objects(views)])
         self.input_scale.copy_(torch.where(sizes > 0, sizes, 1))
@@ -214,7 +250,7 @@ class EquivariantNetwork(nn.Module):
         varies[: self._counts[0]] = (spread > 1e-12)[: self._counts[0]]
         self.feature_gain.copy_(_gains(features[..., None] * varies[:, None]))
         if parity:
-            basis = basis.unflatten(-1, (self.layout.dim, -1))
+            basis = basis.unflatten(-1, (self.signature.dim, -1))
             basis = (basis + parity * basis.mT).flatten(-2) / 2
         self.basis_gain.copy_(_gains(basis))
         features = features * self.feature_gain
@@ -251,9 +287,9 @@ class EquivariantNetwork(nn.Module):
         ones = scalars.new_ones(*scalars.shape[:-1], 1)
         features = torch.cat([scalars, length(gaps), self.invariants(vectors, given), ones], -1)
         basis = self.basis(vectors, given)
-        if self.layout.output == "vector":
+        if self.signature.output == "vector":
             basis = torch.cat([basis, gaps], -2)
-        elif self.layout.output == "tensor":
+        elif self.signature.output == "tensor":
             basis = torch.cat([basis, (gaps[..., None] * gaps[..., None, :]).flatten(-2)], -2)
         return features, basis
 

@@ -11,14 +11,14 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from symlift._equivariant.coefficients import Term, times
-from symlift._equivariant.designs import Design
-from symlift._equivariant.directions import linear_estimate, perpendicular
-from symlift._equivariant.network import EquivariantNetwork
-from symlift._equivariant.plain import live_features, plain_terms
-from symlift._equivariant.polishing import refit
-from symlift._equivariant.problems import Problem
-from symlift._equivariant.selection import EXACT, Moments, select
+from symlift._equivariant.nn.coefficients import Term, times
+from symlift._equivariant.nn.network import EquivariantNetwork
+from symlift._equivariant.sparse.designs import Design
+from symlift._equivariant.sparse.directions import linear_estimate, perpendicular
+from symlift._equivariant.sparse.plain import live_features, plain_terms
+from symlift._equivariant.sparse.polishing import refit
+from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.selection import EXACT, Moments, select
 
 MAX_TERMS = 400
 _MAX_FACTORS = 5
@@ -49,16 +49,16 @@ def grow(
     Its last hidden vector is found afresh, from several starts. They end when two agree, or when
     one halves the error of ``rival``, the fit without that vector, and the next few do no better.
     """
-    dim = network.layout.dim
+    dim = network.signature.dim
     searches: list[_Search] = []
     fixed = torch.cat([network.known, network.directions()[:-1]]).cpu().numpy()
     found, best = np.zeros((0, dim)), 0
     for _ in range(_STARTS if len(network.hidden) else 1):
         trial = deepcopy(network)
         if searches:
-            trial.hidden[-1] = torch.as_tensor(perpendicular(fixed, found[best:], rng))
+            trial.point(-1, perpendicular(fixed, found[best:], rng))
         elif len(network.hidden):
-            trial.hidden[-1] = linear_estimate(network, problem, rng)
+            trial.point(-1, linear_estimate(network, problem, rng))
         searches.append(search := _Search(trial, problem, rng))
         search.run(_PLAIN_ROUNDS)
         found = np.r_[found, search.best.directions()[-1:].cpu().numpy()]

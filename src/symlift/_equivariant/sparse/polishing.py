@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from symlift._equivariant.designs import ValueDesign
-from symlift._equivariant.network import EquivariantNetwork
-from symlift._equivariant.problems import Collocation, Problem
+from symlift._equivariant.nn.network import EquivariantNetwork
+from symlift._equivariant.sparse.designs import ValueDesign
+from symlift._equivariant.sparse.problems import Collocation, Problem
 
 _TAIL = 0.01
 
@@ -38,16 +38,16 @@ def polish(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Probl
             ridge[n_terms:] = damping
             step = torch.linalg.solve(gram / size / size[:, None] + ridge.diag(), slope / size)
             step /= size
-            network.weights.copy_(weights + step[:n_terms])
+            network.set_weights(weights + step[:n_terms])
             turned = hidden + step[n_terms:].reshape(hidden.shape)
-            network.hidden.copy_(torch.nn.functional.normalize(turned))
+            network.set_vectors(hidden=torch.nn.functional.normalize(turned))
             if (after := float(problem.errors(network).sum())) <= before:
                 damping = max(damping / 30, 1e-8)
                 break
             damping *= 30
         else:
-            network.weights.copy_(weights)
-            network.hidden.copy_(hidden)
+            network.set_weights(weights)
+            network.set_vectors(hidden=hidden)
             break
         if after > 0.999 * before:
             break
@@ -58,16 +58,17 @@ def _normal_equations(
     network: EquivariantNetwork, problem: Problem
 ) -> tuple[Tensor, Tensor, float]:
     """JᵀJ, Jᵀr and rᵀr. The few columns of the hidden vectors come from finite differences."""
-    network.hidden.copy_(torch.nn.functional.normalize(network.hidden))
+    hidden = network.directions()
+    network.set_vectors(hidden=hidden)
     size = len(network.terms) + network.hidden.numel()
     moments = network.known.new_zeros(size + 1, size + 1)
     for batch in problem.batches(network):
         residual = batch.residual(network)
         columns = [batch.design(network).columns(network.terms)]
-        for component in network.hidden.view(-1):
-            component += 1e-7
+        for nudge in torch.eye(hidden.numel()).to(hidden):
+            network.set_vectors(hidden=hidden + 1e-7 * nudge.view_as(hidden))
             columns.append((residual - batch.residual(network))[None] / 1e-7)
-            component -= 1e-7
+        network.set_vectors(hidden=hidden)
         rows = torch.cat([*columns, residual[None]]).flatten(1)
         moments += rows @ rows.T
     return moments[:-1, :-1], moments[-1, :-1], float(moments[-1, -1])
@@ -108,4 +109,4 @@ def _confine(network: EquivariantNetwork, problem: Problem) -> None:
         held = design.columns(network.terms).flatten(1) / sizes
         if (goal - weights @ held).norm() < (goal - weights @ free).norm():
             capped.append(k)
-    network.limits[:, capped] = torch.stack([lowest.amin(0), highest.amax(0)])[:, capped]
+    network.confine(capped, lowest.amin(0), highest.amax(0))

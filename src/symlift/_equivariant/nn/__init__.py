@@ -1,0 +1,1 @@
+"""The PyTorch modules: invariants, functions of them, and Hamiltonian flow."""

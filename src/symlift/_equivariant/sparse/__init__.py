@@ -1,0 +1,1 @@
+"""Fitting a sparse sum of monomials: designs, search, selection and polishing."""
