@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError, require
+from symlift._core.views import as_rows
 from symlift._io.cells import split_frame
 from symlift._io.source import ReadOptions, Source, check_size, choose
-from symlift._io.views import as_rows
 
 _MATLAB_TYPES = {"double": "f8", "single": "f4", "logical": "?"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError
+from symlift._core.views import take_columns
 from symlift._io.cells import number, unescape
 from symlift._io.source import Source, check_size, shorten
-from symlift._io.views import take_columns
 
 Columns = Sequence[str | int] | None
 """Columns by name, or by index from 0; None is all of them."""

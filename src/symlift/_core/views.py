@@ -1,19 +1,38 @@
-"""A table-shaped view of an array that stays on disk."""
+"""Views of an array that stays on disk, which read only the rows that are sliced."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from symlift._core.streaming import is_dask
 
-class RowView:
-    """Rows of ``array``, read only when sliced.
+
+class _View:
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+class RowView(_View):
+    """Rows of ``array``.
 
     ``axes`` orders the array's axes: the first counts the rows, and the rest are flattened
     row-major into columns, of which ``columns`` are kept.
     """
-
-    ndim = 2
 
     def __init__(self, array: Any, axes: tuple[int, ...], columns: list[int] | None = None) -> None:
         self._array, self._axes, self._columns = array, axes, columns
@@ -21,21 +40,27 @@ class RowView:
         self.shape = (array.shape[axes[0]], self._width if columns is None else len(columns))
         self.dtype = np.dtype(array.dtype)
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __getitem__(self, rows: slice) -> np.ndarray:
         index = (slice(None),) * self._axes[0] + (rows,) if self._axes[0] else rows
         block = np.asarray(self._array[index])
         block = block.transpose(self._axes).reshape(-1, self._width)
         return block if self._columns is None else block[:, self._columns]
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
+
+class _MappedView(_View):
+    def __init__(self, array: Any, function: Callable[[Any], np.ndarray], dtype: np.dtype) -> None:
+        self._array, self._function = array, function
+        self.shape, self.dtype = tuple(array.shape), dtype
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return np.asarray(self._function(self._array[index]), self.dtype)
 
 
-def is_dask(array: Any) -> bool:
-    return hasattr(array, "__dask_graph__")
+def mapped(array: Any, function: Callable[[Any], np.ndarray], dtype: np.dtype) -> Any:
+    """``function``, which works cell by cell, applied to each part of ``array`` as it is read."""
+    if hasattr(array, "map_blocks"):
+        return array.map_blocks(function, meta=np.empty((0,) * array.ndim, dtype))
+    return _MappedView(array, function, dtype)
 
 
 def as_rows(array: Any, axes: tuple[int, ...]) -> Any:
