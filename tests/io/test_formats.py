@@ -6,7 +6,8 @@ import scipy.io
 import zarr
 
 from symlift._core.errors import InputError
-from symlift._io import sheets, source
+from symlift._io import source
+from symlift._io.formats import sheets
 from symlift._io.tables import ReadOptions, read_table
 
 

@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
-from symlift._io import source, text
+from symlift._io import source
+from symlift._io.formats import text
 from symlift._io.tables import read_table
 
 VALUES = [[0.5, -2.25, 3000.5], [4.75, 5.5, 6], [7, 8.125, 9.5]]

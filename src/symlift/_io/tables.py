@@ -9,12 +9,12 @@ import numpy as np
 
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
-from symlift._io import arrays
-from symlift._io.parquet import read_parquet
-from symlift._io.sheets import read_workbook
+from symlift._io.formats import arrays
+from symlift._io.formats.parquet import read_parquet
+from symlift._io.formats.sheets import read_workbook
+from symlift._io.formats.text import read_text
 from symlift._io.source import ReadOptions, Source, check_size
 from symlift._io.table import Table, find_columns
-from symlift._io.text import read_text
 
 __all__ = ["ReadOptions", "Table", "read_table"]
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._io.cells import gather
-from symlift._io.layout import HEAD_ROWS, Layout, Row, extent, find_layout, is_comment
+from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
 from symlift._io.source import ReadOptions, Source, choose
 
 MAX_XML_BYTES = 2**29
@@ -40,9 +40,9 @@ def read_workbook(path: Path, options: ReadOptions) -> Source:
             place = f"{path}, sheet {name!r}" if len(sheets) > 1 else str(path)
             rows = _rows(sheets[name], options.skip_rows)
             head = list(islice(rows, HEAD_ROWS))
-            layout = find_layout(head, options.header, options.decimal, place)
-            source = gather(_blocks(chain(head, rows), layout, place), options.decimal, place)
-    return replace(source, names=layout.names, units=layout.units)
+            heading = find_heading(head, options.header, options.decimal, place)
+            source = gather(_blocks(chain(head, rows), heading, place), options.decimal, place)
+    return replace(source, names=heading.names, units=heading.units)
 
 
 def _holds_table(sheet: Any) -> bool:
@@ -60,19 +60,19 @@ def _rows(sheet: Any, skip: int) -> Iterator[Row]:
 
 
 def _blocks(
-    rows: Iterator[Row], layout: Layout, place: str
+    rows: Iterator[Row], heading: Heading, place: str
 ) -> Iterator[tuple[list[int], pd.DataFrame]]:
     data = (
         (line, cells)
         for line, cells in rows
-        if line >= layout.start and not is_comment(cells[0]) and cells != layout.names
+        if line >= heading.start and not is_comment(cells[0]) and cells != heading.names
     )
-    while block := list(islice(data, 1 + _BLOCK_CELLS // layout.width)):
+    while block := list(islice(data, 1 + _BLOCK_CELLS // heading.width)):
         for line, cells in block:
-            if extent(cells) > layout.width:
+            if extent(cells) > heading.width:
                 raise InputError(
                     f"{place}, row {line} has {cells[extent(cells) - 1][:40]!r} beside the table, "
                     f"in column {extent(cells)}. Delete that cell, or give its column a name."
                 )
         frame = pd.DataFrame([cells for _, cells in block], dtype=object)
-        yield [line for line, _ in block], frame.reindex(columns=range(layout.width))
+        yield [line for line, _ in block], frame.reindex(columns=range(heading.width))

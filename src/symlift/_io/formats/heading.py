@@ -19,7 +19,7 @@ _BRACKETED = re.compile(r"[\[(]([^\[\]()]*)[\])]")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Heading:
     names: list[str] | None
     units: list[str] | None
     start: int
@@ -37,7 +37,7 @@ def extent(cells: list[str]) -> int:
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
 
-def find_layout(head: list[Row], header: bool | None, decimal: str | None, place: str) -> Layout:
+def find_heading(head: list[Row], header: bool | None, decimal: str | None, place: str) -> Heading:
     """Tell titles, header and units from data. ``head`` holds no blank rows."""
     rows = [row for row in head if not is_comment(row[1][0])]
     if not rows:
@@ -65,7 +65,7 @@ def find_layout(head: list[Row], header: bool | None, decimal: str | None, place
     width = max(grid.width, extent(names or []))
     if names and len(names) == width - 1 and grid.has_row_labels(start):
         names = ["", *names]  # R leaves the row names out of the header
-    return Layout(
+    return Heading(
         names and [unescape(name) for name in _fit(names, width)],
         units and [_bare(unit) for unit in _fit(units, width)],
         rows[start][0],

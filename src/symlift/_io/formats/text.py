@@ -13,7 +13,7 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._io.cells import decimal_mark, gather, number
-from symlift._io.layout import HEAD_ROWS, Layout, Row, extent, find_layout, is_comment
+from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
 from symlift._io.source import ReadOptions, Source, check_size
 
 _SEPARATORS = "\t;,| "
@@ -38,12 +38,12 @@ def read_text(path: Path, options: ReadOptions) -> Source:
             separator = options.separator or _separator([text for _, text in head], path)
             rows = list(_rows(head, separator))
             decimal = options.decimal or decimal_mark(rows[len(rows) // 4 :], separator, place)
-            layout = find_layout(rows, options.header, decimal, place)
+            heading = find_heading(rows, options.header, decimal, place)
             if len(head) > 10:
                 line_length = sum(len(text) for _, text in head[-10:]) / 10
-                check_size(8 * layout.width * path.stat().st_size / line_length, place, slack=2)
-            records = _records(chain(head, lines), separator, layout, place)
-            source = gather(_blocks(records, separator, decimal, layout.width), decimal, place)
+                check_size(8 * heading.width * path.stat().st_size / line_length, place, slack=2)
+            records = _records(chain(head, lines), separator, heading, place)
+            source = gather(_blocks(records, separator, decimal, heading.width), decimal, place)
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {options.encoding.removesuffix('-sig')} text. Save it as UTF-8, or "
@@ -51,7 +51,7 @@ def read_text(path: Path, options: ReadOptions) -> Source:
         ) from error
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a delimited table: {error}") from error
-    return replace(source, names=layout.names, units=layout.units)
+    return replace(source, names=heading.names, units=heading.units)
 
 
 def _lines(stream: io.TextIOBase, skip: int, place: str) -> Iterator[Line]:
@@ -114,29 +114,31 @@ def _cells(text: str, more: Iterator[Line], separator: str) -> list[str]:
     return cells if any(cells) else []
 
 
-def _records(lines: Iterator[Line], separator: str, layout: Layout, place: str) -> Iterator[Line]:
-    """The rows of data, each as one line of exactly ``layout.width`` cells."""
-    padding, heading = separator + " \n", (layout.names or [""])[-1]
+def _records(lines: Iterator[Line], separator: str, heading: Heading, place: str) -> Iterator[Line]:
+    """The rows of data, each as one line of exactly ``heading.width`` cells."""
+    padding, last_name = separator + " \n", (heading.names or [""])[-1]
     for line, text in lines:
         if is_comment(text.lstrip(" ")):
             continue
         if separator == " " and '"' not in text:
             text = " ".join(text.split()) + "\n"
-        regular = '"' not in text and text.count(separator) == layout.width - 1
-        if regular and line >= layout.start and not (heading and heading in text):
+        regular = '"' not in text and text.count(separator) == heading.width - 1
+        if regular and line >= heading.start and not (last_name and last_name in text):
             if text.strip(padding):
                 yield line, text if text.endswith("\n") else text + "\n"
             continue
         cells = _cells(text, lines, separator)
-        if line < layout.start or not cells or cells[: layout.width] == layout.names:
+        if line < heading.start or not cells or cells[: heading.width] == heading.names:
             continue
-        if len(cells) < layout.width or extent(cells) > layout.width:
+        if len(cells) < heading.width or extent(cells) > heading.width:
             raise InputError(
-                f"{place}, row {line} has {len(cells)} cells where the table has {layout.width}: "
+                f"{place}, row {line} has {len(cells)} cells where the table has {heading.width}: "
                 f"{text.strip()[:60]!r}. Complete or delete the row, or start it with #."
             )
         joined = io.StringIO()
-        csv.writer(joined, delimiter=separator, lineterminator="\n").writerow(cells[: layout.width])
+        csv.writer(joined, delimiter=separator, lineterminator="\n").writerow(
+            cells[: heading.width]
+        )
         yield line, joined.getvalue()
 
 
