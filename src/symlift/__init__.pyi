@@ -14,6 +14,6 @@ from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
 from ._lifting.estimator import SymmetryLift as SymmetryLift
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
-from ._lifting.testing.decision import Verdict as Verdict
+from ._lifting.testing.verdict import Verdict as Verdict
 from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor

@@ -9,8 +9,9 @@ from sklearn.exceptions import NotFittedError
 
 from symlift import InputError, SymmetryLift, Verdict, plots
 from symlift._domains.lattice import Lattice
-from symlift._lifting.results import Lift
-from symlift._lifting.testing.decision import Measure
+from symlift._lifting.linear import LinearLift
+from symlift._lifting.results import PermutationLift
+from symlift._lifting.testing.verdict import Measure
 from symlift._report.lifting import lifting_report
 
 
@@ -27,11 +28,11 @@ def planted(shape, status="found", dense=False):
         "aside": {d - 1: ("noise", None)},
     }
     if dense:
-        lift = Lift(mixing="linear", matrix=rng.standard_normal((d, d)), **common)
+        lift = LinearLift(mixing="linear", matrix=rng.standard_normal((d, d)), **common)
     else:
         sites = np.append(1 + rng.permutation(d - 1), -1)
         gains = np.r_[-1.0, np.ones(d - 1)]
-        lift = Lift(mixing="permutation", sites=sites, gains=gains, stability=gains**2, **common)
+        lift = PermutationLift(sites=sites, gains=gains, stability=gains**2, **common)
     model = SymmetryLift()
     model.n_features_in_ = d
     return model._adopt(lift), rng.standard_normal((5, d))

@@ -81,6 +81,7 @@ def test_an_empty_or_truncated_file_is_refused(share, tmp_path):
         ({"header": {"state": {}}}, "damaged SymmetryLift"),
         ({"sites": np.arange(20) + 5}, "damaged SymmetryLift"),
         ({"sites": np.arange(7)}, "damaged SymmetryLift"),
+        ({"sites": np.r_[0, :19]}, "two of its features share a site"),
     ],
 )
 def test_a_newer_or_damaged_file_is_refused(changes, message, tmp_path):

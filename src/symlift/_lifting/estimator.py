@@ -18,10 +18,12 @@ from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
 from symlift._domains import translations
 from symlift._lifting import validation
+from symlift._lifting.linear import LinearLift
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.neural.settings import NeuralSettings
-from symlift._lifting.results import Lift
-from symlift._lifting.selection import search, train_neural
+from symlift._lifting.results import Lift, PermutationLift
+from symlift._lifting.selection import search
+from symlift._lifting.trained import train_neural
 
 
 class RunnerUp(NamedTuple):
@@ -74,6 +76,10 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         Each feature's standard deviation over the median one, negative if its polarity is flipped.
     set_aside_ : dict
         The reason why each unused feature was left out, by name or else by position.
+    correlation_profile_ : ndarray of shape (P, longest axis − 1)
+        The held-out correlation between sites 1, 2, ... steps apart along each axis.
+    convergence_message_ : str
+        Why the fit did not converge; empty if it did.
     history_ : dict of ndarray
         The neural solver's loss curves and snapshots; empty for the default solver.
     n_iter_ : int
@@ -172,10 +178,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     def filter_(self) -> np.ndarray:
         """The resolution filter φ, ``(D,)``, which reads the signal at site 0."""
         check_is_fitted(self)
-        sites, lattice = self._lift.sites, self._lift.lattice
-        if sites is None:
-            return translations.padded_lift(self.components_, lattice)[0]
-        return translations.permutation_filter(sites, lattice)
+        return self._lift.resolution_filter()
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """``site_0_0``, ``site_0_1`` and so on."""
@@ -214,12 +217,10 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         self._lift = lift
         self.shape_, self.periodic_ = lift.lattice.shape, lift.lattice.periodic
         self.mixing_, self.verdict_, self.n_iter_ = lift.mixing, lift.verdict, lift.n_iter
-        self.stability_, self.gains_, self.history_ = lift.stability, lift.gains, lift.history
-        self.sites_ = self.runner_up_ = None
-        if lift.sites is not None:
-            self.sites_ = np.where(
-                lift.sites[:, None] < 0, -1, lift.lattice.coordinates[lift.sites]
-            )
+        self.correlation_profile_, self.history_ = lift.profile, lift.history
+        self.convergence_message_ = lift.trouble
+        self.sites_, self.gains_, self.stability_ = lift.per_feature()
+        self.runner_up_ = None
         if lift.runner_up is not None and isinstance(self.shape, str):
             other, ratio = lift.runner_up
             self.runner_up_ = RunnerUp(other.shape, other.periodic, ratio)
@@ -242,7 +243,8 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
-        model, lift = cls(**state["parameters"]), Lift.restore(state, arrays)
+        kind = PermutationLift if state["mixing"] == "permutation" else LinearLift
+        model, lift = cls(**state["parameters"]), kind.restore(state, arrays)
         if isinstance(model.shape, list):
             model.shape = tuple(model.shape)
         if isinstance(model.neural, dict):

@@ -1,8 +1,8 @@
 """A fitted lift: the maps that it defines, and its form in a model file."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Self
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -10,19 +10,21 @@ from symlift._core.archive import Arrays, State
 from symlift._domains import translations
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.channels import Aside
-from symlift._lifting.testing.decision import Measure, Verdict
+from symlift._lifting.testing.verdict import Measure, Status, Verdict
 
-_ARRAYS = ("profile", "sites", "gains", "stability", "matrix")
+_STANDING = {"found": 0, "approximate": 1, "none": 2, "unidentifiable": 2}
+_HISTORY = "history."
 
 
-@dataclass(frozen=True)
-class Lift:
-    """A permutation has ``sites``, each feature's site or −1, with ``gains`` and ``stability``.
+@dataclass(frozen=True, kw_only=True)
+class Lift(ABC):
+    """A map from features to the sites of a lattice, with the evidence for it.
 
-    Any other lift has the ``matrix`` of shape ``(n_sites, n_features)``. ``profile`` is the
-    held-out correlation at each distance along each axis, and ``trouble`` says why a fit did not
-    converge.
+    ``profile`` is the held-out correlation at each distance along each axis, and ``trouble`` says
+    why a fit did not converge.
     """
+
+    ARRAYS: ClassVar[tuple[str, ...]]  # the fields of a subclass that a model file holds
 
     lattice: Lattice
     mixing: str
@@ -30,52 +32,48 @@ class Lift:
     profile: np.ndarray
     runner_up: tuple[Lattice, float] | None
     aside: Aside
-    sites: np.ndarray | None = None
-    gains: np.ndarray | None = None
-    stability: np.ndarray | None = None
-    matrix: np.ndarray | None = None
     history: Arrays = field(default_factory=dict)
     n_iter: int = 1
     trouble: str = ""
 
     @property
-    def n_features(self) -> int:
-        return self._dense.shape[1] if self.sites is None else len(self.sites)
+    @abstractmethod
+    def n_features(self) -> int: ...
 
-    def forward(self, rows: np.ndarray) -> np.ndarray:
-        if self.sites is None:
-            return rows @ self._dense.T.astype(np.result_type(rows, np.float32))
-        return _pick(rows, self._occupants)
+    @abstractmethod
+    def forward(self, rows: np.ndarray) -> np.ndarray: ...
 
-    def backward(self, lifted: np.ndarray) -> np.ndarray:
-        if self.sites is None:
-            return lifted @ self._inverse.T.astype(np.result_type(lifted, np.float32))
-        return _pick(lifted, self.sites)
+    @abstractmethod
+    def backward(self, lifted: np.ndarray) -> np.ndarray: ...
 
+    @abstractmethod
     def translate(self, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Move the hidden signal, and leave whatever the lift ignores as it is."""
-        lifted = self.forward(rows)
-        moved = self.backward(translations.translate(lifted, self.lattice, steps))
-        if self.sites is None:
-            return moved + (rows - self.backward(lifted))
-        return np.where(self.sites < 0, rows, moved)
 
-    def components(self) -> np.ndarray:
-        if self.sites is None:
-            return self._dense.copy()
-        return (self._occupants[:, None] == np.arange(self.n_features)).astype(np.float64)
+    @abstractmethod
+    def components(self) -> np.ndarray: ...
 
-    def generators(self) -> np.ndarray:
-        generators = np.zeros((self.lattice.ndim, self.n_features, self.n_features))
-        for axis, generator in enumerate(generators):
-            here, there = self.lattice.steps(axis)
-            if self.sites is None:
-                generator[:] = self._inverse[:, there] @ self._dense[here]
-            else:
-                source, target = self._occupants[here], self._occupants[there]
-                both = (source >= 0) & (target >= 0)
-                generator[target[both], source[both]] = 1
-        return generators
+    @abstractmethod
+    def generators(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def resolution_filter(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise ``ValueError`` if arrays from a model file contradict each other."""
+
+    def per_feature(self) -> tuple[np.ndarray | None, np.ndarray | None, np.ndarray | None]:
+        """Each feature's coordinates, gain and stability, if it has a site of its own."""
+        return None, None, None
+
+    @property
+    def standing(self) -> int:
+        """Sorts lifts by their verdicts, the best first."""
+        return _STANDING[self.verdict.status]
+
+    def restated(self, status: Status, message: str) -> Self:
+        return replace(self, verdict=replace(self.verdict, status=status, message=message))
 
     def export(self) -> tuple[State, Arrays]:
         verdict = self.verdict
@@ -88,45 +86,82 @@ class Lift:
             "n_iter": self.n_iter,
             "trouble": self.trouble,
         }
-        arrays = {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
-        return state, arrays | {f"history.{name}": value for name, value in self.history.items()}
+        arrays = {name: getattr(self, name) for name in ("profile", *self.ARRAYS)}
+        return state, arrays | {_HISTORY + name: value for name, value in self.history.items()}
 
     @classmethod
     def restore(cls, state: State, arrays: Arrays) -> Self:
         evidence = {name: Measure(*pair) for name, pair in state["verdict"]["evidence"].items()}
         rival = state["runner_up"]
+        history = {k.removeprefix(_HISTORY): v for k, v in arrays.items() if k.startswith(_HISTORY)}
         lift = cls(
-            Lattice.from_axes(state["axes"]),
-            state["mixing"],
-            Verdict(**state["verdict"] | {"evidence": evidence}),
+            lattice=Lattice.from_axes(state["axes"]),
+            mixing=state["mixing"],
+            verdict=Verdict(**state["verdict"] | {"evidence": evidence}),
+            profile=arrays["profile"],
             runner_up=rival and (Lattice.from_axes(rival[0]), rival[1]),
             aside={feature: (reason, twin) for feature, reason, twin in state["set_aside"]},
-            history={k.removeprefix("history."): v for k, v in arrays.items() if k not in _ARRAYS},
+            history=history,
             n_iter=state["n_iter"],
             trouble=state["trouble"],
-            **{name: arrays[name] for name in _ARRAYS if name in arrays},
+            **{name: arrays[name] for name in cls.ARRAYS if name in arrays},
         )
-        n_sites = lift.lattice.n_sites
-        if lift.sites is None:
-            fits = lift.matrix is not None and lift.matrix.ndim == 2 and len(lift.matrix) == n_sites
-        else:
-            fits = lift.sites.ndim == 1 and lift.sites.max() < n_sites <= 2 * len(lift.sites)
-        if not fits:
-            raise ValueError("its arrays do not match its lattice")
+        lift.check()
         return lift
 
-    @property
-    def _dense(self) -> np.ndarray:
-        assert self.matrix is not None
-        return self.matrix
 
-    @cached_property
-    def _inverse(self) -> np.ndarray:
-        return np.linalg.pinv(self._dense)
+@dataclass(frozen=True, kw_only=True)
+class PermutationLift(Lift):
+    """``sites`` holds each feature's site, or −1 for one that was set aside."""
+
+    ARRAYS = ("sites", "gains", "stability")
+
+    mixing: str = "permutation"
+    sites: np.ndarray
+    gains: np.ndarray
+    stability: np.ndarray
+
+    @property
+    def n_features(self) -> int:
+        return len(self.sites)
+
+    def forward(self, rows: np.ndarray) -> np.ndarray:
+        return _pick(rows, self._occupants)
+
+    def backward(self, lifted: np.ndarray) -> np.ndarray:
+        return _pick(lifted, self.sites)
+
+    def translate(self, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        moved = self.backward(translations.translate(self.forward(rows), self.lattice, steps))
+        return np.where(self.sites < 0, rows, moved)
+
+    def components(self) -> np.ndarray:
+        return (self._occupants[:, None] == np.arange(self.n_features)).astype(np.float64)
+
+    def generators(self) -> np.ndarray:
+        generators = np.zeros((self.lattice.ndim, self.n_features, self.n_features))
+        for axis, generator in enumerate(generators):
+            source, target = self._occupants[np.array(self.lattice.steps(axis))]
+            both = (source >= 0) & (target >= 0)
+            generator[target[both], source[both]] = 1
+        return generators
+
+    def resolution_filter(self) -> np.ndarray:
+        return translations.permutation_filter(self.sites, self.lattice)
+
+    def per_feature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        sites = np.where(self.sites[:, None] < 0, -1, self.lattice.coordinates[self.sites])
+        return sites, self.gains, self.stability
+
+    def check(self) -> None:
+        sites = self.sites
+        if sites.ndim != 1 or not sites.max() < self.lattice.n_sites <= 2 * len(sites):
+            raise ValueError("its arrays do not match its lattice")
+        if np.bincount(sites[sites >= 0]).max() > 1:
+            raise ValueError("two of its features share a site")
 
     @property
     def _occupants(self) -> np.ndarray:
-        assert self.sites is not None
         occupants = np.full(self.lattice.n_sites + 1, -1)  # the last takes the unused features
         occupants[self.sites] = np.arange(len(self.sites))
         return occupants[:-1]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._lifting.testing.decision import MEANINGS
+from symlift._lifting.testing.verdict import MEANINGS
 from symlift._report.lifting_layout import layout
 from symlift._report.lifting_operators import evidence, generators, resolution_filter
 from symlift._report.lifting_record import STABLE, facts, set_aside, site_table
@@ -21,7 +21,7 @@ def lifting_report(model: SymmetryLift, X: Any, names: list[str], source: str) -
         "lifting.html",
         source=source,
         model=model,
-        trouble=model._lift.trouble,
+        trouble=model.convergence_message_,
         facts=facts(model, names),
         set_aside=set_aside(model, names),
         sites=site_table(model, names).dropna(subset="axis_0") if listed else None,

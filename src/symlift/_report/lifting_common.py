@@ -1,15 +1,18 @@
 """What the figures of a fitted ``SymmetryLift`` share."""
 
 import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.errors import InputError
+from symlift._core.errors import InputError, NoSymmetryWarning
+from symlift._domains.lattice import Lattice
 from symlift._lifting.estimator import SymmetryLift
 from symlift._report.page import literal
 
@@ -26,6 +29,17 @@ def new_figure(model: SymmetryLift, height: float, width: float = WIDTH) -> Figu
         warning = f"Verdict: {model.verdict_.status}. This arrangement may mean nothing."
         figure.suptitle(warning, color=ALARM, fontsize="medium")
     return figure
+
+
+def lattice_of(model: SymmetryLift) -> Lattice:
+    return Lattice(model.shape_, model.periodic_)
+
+
+def lift_rows(model: SymmetryLift, rows: np.ndarray) -> np.ndarray:
+    """``transform`` without its warning, since a figure states a negative verdict itself."""
+    table = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
+    with warnings.catch_warnings(action="ignore", category=NoSymmetryWarning):
+        return np.array(model.transform(table))
 
 
 def feature_labels(model: SymmetryLift, names: Sequence[str] | None) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.lifting_common import GREY, INK
+from symlift._report.lifting_common import GREY, INK, lattice_of, lift_rows
 
 _NOTE = (
     "Fitted to scrambled samples alone, then mirrored to face the originals. "
@@ -26,16 +26,16 @@ def before_and_after(
     figure = Figure(figsize=(9, 6.3), layout="constrained")
     upper, lower = figure.subfigures(2, height_ratios=(1.3, 1), squeeze=False)[:, 0]
 
-    title = f"Photographs with shuffled pixels: symlift finds a {grid._lift.lattice}"
+    title = f"Photographs with shuffled pixels: symlift finds a {lattice_of(grid)}"
     for (top, bottom), photo in zip(_columns(upper, title, len(photos)), photos, strict=True):
         colours = shuffle @ photo.reshape(-1, 3)
-        lifted = grid._lift.forward(colours.T).T.reshape(*grid.shape_, 3)
+        lifted = lift_rows(grid, colours.T).T.reshape(*grid.shape_, 3)
         top.imshow(colours.reshape(photo.shape), interpolation="nearest")
         bottom.imshow(_facing(lifted, photo, grid).clip(0, 1), interpolation="nearest")
 
-    title = f"A signal behind a random rotation: symlift finds a {line._lift.lattice}"
+    title = f"A signal behind a random rotation: symlift finds a {lattice_of(line)}"
     observed = signals @ rotation.T
-    lifted = line._lift.forward(observed).T.reshape(*line.shape_, -1)
+    lifted = lift_rows(line, observed).T.reshape(*line.shape_, -1)
     lifted = _facing(lifted, signals.T, line).reshape(-1, len(signals)).T
     columns = _columns(lower, title, len(signals))
     for (top, bottom), seen, truth, found in zip(columns, observed, signals, lifted, strict=True):

@@ -14,6 +14,8 @@ from symlift._report.lifting_common import (
     WIDTH,
     feature_labels,
     label_features,
+    lattice_of,
+    lift_rows,
     new_figure,
     reach,
     whole_numbers,
@@ -32,9 +34,9 @@ def generators(model: SymmetryLift, names: Sequence[str] | None = None) -> Figur
             image = panel.imshow(matrix, "RdBu_r", vmin=-reach(matrices), vmax=reach(matrices))
         figure.colorbar(image, ax=panels, shrink=0.7)
     else:
-        occupants = model._lift.forward(np.arange(1, d + 1)[None])[0] - 1
+        occupants = lift_rows(model, np.arange(1, d + 1)[None])[0] - 1
         for axis, panel in enumerate(panels):
-            moves = occupants[np.array(model._lift.lattice.steps(axis))]
+            moves = occupants[np.array(lattice_of(model).steps(axis))]
             size = np.clip(50 * side / d, 0.7, 8)
             panel.plot(*moves[:, moves.min(axis=0) >= 0], "s", color=INK, ms=size, mew=0)
             panel.set(xlim=(-0.5, d - 0.5), ylim=(d - 0.5, -0.5), aspect="equal")
@@ -71,7 +73,7 @@ def evidence(model: SymmetryLift) -> Figure:
     check_is_fitted(model)
     figure = new_figure(model, 3.2)
     decay, sizes = figure.subplots(1, 2)
-    for axis, (profile, marker) in enumerate(zip(model._lift.profile, "os^", strict=False)):
+    for axis, (profile, marker) in enumerate(zip(model.correlation_profile_, "os^", strict=False)):
         size = 4 if len(profile) < 70 else 0
         distance = np.arange(1, len(profile) + 1)
         decay.plot(distance, profile, marker=marker, ms=size, linewidth=1.2, label=f"axis {axis}")

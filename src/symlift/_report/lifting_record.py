@@ -8,6 +8,7 @@ import pandas as pd
 from symlift._domains.lattice import Lattice
 from symlift._io.source import shorten
 from symlift._lifting.estimator import SymmetryLift
+from symlift._report.lifting_common import lattice_of
 
 STABLE = 0.9  # the least stability of a site that is not called doubtful
 
@@ -20,7 +21,7 @@ _MIXINGS = {
 
 def facts(model: SymmetryLift, names: list[str]) -> dict[str, str]:
     """What was found, as a line of text under each heading."""
-    lattice, found = model._lift.lattice, model.verdict_.positive
+    lattice, found = lattice_of(model), model.verdict_.positive
     empty = 0 if model.sites_ is None else lattice.n_sites - np.sum(model.sites_[:, 0] >= 0)
     lines = {
         "Lattice" if found else "Best lattice tried": f"{lattice}"
@@ -51,7 +52,7 @@ def record(model: SymmetryLift, names: list[str]) -> dict[str, Any]:
         "periodic": model.periodic_,
         "mixing": model.mixing_,
         "runner_up": rival and rival._asdict(),
-        "converged": not model._lift.trouble,
+        "converged": not model.convergence_message_,
         "set_aside": set_aside(model, names),
         "flipped": _flipped(model, names),
         "doubtful": _doubtful(model, names),
@@ -59,10 +60,14 @@ def record(model: SymmetryLift, names: list[str]) -> dict[str, Any]:
 
 
 def set_aside(model: SymmetryLift, names: list[str]) -> dict[str, str]:
-    return {
-        names[feature]: reason if twin is None else f"{reason} of {names[twin]}"
-        for feature, (reason, twin) in model._lift.aside.items()
-    }
+    """``set_aside_``, with ``names`` in place of the names or positions that the model knows."""
+    known = getattr(model, "feature_names_in_", range(len(names)))
+    label = dict(zip(map(str, known), names, strict=True))
+    reasons = {}
+    for feature, why in model.set_aside_.items():
+        reason, of, twin = why.partition(" of ")
+        reasons[label[str(feature)]] = reason + of + label.get(twin, twin)
+    return reasons
 
 
 def site_table(model: SymmetryLift, names: list[str]) -> pd.DataFrame:

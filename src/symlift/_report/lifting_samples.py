@@ -13,7 +13,7 @@ from symlift._core.errors import InputError
 from symlift._core.streaming import require_finite
 from symlift._lifting.estimator import SymmetryLift
 from symlift._lifting.validation import check_samples
-from symlift._report.lifting_common import GREY, INK, WIDTH, new_figure
+from symlift._report.lifting_common import GREY, INK, WIDTH, lift_rows, new_figure
 
 _CANDIDATES = 16  # rows, of which the most varied is shown
 _MOST_SLICES = 9
@@ -29,9 +29,9 @@ def samples(model: SymmetryLift, X: Any, n_samples: int = 4) -> Figure:
     if not 1 <= n_samples <= 16:
         raise InputError(f"n_samples must be from 1 to 16; got {n_samples!r}.")
     numbers, rows = _choose(check_samples(model, X, reset=False), n_samples)
-    lifted = model._lift.forward(rows)
+    lifted = lift_rows(model, rows)
     if model.sites_ is not None:
-        lifted[:, model._lift.forward(np.ones_like(rows[:1]))[0] == 0] = np.nan
+        lifted[:, lift_rows(model, np.ones_like(rows[:1]))[0] == 0] = np.nan
 
     shape, line = model.shape_, len(model.shape_) == 1
     before = rows if line else [_picture(_fold(row, shape)) for row in rows]

@@ -13,21 +13,21 @@ from scipy.stats import rankdata, special_ortho_group
 
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.placement.growth import grow, seed_cells
-from symlift._lifting.placement.seating import Layout
+from symlift._lifting.placement.seating import Seating
 
 LEAST_FILLED = 0.75  # share of a lattice's sites that must hold a feature
 _SEEDS = 3
 _MOST_EMBEDDED = 2048
 
 
-def grid_layouts(
+def grid_seatings(
     z: np.ndarray,
     nearest: np.ndarray,
     adjacent: np.ndarray,
     ndim: int,
     shape: Shape | None,
     rng: np.random.Generator,
-) -> Iterator[Layout]:
+) -> Iterator[Seating]:
     """Layouts to try, on ``shape`` or on whatever shape of ``ndim`` axes the features suggest."""
     d = len(z)
     outlines: list[Shape] = []
@@ -43,7 +43,7 @@ def grid_layouts(
         points = embed(z, nearest[:, : 3**ndim - 1], ndim, rng)
         yield assign(points, shape)
     elif shape is not None and not outlines:
-        yield Layout(Lattice.open(shape), np.arange(d))
+        yield Seating(Lattice.open(shape), np.arange(d))
 
 
 def nearest_factors(d: int, sizes: np.ndarray) -> Shape | None:
@@ -84,13 +84,13 @@ def face_axes(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return turn
 
 
-def assign(points: np.ndarray, shape: Shape) -> Layout:
+def assign(points: np.ndarray, shape: Shape) -> Seating:
     """Seat a cloud of points on a grid, its widest direction along the longest axis."""
     lattice = Lattice.open(shape)
     axes = np.argsort(points.std(axis=0))[np.argsort(np.argsort(shape))]
     evened = (rankdata(points[:, axes], axis=0) - 0.5) / len(points) * shape - 0.5
     cost = (lattice.coordinates**2).sum(axis=1) - 2 * evened @ lattice.coordinates.T
-    return Layout(lattice, linear_sum_assignment(cost)[1])
+    return Seating(lattice, linear_sum_assignment(cost)[1])
 
 
 def _straighten(positions: np.ndarray) -> np.ndarray:
@@ -142,7 +142,7 @@ def _outline(positions: np.ndarray) -> Shape:
         edge[axis] += -1 if side else 1
 
 
-def _seat(z: np.ndarray, positions: np.ndarray, shape: Shape) -> Layout:
+def _seat(z: np.ndarray, positions: np.ndarray, shape: Shape) -> Seating:
     """Keep the part of a crystal that best fits ``shape``, and give the rest the free sites."""
     lattice = Lattice.open(shape)
     windows = [_window(positions[:, axes], shape) for axes in permutations(range(len(shape)))]
@@ -155,7 +155,7 @@ def _seat(z: np.ndarray, positions: np.ndarray, shape: Shape) -> Layout:
         beside = (linked + linked.T)[free][:, sites[seated]]
         pull = (beside @ z[np.ix_(seated, strays)]).T
         sites[strays] = free[linear_sum_assignment(pull, maximize=True)[1]]
-    return Layout(lattice, sites)
+    return Seating(lattice, sites)
 
 
 def _window(positions: np.ndarray, shape: Shape) -> np.ndarray:

@@ -8,20 +8,20 @@ import numpy as np
 
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.moments.channels import affinity, polarity
-from symlift._lifting.placement.grids import grid_layouts
+from symlift._lifting.placement.grids import grid_seatings
 from symlift._lifting.placement.growth import adjacent_pairs
-from symlift._lifting.placement.seating import Layout, close_rings, misfit, polish
-from symlift._lifting.placement.seriation import line_layouts
+from symlift._lifting.placement.seating import Seating, close_rings, misfit, polish
+from symlift._lifting.placement.seriation import line_seatings
 
 _NEAREST = 48
 _AXIS_PRICE = 1.25  # a further axis must cut the misfit by this factor
 
 
 @dataclass(frozen=True)
-class Placement:
-    """The best layout, the features' polarity, and the best lattice among the others tried."""
+class LatticeFit:
+    """The best seating, the features' polarity, and the best lattice among the others tried."""
 
-    layout: Layout
+    seating: Seating
     signs: np.ndarray
     misfit: float
     runner_up: tuple[Lattice, float] | None
@@ -31,9 +31,17 @@ class Placement:
         """For features that are in lattice order already: only which axes close is found."""
         signs = np.ones(lattice.n_sites)
         z = affinity(correlations, signs)
-        layout = close_rings(z, Layout(lattice, np.arange(lattice.n_sites)))
-        score, other = _other_closure(z, layout)
-        return cls(layout, signs, misfit(z, layout), (other.lattice, score))
+        seating = close_rings(z, Seating(lattice, np.arange(lattice.n_sites)))
+        score, other = _other_closure(z, seating)
+        return cls(seating, signs, misfit(z, seating), (other.lattice, score))
+
+    @property
+    def rival(self) -> tuple[Lattice, float] | None:
+        """The runner-up, and how many times worse it fits."""
+        if self.runner_up is None:
+            return None
+        lattice, score = self.runner_up
+        return lattice, score / (self.misfit + 1e-12)
 
 
 def place(
@@ -42,7 +50,7 @@ def place(
     noise: float,
     rng: np.random.Generator,
     spare: int = 0,
-) -> Placement:
+) -> LatticeFit:
     """Place features on ``shape``, or on the best lattice of up to three axes if that is None.
 
     ``noise`` is the standard error of one correlation. Without a shape, a line may have up to
@@ -54,19 +62,19 @@ def place(
         _proposals(z, shape, noise, rng, spare),
         key=lambda scored: scored[0] * _AXIS_PRICE ** scored[1].lattice.ndim,
     )
-    score, layout = ranked[0]
+    score, seating = ranked[0]
     if (signs < 0).any():
         # Neighbours may truly be anticorrelated: turn no channel over unless that helps.
-        as_recorded = misfit(affinity(correlations, np.ones(len(z))), layout)
+        as_recorded = misfit(affinity(correlations, np.ones(len(z))), seating)
         if as_recorded <= 1.5 * score:
             signs = np.ones(len(z))
     runner_up = None
     if shape is None:
-        layout = _long_axis_last(layout)
-        others = (r for r in ranked if sorted(r[1].lattice.axes) != sorted(layout.lattice.axes))
-        rival_score, rival = next(others, None) or _other_closure(z, layout)
+        seating = _long_axis_last(seating)
+        others = (r for r in ranked if sorted(r[1].lattice.axes) != sorted(seating.lattice.axes))
+        rival_score, rival = next(others, None) or _other_closure(z, seating)
         runner_up = _long_axis_last(rival).lattice, rival_score
-    return Placement(_facing_forward(layout), signs, score, runner_up)
+    return LatticeFit(_facing_forward(seating), signs, score, runner_up)
 
 
 def nearest_features(z: np.ndarray, count: int) -> np.ndarray:
@@ -83,52 +91,52 @@ def nearest_features(z: np.ndarray, count: int) -> np.ndarray:
 
 def _proposals(
     z: np.ndarray, shape: Shape | None, noise: float, rng: np.random.Generator, spare: int
-) -> Iterator[tuple[float, Layout]]:
-    """Polished layouts with their misfit. The search ends early at one that is flawless."""
+) -> Iterator[tuple[float, Seating]]:
+    """Polished seatings with their misfit. The search ends early at one that is flawless."""
     nearest = nearest_features(z, _NEAREST)
     adjacent = adjacent_pairs(z, nearest)
     settled = False
     for ndim in [len(shape)] if shape else [3, 2, 1]:
         if ndim == 1:
-            starts = line_layouts(z, nearest, shape[0] if shape else None, spare)
+            starts = line_seatings(z, nearest, shape[0] if shape else None, spare)
         elif settled:
             continue
         else:
-            starts = grid_layouts(z, nearest, adjacent, ndim, shape, rng)
+            starts = grid_seatings(z, nearest, adjacent, ndim, shape, rng)
         for start in starts:
             # Once the search is settled, a line serves only as the runner-up.
-            layout = start if settled else polish(z, start, noise)
-            yield misfit(z, layout), layout
-            settled = settled or _flawless(z, layout, adjacent)
+            seating = start if settled else polish(z, start, noise)
+            yield misfit(z, seating), seating
+            settled = settled or _flawless(z, seating, adjacent)
             if settled:
                 break
 
 
-def _flawless(z: np.ndarray, layout: Layout, adjacent: np.ndarray) -> bool:
+def _flawless(z: np.ndarray, seating: Seating, adjacent: np.ndarray) -> bool:
     """Whether the lattice's links are exactly the strongest of the adjacent pairs."""
-    links = np.sort(layout.pairs(layout.lattice.links()), axis=0)
+    links = np.sort(seating.pairs(seating.lattice.links()), axis=0)
     a, b = adjacent.T
     observed = adjacent[(a < b) & (z[a, b] >= z[links[0], links[1]].min(initial=np.inf) - 1e-5)]
     return set(zip(*links.tolist(), strict=True)) == set(map(tuple, observed.tolist()))
 
 
-def _other_closure(z: np.ndarray, layout: Layout) -> tuple[float, Layout]:
-    periodic = (*layout.lattice.periodic[:-1], not layout.lattice.periodic[-1])
-    other = replace(layout, lattice=Lattice(layout.lattice.shape, periodic))
+def _other_closure(z: np.ndarray, seating: Seating) -> tuple[float, Seating]:
+    periodic = (*seating.lattice.periodic[:-1], not seating.lattice.periodic[-1])
+    other = replace(seating, lattice=Lattice(seating.lattice.shape, periodic))
     return misfit(z, other), other
 
 
-def _long_axis_last(layout: Layout) -> Layout:
-    order = np.argsort(layout.lattice.shape, kind="stable")
-    lattice = Lattice.from_axes(layout.lattice.axes[axis] for axis in order)
-    positions = layout.lattice.coordinates[layout.sites][:, order]
-    return Layout(lattice, np.ravel_multi_index(positions.T, lattice.shape))
+def _long_axis_last(seating: Seating) -> Seating:
+    order = np.argsort(seating.lattice.shape, kind="stable")
+    lattice = Lattice.from_axes(seating.lattice.axes[axis] for axis in order)
+    positions = seating.lattice.coordinates[seating.sites][:, order]
+    return Seating(lattice, np.ravel_multi_index(positions.T, lattice.shape))
 
 
-def _facing_forward(layout: Layout) -> Layout:
+def _facing_forward(seating: Seating) -> Seating:
     """Fix what the data leave free, so that features already in order stay in that order."""
-    lattice = layout.lattice
-    positions = lattice.coordinates[layout.sites]
+    lattice = seating.lattice
+    positions = lattice.coordinates[seating.sites]
     trend = np.arange(len(positions)) - (len(positions) - 1) / 2
     for axis, (size, ring) in enumerate(lattice.axes):
         forward = (positions[:, axis] - ring * positions[0, axis]) % size
@@ -138,4 +146,4 @@ def _facing_forward(layout: Layout) -> Layout:
     for kind in set(lattice.axes):
         alike = np.array([axis == kind for axis in lattice.axes])
         order[alike] = order[alike][np.argsort(-trend @ positions[:, alike], kind="stable")]
-    return Layout(lattice, np.ravel_multi_index(positions[:, order].T, lattice.shape))
+    return Seating(lattice, np.ravel_multi_index(positions[:, order].T, lattice.shape))

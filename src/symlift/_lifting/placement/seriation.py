@@ -6,15 +6,15 @@ import numpy as np
 from scipy.linalg import eigh
 
 from symlift._domains.lattice import Lattice
-from symlift._lifting.placement.seating import Layout
+from symlift._lifting.placement.seating import Seating
 
 _MOST_SPECTRAL = 1024
 _SWEEPS = 6
 
 
-def line_layouts(
+def line_seatings(
     z: np.ndarray, nearest: np.ndarray, size: int | None, spare: int
-) -> Iterator[Layout]:
+) -> Iterator[Seating]:
     """Orders to try, on ``size`` sites or, if that is None, with up to ``spare`` gaps."""
     yield _with_gaps(z, _shorten(z, _greedy_path(z, nearest)), size, spare)
     if 4 < len(z) <= _MOST_SPECTRAL:
@@ -80,7 +80,7 @@ def _best_move(z: np.ndarray, path: np.ndarray, i: int) -> np.ndarray:
     return np.concatenate([path[:i], changed, path[i + j + 2 :]])
 
 
-def _with_gaps(z: np.ndarray, path: np.ndarray, size: int | None, spare: int) -> Layout:
+def _with_gaps(z: np.ndarray, path: np.ndarray, size: int | None, spare: int) -> Seating:
     """Leave a site empty wherever a link is as weak as one that skips a site."""
     d = len(path)
     gaps = np.zeros(d, int)  # empty sites after each feature
@@ -96,4 +96,4 @@ def _with_gaps(z: np.ndarray, path: np.ndarray, size: int | None, spare: int) ->
         gaps[by_weakness[~allowed]] = 0
     sites = np.empty(d, int)
     sites[path] = np.arange(d) + np.cumsum(gaps) - gaps
-    return Layout(Lattice.open((size or d + int(gaps.sum()),)), sites)
+    return Seating(Lattice.open((size or d + int(gaps.sum()),)), sites)

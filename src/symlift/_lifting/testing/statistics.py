@@ -9,20 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.blocks import MOST_CACHED, Samples
 from symlift._lifting.moments.channels import affinity, correlation
-from symlift._lifting.moments.whitening import Cloud
 from symlift._lifting.placement.growth import adjacent_pairs
-from symlift._lifting.placement.lattices import Placement, nearest_features, place
-from symlift._lifting.placement.seating import Layout, holds_its_site
-from symlift._lifting.testing.decision import Measure
-from symlift._lifting.unmixing.stationarity import (
-    block_products,
-    local_moments,
-    stationary_covariance,
-)
+from symlift._lifting.placement.lattices import LatticeFit, nearest_features, place
+from symlift._lifting.placement.seating import Seating, holds_its_site
+from symlift._lifting.testing.verdict import Measure
 
 _RESAMPLES = 20
 
@@ -36,17 +29,17 @@ class Evidence:
 
 
 def weigh_permutation(
-    samples: Samples, columns: np.ndarray, placement: Placement, rng: np.random.Generator
+    samples: Samples, columns: np.ndarray, fit: LatticeFit, rng: np.random.Generator
 ) -> tuple[Evidence, np.ndarray]:
     """Evidence for a placement of some columns, and each one's stability, measured tile by tile."""
-    layout = placement.layout
-    tally, stability = _Tally(layout.lattice), np.zeros(len(columns))
+    seating = fit.seating
+    tally, stability = Tally(seating.lattice), np.zeros(len(columns))
     n_blocks, noise = len(samples.held_out), samples.count(samples.held_out) ** -0.5
     means, deviations = np.zeros((2, n_blocks, len(columns)))
-    for tile in layout.lattice.tiles(MOST_CACHED):
-        features = layout.occupants[tile]
+    for tile in seating.lattice.tiles(MOST_CACHED):
+        features = seating.occupants[tile]
         features = features[features >= 0]
-        part, signs = Layout(layout.lattice, layout.sites[features]), placement.signs[features]
+        part, signs = Seating(seating.lattice, seating.sites[features]), fit.signs[features]
         means[:, features], blocks = samples.held_out_moments(columns[features])
         deviations[:, features] = np.sqrt(np.maximum(np.einsum("bii->bi", blocks), 0))
         blocks = (blocks / (deviations.max() ** 2 or 1) * np.outer(signs, signs)).astype(np.float32)
@@ -58,34 +51,6 @@ def weigh_permutation(
     scale = deviations.mean() or 1
     spreads = {"gain spread": _spread(deviations / scale), "offset spread": _spread(means / scale)}
     return Evidence(tally.measures() | spreads, tally.profile()), stability / _RESAMPLES
-
-
-def weigh_frame(
-    cloud: Cloud, frame: np.ndarray, lattice: Lattice, rng: np.random.Generator
-) -> Evidence:
-    """Evidence for a dense frame, whose covariance alone could have been manufactured."""
-    lift = cloud.on_whitened(frame)
-    blocks = np.array([lift @ np.cov(z.T, dtype=np.float32) @ lift.T for z in cloud.held_out])
-    tally = _Tally(lattice)
-    tally.add(blocks, Layout(lattice, np.arange(lattice.n_sites)))
-    stationary = stationary_covariance(cloud.covariance(frame), lattice)
-    moments = local_moments(cloud.held_out, lift, lattice, stationary, control=rng)
-    departure, whole = block_products(moments)
-    per_site = np.full_like(whole, lattice.n_sites)
-    higher = {
-        "higher-order asymmetry": _root_ratio(departure, whole),
-        "higher-order structure": _root_ratio(whole, per_site),
-    }
-    return Evidence(tally.measures() | higher, tally.profile())
-
-
-def whitened_locality(cloud: Cloud, frame: np.ndarray, lattice: Lattice) -> Measure:
-    """The locality of the whitened signal's magnitudes, which no recolouring can manufacture."""
-    whitening = polar(cloud.on_whitened(frame)).astype(np.float32)
-    tally = _Tally(lattice)
-    blocks = [np.cov(np.abs(whitening @ z.T), dtype=np.float32) for z in cloud.held_out]
-    tally.add(np.array(blocks), Layout(lattice, np.arange(lattice.n_sites)))
-    return tally.measures()["locality"]
 
 
 def chance_misfit(
@@ -111,7 +76,7 @@ def chance_misfit(
     return min(misfits)
 
 
-class _Tally:
+class Tally:
     """Second-order evidence, summed over the tiles of a lattice."""
 
     def __init__(self, lattice: Lattice) -> None:
@@ -121,9 +86,9 @@ class _Tally:
         self.counts = np.zeros(lattice.n_lags)
         self.agreeing, self.compared = 0, 0
 
-    def add(self, covariances: np.ndarray, layout: Layout) -> None:
-        apart = ~np.eye(len(layout.sites), dtype=bool)
-        lags = self.lattice.lags(layout.sites, layout.sites)[apart]
+    def add(self, covariances: np.ndarray, seating: Seating) -> None:
+        apart = ~np.eye(len(seating.sites), dtype=bool)
+        lags = self.lattice.lags(seating.sites, seating.sites)[apart]
         values = correlation(covariances)[:, apart].astype(np.float64)
         sums = np.array([np.bincount(lags, block, self.lattice.n_lags) for block in values])
         counts = np.bincount(lags, minlength=self.lattice.n_lags)
@@ -133,8 +98,8 @@ class _Tally:
         self.products = self.products + np.array([whole - explained, whole - level])
         self.sums, self.counts = self.sums + sums, self.counts + counts
 
-        z = affinity(correlation(covariances.mean(axis=0)), np.ones(len(layout.sites)))
-        here, there = layout.pairs(self.lattice.links())
+        z = affinity(correlation(covariances.mean(axis=0)), np.ones(len(seating.sites)))
+        here, there = seating.pairs(self.lattice.links())
         if len(here):
             linked = np.zeros(z.shape, bool)
             linked[here, there] = linked[there, here] = True
@@ -149,7 +114,7 @@ class _Tally:
         by_axis = [self._locality(axis) for axis in range(self.lattice.ndim)]
         return {
             "locality": min(by_axis, key=lambda measure: measure.value - 5 * measure.noise),
-            "asymmetry": _root_ratio(*self.products),
+            "asymmetry": root_ratio(*self.products),
             "neighbours confirmed": Measure(
                 float(share), float(np.sqrt(share * (1 - share) / links))
             ),
@@ -191,10 +156,10 @@ def _spread(levels: np.ndarray) -> Measure:
     """The standard deviation across features of a level that each block estimates."""
     centred = levels - levels.mean(axis=1, keepdims=True)
     products = centred @ centred.T
-    return _root_ratio(products, np.full_like(products, levels.shape[1]))
+    return root_ratio(products, np.full_like(products, levels.shape[1]))
 
 
-def _root_ratio(top: np.ndarray, bottom: np.ndarray) -> Measure:
+def root_ratio(top: np.ndarray, bottom: np.ndarray) -> Measure:
     """√(top/bottom), from the inner products between blocks. Its noise is a one-sigma rise."""
     n = len(top)
     top, bottom = (matrix - np.diag(matrix.diagonal()) for matrix in (top, bottom))

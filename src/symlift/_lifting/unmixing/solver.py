@@ -12,7 +12,7 @@ from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.moments.channels import correlation
 from symlift._lifting.moments.whitening import Cloud, departure_from_gaussian
-from symlift._lifting.placement.lattices import Placement, place
+from symlift._lifting.placement.lattices import LatticeFit, place
 from symlift._lifting.unmixing.refinement import Refined, refine
 from symlift._lifting.unmixing.starts.matching import match_waves
 from symlift._lifting.unmixing.starts.nonnegative import (
@@ -49,7 +49,7 @@ class Proposal:
     """
 
     frame: np.ndarray
-    placement: Placement
+    placement: LatticeFit
     mixing: str = "orthogonal"
     n_iter: int = 1
     trouble: str = ""
@@ -57,11 +57,11 @@ class Proposal:
 
     @classmethod
     def in_order(cls, cloud: Cloud, frame: np.ndarray, lattice: Lattice) -> Self:
-        return cls(frame, Placement.as_given(correlation(cloud.covariance(frame)), lattice))
+        return cls(frame, LatticeFit.as_given(correlation(cloud.covariance(frame)), lattice))
 
     @property
     def lattice(self) -> Lattice:
-        return self.placement.layout.lattice
+        return self.placement.seating.lattice
 
 
 @dataclass(frozen=True)
@@ -284,9 +284,9 @@ class DenseSolver:
         """Put a frame's rows in lattice order, if they fill a lattice."""
         correlations = correlation(self.cloud.covariance(frame))
         placement = place(correlations, self.shape, len(self.cloud.training) ** -0.5, self.rng)
-        if placement.layout.lattice.n_sites != len(frame):
+        if placement.seating.lattice.n_sites != len(frame):
             return None
-        ordered = (frame * placement.signs[:, None])[placement.layout.occupants]
+        ordered = (frame * placement.signs[:, None])[placement.seating.occupants]
         return Proposal(ordered, placement)
 
     @property

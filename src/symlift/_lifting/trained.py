@@ -1,0 +1,84 @@
+"""Running the neural solver, and judging its lift like any other."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symlift._core.errors import InputError, require
+from symlift._domains.lattice import Lattice, Shape
+from symlift._lifting.dense import DENSE, dense_lift
+from symlift._lifting.moments.blocks import Samples
+from symlift._lifting.moments.screening import Survey
+from symlift._lifting.moments.whitening import MOST_NUMBERS, Cloud
+from symlift._lifting.neural.settings import NeuralSettings
+from symlift._lifting.results import Lift
+from symlift._lifting.selection import search
+from symlift._lifting.unmixing.features import MixedFeatures
+from symlift._lifting.unmixing.solver import DenseSolver, Proposal
+
+_CLOSE = 0.98  # correlation above which two lifts count as versions of one
+
+
+def train_neural(
+    samples: Samples,
+    shape: Shape | None,
+    mixing: str,
+    max_iter: int,
+    settings: NeuralSettings,
+    device: str,
+    rng: np.random.Generator,
+) -> Lift:
+    """Run the neural solver on the training rows, and weigh its lift like any other."""
+    require("torch", "torch", 'solver="neural"')
+    from symlift._lifting.neural.training import train
+
+    seed, first = int(rng.integers(2**31)), None
+    if shape is None or settings.start == "warm":
+        first = search(samples, shape, mixing, max_iter, rng)
+        shape = first.lattice.shape
+    warm = first if settings.start == "warm" else None
+    features = MixedFeatures(Survey(samples, shape))
+    cloud, columns = features.cloud(rng), features.columns
+    if len(columns) != cloud.size or features.rank < cloud.size:
+        raise InputError(
+            f"The neural solver needs one independent feature for each of the {cloud.size} sites, "
+            f'and {len(columns)} features span {features.rank} dimensions. Use solver="moments".'
+        )
+    linear = "linear" in (mixing, warm and warm.mixing)
+    trained = train(
+        np.concatenate(samples.gather(samples.training, columns, MOST_NUMBERS // len(columns))),
+        shape,
+        settings=settings,
+        start=warm.components()[:, columns] if warm else None,
+        periodic=warm.lattice.periodic if warm else None,
+        linear=linear,
+        device=device,
+        seed=seed,
+        verbose=samples.verbose,
+    )
+    proposal = replace(
+        Proposal.in_order(cloud, trained.components @ cloud.basis, Lattice.open(shape)),
+        mixing=DENSE[linear],
+        n_iter=int(trained.history["step"][-1]),
+        trouble="" if trained.converged else trained.message,
+    )
+    lift = dense_lift(features, cloud, proposal, rng)
+    if lift.verdict.status == "none":
+        # Training noise alone fails the test, so ask whether an exact lift lies close by.
+        mended = DenseSolver(cloud, shape, (), max_iter, rng, samples.verbose).mend(proposal)
+        exact = dense_lift(features, cloud, mended, rng)
+        likeness = _likeness(cloud, proposal.frame, mended.frame)
+        if exact.verdict.positive and likeness > _CLOSE:
+            message = (
+                f"The data are a mixed {lift.lattice}. The trained lift is not exactly shift "
+                f"invariant, but has a correlation of {likeness:.3f} with a refined one that "
+                "held-out samples confirm."
+            )
+            lift = lift.restated("approximate", message)
+    return replace(lift, history=trained.history, runner_up=first.runner_up if first else None)
+
+
+def _likeness(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> float:
+    """The correlation between the signals that two frames give."""
+    a, b = cloud.on_whitened(first), cloud.on_whitened(second)
+    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)))
