@@ -1,6 +1,6 @@
 """The command line. Commands import NumPy and the rest when they run, so --help stays quick."""
 
-import signal
+import errno
 import sys
 import warnings
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from symlift._cli import algebra, apply, audit, demo, discover, units
+from symlift._cli.console import spelling_out
 from symlift._core.errors import InputError, MissingExtraError
-from symlift._core.files import handling
+from symlift._core.files import STOP_SIGNALS, handling
 
 
 class _Mistake(click.ClickException):
@@ -19,9 +20,13 @@ class _Mistake(click.ClickException):
 class _Commands(click.Group):
     """Turns a user's mistake into one message and status 2, and a warning into one line."""
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with spelling_out():
+            return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         # Leaving by an exception, as Ctrl-C does, lets a terminated job remove its scratch files.
-        with warnings.catch_warnings(), handling(signal.SIGTERM, lambda n, _: sys.exit(128 + n)):
+        with warnings.catch_warnings(), handling(STOP_SIGNALS, lambda n, _: sys.exit(128 + n)):
             warnings.showwarning = _show_warning
             try:
                 return super().invoke(ctx)
@@ -32,6 +37,8 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise
             except OSError as error:
+                if error.errno == errno.ENOMEM:
+                    raise _Mistake(f"Out of memory. {error.strerror}.") from error
                 place = f"{error.filename}: " if error.filename else ""
                 raise _Mistake(f"{place}{error.strerror or error}") from error
 
