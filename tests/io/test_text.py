@@ -150,8 +150,8 @@ def test_only_the_columns_asked_for_are_checked(read):
 def test_rows_and_columns_that_are_not_data_get_a_warning(read):
     with pytest.warns(UserWarning, match="row 5 is left out"):
         assert read(PLAIN + "Total,1,2\n").numbers().tolist() == VALUES
-    with pytest.warns(UserWarning, match="--drop 1"):
-        read("".join(f"{i},{i * i}.5\n" for i in range(5)))
+    with pytest.warns(UserWarning, match=r"column 1 \(a row count\)"):
+        assert read("".join(f"{i},{i * i}.5\n" for i in range(5))).signal() == [1]
 
 
 def test_drop_takes_names_numbers_and_ranges(read):

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def on_cluster(address: str, values: Any, path: Path, reading: ReadOptions) -> Iterator[Any]:
-    """Join the cluster, and yield ``values``, which come from ``path``, as a Dask array."""
+def on_cluster(
+    address: str, values: Any, path: Path, reading: ReadOptions, columns: list[int] | None = None
+) -> Iterator[Any]:
+    """Join the cluster, and yield ``values``, the ``columns`` of ``path``, as a Dask array."""
     distributed = require("distributed", "dask", "--scheduler")
     try:
         client = distributed.Client(address)
@@ -33,7 +35,7 @@ def on_cluster(address: str, values: Any, path: Path, reading: ReadOptions) -> I
                 f"The cluster at {address} has no workers. Waiting for one.", stacklevel=2
             )
         try:
-            yield _as_dask(values, path.absolute(), reading)
+            yield _as_dask(values, _FileRows(path.absolute(), reading, columns, values))
         except distributed.KilledWorker as error:
             raise InputError(
                 "Several workers in turn died on the same rows. Give each more memory, and check "
@@ -43,7 +45,7 @@ def on_cluster(address: str, values: Any, path: Path, reading: ReadOptions) -> I
             raise InputError(f"The cluster at {address} dropped the work: {error}") from error
 
 
-def _as_dask(values: Any, path: Path, reading: ReadOptions) -> Any:
+def _as_dask(values: Any, on_disk: _FileRows) -> Any:
     import dask.array
     import numpy as np
 
@@ -52,7 +54,7 @@ def _as_dask(values: Any, path: Path, reading: ReadOptions) -> Any:
     if is_dask(values):
         return values
     heights = tuple(stop - start for start, stop in spans(0, *values.shape))
-    source = values if type(values) is np.ndarray else _FileRows(path, reading, values)
+    source = values if type(values) is np.ndarray else on_disk
     meta = np.empty((0, 0), values.dtype)
     return dask.array.from_array(source, (heights, -1), name=False, meta=meta)
 
@@ -62,8 +64,11 @@ class _FileRows:
 
     ndim = 2
 
-    def __init__(self, path: Path, reading: ReadOptions, like: Any) -> None:
-        self.path, self.reading, self.shape, self.dtype = path, reading, like.shape, like.dtype
+    def __init__(
+        self, path: Path, reading: ReadOptions, columns: list[int] | None, like: Any
+    ) -> None:
+        self.path, self.reading, self.columns = path, reading, columns
+        self.shape, self.dtype = like.shape, like.dtype
 
     def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
         import numpy as np
@@ -75,4 +80,5 @@ class _FileRows:
                 f"A worker cannot see {self.path}. Keep the data where the whole cluster finds "
                 "them under one path."
             )
-        return np.array(read_table(self.path, self.reading).lazy()[index[0]][:, index[1]])
+        values = read_table(self.path, self.reading).lazy(self.columns)
+        return np.array(values[index[0]][:, index[1]])

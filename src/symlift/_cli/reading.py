@@ -2,12 +2,14 @@
 
 import codecs
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 _SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
+_DTYPE = r"u?int(8|16|32|64)|float(16|32|64)|[<>=]?([iu][1248]|f[248])"
 
 
 def _known_encoding(context: click.Context, parameter: click.Parameter, name: str) -> str:
@@ -18,12 +20,25 @@ def _known_encoding(context: click.Context, parameter: click.Parameter, name: st
         raise click.BadParameter(f"{name!r} is not a text encoding; try cp1252.") from None
 
 
+def _known_dtype(context: click.Context, parameter: click.Parameter, name: str | None) -> Any:
+    if name is None or re.fullmatch(_DTYPE, name):
+        return name
+    raise click.BadParameter(
+        f"give a type such as int16, uint16 or float32, or >i2 for big-endian; got {name!r}."
+    )
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
     "--array": {"metavar": "NAME", "help": "The array or sheet, in a file that holds several."},
     "--drop": {
         "metavar": "COLUMN",
         "multiple": True,
         "help": "Leave out columns, by name or by number from 1, as in time,label or 1-3.",
+    },
+    "--keep": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "Use columns that look like a clock or a row count, and would be left out.",
     },
     "--transpose": {"is_flag": True, "help": "The file has one sample in each column."},
     "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
@@ -44,6 +59,16 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "callback": _known_encoding,
         "help": "The encoding of a text file, if not UTF-8.",
+    },
+    "--dtype": {
+        "metavar": "TYPE",
+        "callback": _known_dtype,
+        "help": "For a flat binary file: the type of its numbers, such as int16 or float32.",
+    },
+    "--channels": {
+        "type": click.IntRange(1),
+        "metavar": "N",
+        "help": "For a flat binary file: the number of values in each sample.",
     },
 }
 

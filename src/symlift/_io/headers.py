@@ -1,12 +1,14 @@
 """The name and the unit of each column of a table, from its header, a units row, or flags."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import is_unit, split_header
 from symlift._dimensions.parsing import parse_unit
-from symlift._io.table import Table, find_columns
+from symlift._io.names import find_columns
+from symlift._io.table import Table
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,18 @@ def declared_units(table: Table, overrides: Mapping[str, str]) -> list[Column]:
         whole = key == column.label and not is_unit(column.unit)
         name = column.label if whole else column.name
         columns[column.position] = replace(column, name=name, unit=overrides[key])
+    for position, unit in table.percent.items():
+        columns[position] = _percent_column(columns[position], unit)
     names = [column.name for column in columns]
     # Namesakes such as "T (in)" and "T (out)" go by their whole headers.
     return [replace(c, name=c.label) if names.count(c.name) > 1 else c for c in columns]
+
+
+def measurements(table: Table, columns: Sequence[Column]) -> list[Column]:
+    """``columns`` less dates, text and empty ones, and less the counts and clocks with no unit."""
+    with_units = [column.position for column in columns if is_unit(column.unit)]
+    kept = table.signal([column.position for column in columns], measured=with_units)
+    return [column for column in columns if column.position in kept]
 
 
 def choose(columns: Sequence[Column], wanted: Iterable[str]) -> list[Column]:
@@ -75,3 +86,15 @@ def _column(position: int, label: str, below: str | None) -> Column:
             f"Column {label!r} has {below!r} in the units row. Correct one of the two."
         )
     return Column(position, label, str(name), below)
+
+
+def _percent_column(column: Column, unit: str) -> Column:
+    """A sheet stores 3% as 0.03. The reader gives 3 (``unit`` is "%") if the header says so."""
+    if column.unit is None or (unit == "%" and column.unit in ("-", "1")):
+        return replace(column, unit=unit)
+    if unit != "%" and re.search("%|percent", column.unit):
+        raise InputError(
+            f"Column {column.label!r} has percent cells, which hold fractions: 3% is 0.03. "
+            "Give it the unit '-', or write [%] in its header."
+        )
+    return column

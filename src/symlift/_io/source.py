@@ -18,12 +18,15 @@ class ReadOptions:
 
     array: str | None = None
     drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     transpose: bool = False
     header: bool | None = None
     skip_rows: int = 0
     separator: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8-sig"
+    dtype: str | None = None
+    channels: int | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Source:
     """For each column that holds text, a function that gives that text by row index."""
     rows: np.ndarray | None = None
     """The number that an editor shows beside each row, where that is not its index plus one."""
+    kinds: Mapping[int, str] = field(default_factory=dict)
+    """What a column holds, where the format itself says that it is not signal."""
+    percent: Mapping[int, str] = field(default_factory=dict)
+    """For each column of a sheet's percent cells, the unit of its values: "%" or "-"."""
 
 
 def check_size(n_bytes: float, place: str, slack: float = 1) -> None:

@@ -1,6 +1,7 @@
 """A table that has been read: choosing its columns, and checking their cells."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._core.views import take_columns
+from symlift._io.bookkeeping import CLOCK, COUNT, EMPTY, bookkeeping
 from symlift._io.cells import number, unescape
+from symlift._io.names import find_columns, flagged_column
 from symlift._io.source import Source, check_size, shorten
 
 Columns = Sequence[str | int] | None
@@ -24,15 +27,62 @@ class Table:
     ----------
     names : list of str, or None for a file without a header
     units : dict from name to the text below it in a row of units
+    percent : dict from the index of a column of percent cells to the unit of its values
     shape : (n_rows, n_columns)
     """
 
-    def __init__(self, source: Source, kept: list[int], place: str, transposed: bool) -> None:
+    def __init__(
+        self,
+        source: Source,
+        kept: list[int],
+        place: str,
+        transposed: bool,
+        insisted: Collection[int] = (),
+    ) -> None:
+        self._insisted = insisted
         self._source, self._kept, self._place, self._transposed = source, kept, place, transposed
         self.shape = (source.values.shape[0], len(kept))
         self.names = source.names and [source.names[j] or f"column {j + 1}" for j in kept]
         units = [source.units[j] for j in kept] if source.units else []
         self.units = {name: u for name, u in zip(self.names or [], units, strict=False) if u}
+        self.percent = {i: source.percent[j] for i, j in enumerate(kept) if j in source.percent}
+
+    def signal(
+        self,
+        among: Iterable[int] | None = None,
+        *,
+        measured: Collection[int] = (),
+        keep_empty: bool = False,
+    ) -> list[int]:
+        """The columns ``among`` all, less dates, text, row counts and clocks, which get a warning.
+
+        The ``measured`` columns, which have a unit say, stay however evenly they rise.
+        """
+        indices = self._indices(None if among is None else list(among))
+        kinds = bookkeeping(self._source, [self._kept[i] for i in indices])
+        left_out = {}
+        for i in indices:
+            kind, is_text = kinds.get(j := self._kept[i]), j in self._source.text
+            stays = keep_empty if kind == EMPTY else i in measured and not is_text
+            if kind and not stays and j not in self._insisted:
+                left_out[i] = kind
+        if not left_out:
+            return indices
+        labels = {
+            i: repr(self.names[i][:40]) if self.names else self._kept[i] + 1 for i in left_out
+        }
+        listed = shorten([f"{labels[i]} ({kind})" for i, kind in left_out.items()], 30)
+        if len(left_out) == len(indices):
+            raise InputError(f"{self._place} has no column of measurements to use, only {listed}.")
+        columns = "columns" if len(left_out) > 1 else "column"
+        advice = " To use one, name it with --keep." * bool({CLOCK, COUNT} & {*left_out.values()})
+        warnings.warn(f"Left out {columns} {listed} of {self._place}.{advice}", stacklevel=2)
+        return [i for i in indices if i not in left_out]
+
+    def select(self, columns: Columns) -> "Table":
+        """A table of only these columns."""
+        kept = self._positions(columns)
+        return Table(self._source, kept, self._place, self._transposed, self._insisted)
 
     def numbers(self, columns: Columns = None, *, allow_missing: bool = False) -> np.ndarray:
         """The columns as finite floats in memory, shared with the table where that is possible.
@@ -62,14 +112,14 @@ class Table:
         values = self.numbers(columns, allow_missing=allow_missing)
         return pd.DataFrame(values, columns=labels, copy=False)
 
-    def lazy(self, columns: Columns = None) -> Any:
+    def lazy(self, columns: Columns = None, *, allow_missing: bool = False) -> Any:
         """The columns with ``shape``, ``dtype`` and row slicing, left on disk where they can be.
 
         What stays on disk is not checked for NaN, and keeps the type that it has there.
         """
         values = self._source.values
         if type(values) is np.ndarray:
-            return self.numbers(columns)
+            return self.numbers(columns, allow_missing=allow_missing)
         return self._view(self._positions(columns))
 
     def labels(self, column: str | int, *, mixed: bool = True) -> np.ndarray:
@@ -98,7 +148,7 @@ class Table:
     def index(self, column: str) -> int:
         """The index of a column that a flag gives by name, or else by its number from 1."""
         if column in (self.names or []) or not column.isdecimal():
-            return self._indices([column])[0]
+            return flagged_column(column, self.names, self._place)
         numbers = [str(j + 1) for j in self._kept]
         if column not in numbers:
             raise InputError(f"{self._place} has no column {column}, only {shorten(numbers)}.")
@@ -108,11 +158,13 @@ class Table:
         """The indices of a model's columns here, to pass to ``numbers``, ``frame`` or ``lazy``.
 
         Names are found in any order, and other columns ignored. Where the model or the table has
-        no names, the columns are taken as they stand, and must be as many as the model's.
+        no names, the columns, or else those of ``signal``, must be as many as the model's.
         """
         if names is not None and self.names is not None:
             return self._indices([str(name) for name in names])
         wanted = n_columns if names is None else len(names)
+        if wanted is not None and wanted < self.shape[1] and len(used := self.signal()) == wanted:
+            return used
         if wanted not in (None, self.shape[1]):
             raise InputError(
                 f"{self._place} has {self.shape[1]} columns, and the model takes {wanted}. With no "
@@ -144,6 +196,8 @@ class Table:
                 fix = "Correct the cell, or leave the column out with --drop."
                 if not (np.isnan(number(word, ",")) and np.isnan(number(word, "."))):
                     fix = "Name the decimal mark with --decimal, and use one throughout."
+                elif word[0].isdecimal() and not (word[-1].isdecimal() or word.endswith("-")):
+                    fix = f"Units belong in the header. {fix}"
                 cell = self._cell(words.index[0], position)
                 raise InputError(f"{cell}: {word[:40]!r} is not a number. {fix}")
         return take_columns(self._source.values, chosen)
@@ -154,37 +208,3 @@ class Table:
         name = source.names and source.names[position]
         across, down = ("sample", "feature") if self._transposed else ("row", "column")
         return f"{self._place}, {across} {line}, {down} {repr(name) if name else position + 1}"
-
-
-def find_columns(wanted: Sequence[str], names: list[str] | None, place: str) -> list[int]:
-    """Where each wanted name stands: as spelled, or else ignoring letter case and spaces."""
-    if not wanted:
-        return []
-    if names is None:
-        raise InputError(
-            f"{place} has no header, so it has no column {wanted[0]!r}. Add a row of names."
-        )
-    exact = {name: j for j, name in enumerate(names)}
-    taken = {exact[name] for name in wanted if name in exact}
-    loose: dict[str, list[int]] = {}
-    for j, name in enumerate(names):
-        if j not in taken:
-            loose.setdefault(_fold(name), []).append(j)
-    found, missing = [], []
-    for name in wanted:
-        candidates = [exact[name]] if name in exact else loose.pop(_fold(name), [])
-        if len(candidates) > 1:
-            both = " or ".join(repr(names[j]) for j in candidates)
-            raise InputError(f"In {place}, {name!r} could be {both}. Spell it as the header does.")
-        found += candidates
-        missing += [] if candidates else [repr(name)]
-    if missing:
-        raise InputError(
-            f"{place} has no column {shorten(missing)}. "
-            f"Its columns are {shorten([repr(name[:80]) for name in names])}."
-        )
-    return found
-
-
-def _fold(name: str) -> str:
-    return "".join(name.split()).casefold()

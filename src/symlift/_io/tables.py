@@ -1,7 +1,6 @@
 """The one reader behind every command."""
 
 import re
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,8 +12,9 @@ from symlift._io.formats import arrays
 from symlift._io.formats.parquet import read_parquet
 from symlift._io.formats.sheets import read_workbook
 from symlift._io.formats.text import read_text
+from symlift._io.names import flagged_columns
 from symlift._io.source import ReadOptions, Source, check_size
-from symlift._io.table import Table, find_columns
+from symlift._io.table import Table
 
 __all__ = ["ReadOptions", "Table", "read_table"]
 
@@ -40,19 +40,14 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
     if options.transpose and (source.names is not None or source.rows is not None):
         source = _transposed(source, place)
     width = source.values.shape[1]
-    dropped = _dropped(options.drop, source.names, width, place) | _filler(source)
+    dropped = flagged_columns("--drop", options.drop, source.names, width, place) | _filler(source)
     kept = [j for j in range(width) if j not in dropped]
     if not kept:
         raise InputError(f"No column of {place} is left after --drop.")
-    table = Table(source, kept, place, options.transpose)
+    insisted = flagged_columns("--keep", options.keep, source.names, width, place)
+    table = Table(source, kept, place, options.transpose, insisted)
     if table.names:
         _check_distinct(table.names, kept, place)
-    if source.names is None and source.rows is not None and _counts_rows(source, kept[0]):
-        warnings.warn(
-            f"Column {kept[0] + 1} of {place} counts the rows. "
-            f"If it is not data, leave it out with --drop {kept[0] + 1}.",
-            stacklevel=2,
-        )
     return table
 
 
@@ -65,6 +60,8 @@ def _read(path: Path, options: ReadOptions) -> Source:
         suffix = ".zarr" if is_zarr else ".parquet"
     elif path.is_file() and not path.stat().st_size:
         raise InputError(f"{path} is empty.")
+    if options.dtype or options.channels:
+        return arrays.read_flat(path, options)
     if suffix in _UNREAD:
         raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, .xlsx or .npy.")
     if suffix not in _READERS:
@@ -113,22 +110,6 @@ def _transposed(source: Source, place: str) -> Source:
         names, filler = list(whole.labels(labelled)), filler | {labelled}
     samples = [j for j in range(width) if j not in filler]
     return Source(whole.numbers(samples, allow_missing=True).T, names)
-
-
-def _dropped(drop: tuple[str, ...], names: list[str] | None, width: int, place: str) -> set[int]:
-    """Each entry is a name, a number from 1, a range such as 2-5, or several joined by commas."""
-    known, dropped = names or [], set()
-    items = [item for entry in drop for item in ([entry] if entry in known else entry.split(","))]
-    for item in map(str.strip, items):
-        span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item)
-        if item in known or not span:
-            name = known[find_columns([item], names, place)[0]]
-            dropped |= {j for j, other in enumerate(known) if other == name}
-        elif 1 <= (low := int(span[1])) <= (high := int(span[2] or low)) <= width:
-            dropped |= set(range(low - 1, high))
-        else:
-            raise InputError(f"--drop {item}: the columns of {place} are numbered 1 to {width}.")
-    return dropped
 
 
 def _check_distinct(names: list[str], kept: list[int], place: str) -> None:
