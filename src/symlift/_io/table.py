@@ -9,7 +9,7 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._core.views import take_columns
-from symlift._io.bookkeeping import CLOCK, COUNT, EMPTY, bookkeeping
+from symlift._io.bookkeeping import CLOCK, COUNT, EMPTY, TEXT, bookkeeping
 from symlift._io.cells import number, unescape
 from symlift._io.names import find_columns, flagged_column
 from symlift._io.source import Source, check_size, shorten
@@ -53,6 +53,7 @@ class Table:
         *,
         measured: Collection[int] = (),
         keep_empty: bool = False,
+        keep_text: bool = False,
     ) -> list[int]:
         """The columns ``among`` all, less dates, text, row counts and clocks, which get a warning.
 
@@ -64,6 +65,7 @@ class Table:
         for i in indices:
             kind, is_text = kinds.get(j := self._kept[i]), j in self._source.text
             stays = keep_empty if kind == EMPTY else i in measured and not is_text
+            stays |= keep_text and kind == TEXT
             if kind and not stays and j not in self._insisted:
                 left_out[i] = kind
         if not left_out:
