@@ -225,3 +225,29 @@ def test_products_have_the_flux_of_their_definition(rng):
 def test_sphericity_accepts_spheres_only(rng):
     assert sum(is_spherical(shell(500, 3, rng), rng) for _ in range(40)) >= 39
     assert not is_spherical(shell(2000, 3, rng, norm=4), rng)
+
+
+def disc(n, thickness, rng):
+    return np.c_[circle(angles(n, rng)) * rng.uniform(1, 2, (n, 1)), rng.normal(0, thickness, n)]
+
+
+def degrees_between(a, b):
+    return np.degrees(subspace_angles(np.reshape(a, (-1, 1)), np.reshape(b, (-1, 1)))[0])
+
+
+@pytest.mark.parametrize("thickness", [0.05, 1e-4, 0])
+def test_the_axis_of_a_thin_disc_is_sharp(thickness, rng):
+    axes = ortho_group.rvs(3, random_state=rng)
+    finder = fit(disc(3000, thickness, rng) @ axes)
+    miss = degrees_between(finder.fixed_directions_, axes[2])
+    assert miss < min(0.3, 4 * np.degrees(finder.direction_error_) + 1e-9)
+    assert np.allclose(finder.basis_, -finder.basis_.mT)
+
+
+def test_a_sheared_disc_keeps_its_shear_and_admits_its_error(rng):
+    shear = np.array([[1, 0, 0], [0, 1.5, 0], [1, 0, 1]])
+    finder = fit(disc(3000, 0.1, rng) @ shear)
+    error = np.degrees(finder.direction_error_)
+    assert degrees_between(finder.fixed_directions_, shear[2]) < 3 * error < 40
+    assert error > 2
+    assert f"Error of a fixed direction: about {error:.2g}°" in finder.summary()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pint import Quantity
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -42,13 +43,13 @@ def test_a_seed_fixes_the_result(about_z, cylinder):
     [
         ({}, {"X": np.zeros((10, 33))}, "at most 32.*symlift discover"),
         ({}, {"X": X[:100]}, "too few"),
-        ({}, {"X": X[:, 0]}, "n_samples, n_features"),
-        ({}, {"X": X[:, :0]}, "n_samples, n_features"),
+        ({}, {"X": X[:, 0]}, "Expected 2D"),
+        ({}, {"X": X[:, :0]}, "0 feature"),
         ({}, {"X": X[:, :1]}, "one direction"),
         ({}, {"X": X * 0}, "Every row"),
-        ({}, {"X": X * 1j}, "complex"),
-        ({}, {"X": np.full(X.shape, "a")}, "real numbers"),
-        ({}, {"X": csr_array(X)}, "sparse"),
+        ({}, {"X": X * 1j}, "(?i)complex"),
+        ({}, {"X": np.full(X.shape, "a")}, "number"),
+        ({}, {"X": np.ma.masked_array(X, np.isnan(GAPPED))}, "row 5, column 1"),
         ({}, {"X": GAPPED}, "row 5, column 1"),
         ({}, {"X": X, "y": X[:9, 0]}, "700 rows"),
         ({}, {"X": X, "y": np.ones(700)}, "constant"),
@@ -73,18 +74,40 @@ def test_bad_use_is_refused(about_z, cylinder):
         LieAlgebraFinder(random_state=0).fit(X).sample()
     with pytest.raises(InputError, match="scale"):
         about_z.sample(scale=-1)
-    with pytest.raises(InputError, match="in order"):
-        about_z.augment(cylinder[["z", "y", "x"]])
+    with pytest.raises(InputError, match="no column 'y'"):
+        about_z.augment(cylinder[["z", "x"]])
     with pytest.raises(InputError, match="shape"):
         about_z.test_generator(np.eye(2), X)
     with pytest.raises(InputError, match="does not move"):
         about_z.test_generator(np.zeros((3, 3)), X)
 
 
+def test_containers_give_the_same_result(about_z, cylinder):
+    columns = {name: cylinder[name].to_numpy() for name in cylinder}
+    for table in (columns, cylinder.to_records(index=False), csr_array(cylinder)):
+        assert np.allclose(clone(about_z).fit(table).basis_, about_z.basis_, atol=1e-4)
+    expected = about_z.augment(cylinder, random_state=0)
+    assert about_z.augment(dict(reversed(columns.items())), random_state=0).equals(expected)
+    with pytest.warns(UserWarning, match="only its numbers"):
+        assert np.allclose(
+            about_z.augment(Quantity(cylinder.values, "m"), random_state=0), expected
+        )
+
+
+def test_the_verdict_reads_like_that_of_a_lift(about_z):
+    found, none = about_z.verdict_, LieAlgebraFinder(random_state=0).fit(X).verdict_
+    assert (found.positive, none.positive) == (True, False)
+    assert found.message == str(found) == " ".join([found.sentence, *found.notes])
+    kept, rejected = found.evidence.values()
+    assert kept.value <= kept.noise == about_z.threshold_ < rejected.value
+    assert list(none.evidence) == ["best generator not kept"]
+
+
 def test_saving_keeps_everything(about_z, cylinder, tmp_path):
     about_z.save(tmp_path / "model.npz")
     loaded = symlift.load(tmp_path / "model.npz")
     assert loaded.summary() == about_z.summary()
+    assert loaded.verdict_.evidence == about_z.verdict_.evidence
     assert loaded.get_params() == about_z.get_params()
     assert loaded.augment(cylinder, random_state=0).equals(
         about_z.augment(cylinder, random_state=0)

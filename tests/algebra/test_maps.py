@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 
 from symlift import LieAlgebraFinder
+from symlift._algebra.maps.network import Network
+from symlift._algebra.maps.polynomial import Polynomial
 
 METRIC = np.diag([1.0, -1, -1, -1])
 
@@ -72,3 +75,84 @@ def test_a_proposed_boost(sign, status, rng):
     X = rng.standard_normal((1000, 2))
     finder = LieAlgebraFinder(random_state=0, max_iter=100)
     assert finder.test_generator([[0, 1], [sign, 0]], X, X**2 @ [1, -1]).status == status
+
+
+def beam(n, rng):
+    """Four-momenta that are far longer along one axis than across it, and their masses."""
+    mass, p = rng.uniform(60, 120, n), rng.standard_normal((n, 3)) * [15, 15, 150]
+    return np.c_[np.sqrt(mass**2 + (p**2).sum(1)), p], mass
+
+
+def read_form(line):
+    """The coefficients of a printed form that holds only squares."""
+    terms = line.replace("− ", "+ −").replace("−", "-").split(" + ")
+    factors = [term.strip().partition("x")[0].strip() for term in terms]
+    return np.array([float(f + "1" if f in ("", "-") else f) for f in factors])
+
+
+@pytest.mark.parametrize("units", [[1, 1, 1, 1], [1, 1e3, 1, 1e-2]])
+def test_the_summary_has_every_term_at_any_scale(units, rng):
+    X, mass = beam(1000, rng)
+    finder = fit(X * units, mass)
+    assert finder.name_ == "so(3,1)"
+    assert "y² is a polynomial of degree 2" in finder.verdict_.message
+    form, lines = np.diag(finder.invariant_forms_[0]), finder.summary().splitlines()
+    assert np.allclose(form / form[0] * np.square(units), np.diag(METRIC), rtol=1e-6)
+    printed = read_form(lines[lines.index("Invariant quadratic forms") + 1])
+    assert np.allclose(printed, form, rtol=0.01, atol=0)
+    assert [line.count("∂") for line in lines if "∂" in line] == [2] * 6
+
+
+def test_a_measured_mass_near_the_light_cone(rng):
+    """A dilation hardly changes such a mass, and must still be rejected."""
+    mass, p = rng.uniform(0.9, 1.1, 2000), 20 * rng.standard_normal((2000, 3))
+    X = np.c_[np.sqrt(mass**2 + (p**2).sum(1)), p].round(4)
+    finder = fit(X, mass)
+    assert finder.name_ == "so(3,1)"
+    assert np.allclose(
+        finder.invariant_forms_[0] / finder.invariant_forms_[0, 0, 0], METRIC, 0, 1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("law", "name"),
+    [
+        (lambda x, r: 1 / r, "so(3)"),
+        (lambda x, r: np.exp(-(r**2)), "so(3)"),
+        (lambda x, r: r**2 + 1e-3 * x**3, "so(2)"),
+    ],
+)
+def test_polynomial_maps_are_exact(law, name, rng):
+    X = rng.standard_normal((500, 3))
+    finder = fit(X, law(X[:, 0], np.linalg.norm(X, axis=1)))
+    assert finder.name_ == name
+    assert np.allclose(finder.basis_, -finder.basis_.mT, atol=1e-7)
+
+
+@pytest.mark.parametrize("d", [3, 6])
+def test_a_ripple_that_the_fit_misses_is_no_symmetry(d, rng):
+    X = rng.standard_normal((1500, d))
+    finder = fit(X, (X**2).sum(1) + 0.3 * np.sin(8 * X[:, 0]))
+    assert finder.verdict_.status == "inconclusive"
+    assert "the part of y that it misses" in finder.verdict_.sentence
+
+
+def test_a_missed_ripple_may_be_symmetric(rng):
+    X = rng.standard_normal((1500, 3))
+    r = np.linalg.norm(X, axis=1)
+    assert fit(X, r**2 + 0.1 * np.sin(8 * r)).name_ == "so(3)"
+
+
+def test_a_polynomial_has_the_slopes_of_its_values(rng):
+    Z = rng.standard_normal((200, 3))
+    model = Polynomial(Z, rng.standard_normal((200, 2)), 3)
+    expected = approx_fprime(Z[0], lambda z: model.predict(z[None])[0])
+    assert np.allclose(model.jacobian(Z[:1])[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["scalar", "class", "vector"])
+def test_backpropagation_matches_finite_differences(kind, rng):
+    network = Network(2, 2, kind, rng)
+    data = network._inputs(rng.standard_normal((20, 2)), np.float64), np.eye(2)[np.arange(20) % 2]
+    expected = approx_fprime(network._weights, lambda w: network._objective(w, *data)[0])
+    assert np.allclose(network._objective(network._weights, *data)[1], expected, atol=1e-5)

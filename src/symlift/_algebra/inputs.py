@@ -1,14 +1,17 @@
 """Checking samples, labels and groups, and dealing the rows into blocks."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 
 from symlift._algebra.distributions.probe import N_BLOCKS
+from symlift._core.containers import NamedRows, as_array, check_rows, native
 from symlift._core.errors import InputError
+from symlift._core.numeric import is_quantity
 
 MAX_FEATURES = 32
 MAX_OUTPUTS = 32
@@ -43,42 +46,39 @@ def check_width(n_features: int) -> None:
         )
 
 
-def numbers(values: Any, name: str, rows: np.ndarray | None = None) -> np.ndarray:
+def numbers(
+    values: Any, name: str, rows: np.ndarray | None = None, columns: Sequence[str] | None = None
+) -> np.ndarray:
     """``values``, or some of its rows, as finite floats."""
-    taken = _take(values, rows)
-    try:
-        if np.iscomplexobj(taken):
-            raise ValueError("complex numbers need separate real and imaginary columns")
-        array = np.asarray(taken, float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold real numbers: {error}.") from error
+    array = _take(as_array(values, name), rows).astype(float)
     if len(bad := np.argwhere(~np.isfinite(array.reshape(len(array), -1)))):
         row, column = bad[0]
-        label = repr(values.columns[column]) if hasattr(values, "columns") else column
         raise InputError(
             f"{name} has NaN or infinity at row {row if rows is None else rows[row]}, column "
-            f"{label} (counting from 0). Fill it in or drop the row."
+            f"{repr(columns[column]) if columns else column} (counting from 0). Fill it in or drop "
+            "the row."
         )
     return array
 
 
-def shape_of(X: Any) -> tuple[int, int]:
-    if issparse(X):
-        raise InputError("X is sparse; pass X.toarray().")
-    if len(shape := np.shape(X)) != 2 or 0 in shape:
-        raise InputError(f"X must have shape (n_samples, n_features); got {shape}.")
-    return shape[0], shape[1]
+def read_rows(X: Any) -> NamedRows:
+    """The samples of a search. No estimator is touched, so a refused fit leaves the last intact."""
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) == 2 and isinstance(shape[1], int):
+        check_width(shape[1])  # before a large or sparse table is loaded
+    rows = check_rows(BaseEstimator(), X, reset=True)
+    check_width(rows.values.shape[1])
+    return rows
 
 
-def prepare(X: Any, y: Any, groups: Any, labels: str, rng: np.random.Generator) -> Sample:
-    n, d = shape_of(X)
-    check_width(d)
+def prepare(X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Generator) -> Sample:
+    (n, d), y, groups = X.values.shape, read_labels(y), read_labels(groups)
     if n < (needed := max(10 * N_BLOCKS, 20 * d)):
         raise InputError(f"{n} samples are too few: {d} features need at least {needed}.")
-    _check_rows(n, y=y, groups=groups)
+    check_lengths(n, y=y, groups=groups)
     most = MAX_ROWS[y is not None]
     rows = np.sort(rng.choice(n, most, replace=False)) if n > most else None
-    data = numbers(X, "X", rows)
+    data = numbers(X.values, "X", rows, X.names)
     kind, targets = (None, None) if y is None else _targets(y, rows, labels, d)
     codes = np.arange(len(data)) if groups is None else _codes(_take(groups, rows), "groups")
     if (n_groups := int(codes.max()) + 1) < N_BLOCKS:
@@ -96,18 +96,14 @@ def prepare(X: Any, y: Any, groups: Any, labels: str, rng: np.random.Generator) 
     return Sample(data, targets, kind, blocks, independent, rows is not None, serial, repeated)
 
 
-def check_like(X: Any, n_features: int, names: np.ndarray | None, y: Any) -> int:
-    """The number of rows of data that must have the columns of a fit."""
-    n, d = shape_of(X)
-    if d != n_features:
-        raise InputError(f"X has {d} features, and the fit had {n_features}.")
-    if names is not None and isinstance(X, pd.DataFrame) and list(X.columns) != list(names):
-        raise InputError(f"X must have the columns of the fit, in order: {list(names)}.")
-    _check_rows(n, y=y)
-    return n
+def read_labels(values: Any) -> Any:
+    """Labels or groups in any container, as pandas or NumPy holds them. They may be text."""
+    values = native(values)
+    plain = isinstance(values, Mapping) or is_quantity(values)
+    return as_array(values, "y") if plain else values
 
 
-def _check_rows(n: int, **others: Any) -> None:
+def check_lengths(n: int, **others: Any) -> None:
     for name, values in others.items():
         if values is not None and np.shape(values)[:1] != (n,):
             raise InputError(f"X has {n} rows, but {name} has shape {np.shape(values)}.")

@@ -5,20 +5,26 @@ from math import comb
 import numpy as np
 
 from symlift._algebra import wording
+from symlift._algebra.description import (
+    MAX_CLOSURE_ERROR,
+    Description,
+    about_origin,
+    describe,
+    describe_nothing,
+)
 from symlift._algebra.distributions.gaussianity import is_gaussian
 from symlift._algebra.distributions.probe import DistributionProbe
 from symlift._algebra.distributions.sphericity import is_spherical
+from symlift._algebra.estimate import Estimate
 from symlift._algebra.inputs import Sample
 from symlift._algebra.lie import structure
-from symlift._algebra.lie.group import find_reflections, is_compact
-from symlift._algebra.lie.names import algebra_name, ignored_directions
+from symlift._algebra.lie.group import Reflection, find_reflections
+from symlift._algebra.maps.fitting import fit_map
 from symlift._algebra.maps.probe import MapProbe
-from symlift._algebra.result import Result, Verdict
+from symlift._algebra.result import Result, Verdict, evidence
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
-from symlift._algebra.whitening import centred, fit_whitening, homogeneous, robust_whitening
+from symlift._algebra.whitening import fit_whitening, homogeneous, robust_whitening
 from symlift._core.errors import InputError
-
-_MAX_CLOSURE_ERROR = 0.1
 
 
 class Search:
@@ -41,11 +47,14 @@ class Search:
         kind, Y, origin = str(sample.kind), sample.y[kept], None
         if not np.ptp(Y, axis=0).any():
             raise InputError("y is constant, so every transformation keeps it. Check the labels.")
+        labels = Y
         if kind != "class":
             self._outputs = fit_whitening(Y)
             Y, origin = self._outputs.transform(Y), None if affine else -self._outputs.offset
-        self._probe = MapProbe(self._Z, Y, kind, origin, blocks, offset, max_iter, rng, verbose)
-        self._notes.append(wording.fit_note(kind, self._probe.explained))
+        axes = self._whitening.colour / self._whitening.spread[:, None]
+        fitted = fit_map(self._Z, Y, labels, kind, blocks, axes, max_iter, rng, verbose)
+        self._probe = MapProbe(fitted, kind, origin, offset, rng)
+        self._notes.append(wording.fit_note(kind, fitted))
 
     def test(self, generator: np.ndarray) -> GeneratorTest:
         """Test a homogeneous generator on the user's coordinates."""
@@ -84,14 +93,14 @@ class Search:
             if (doubt := self._doubt(spectrum, k)) is None:
                 return k, "found", None
             first = first or doubt
-        first = first or self._probe.flaw()
+        first = first or self._probe.doubt_rejection(spectrum)
         return 0, "inconclusive" if first else "none", first
 
     def _doubt(self, spectrum: Spectrum, k: int) -> str | None:
         if doubt := self._probe.doubt(spectrum, k):
             return doubt
-        algebra = self._algebra(self._span(spectrum, k))
-        if structure.closure_error(algebra) > _MAX_CLOSURE_ERROR:
+        algebra = about_origin(self._span(spectrum.vectors[:, :k]), self._affine)
+        if structure.closure_error(algebra) > MAX_CLOSURE_ERROR:
             return "the generators that pass the test do not close under the bracket"
         if self._sample.y is None and not self._is_round(algebra):
             return "some rotations pass the test, but the directions of the rows are not uniform"
@@ -103,9 +112,9 @@ class Search:
         whole = len(algebra) == comb(len(moved), 2)
         return not whole or is_spherical(self._independent @ moved.T, self._rng)
 
-    def _span(self, spectrum: Spectrum, k: int) -> np.ndarray:
-        """An orthonormal basis of the first k generators, on whitened rows."""
-        found = np.tensordot(spectrum.vectors[:, :k].T, self._probe.candidates, 1)
+    def _span(self, vectors: np.ndarray) -> np.ndarray:
+        """An orthonormal basis of these combinations of the candidates, on whitened rows."""
+        found = np.tensordot(vectors.T, self._probe.candidates, 1)
         offset = np.append(self._whitening.offset, 0)
         if self._sample.y is None and not self._affine and offset @ offset > 0.25:
             # Far from the origin, a slight tilt of the axis would carry the data off their mean.
@@ -113,88 +122,76 @@ class Search:
             found = across @ found @ across
         return structure.orthonormal(found, -1)
 
-    def _algebra(self, span: np.ndarray) -> np.ndarray:
-        """The same algebra without the translations that only centring brought in."""
-        return (
-            span if self._affine else structure.orthonormal(homogeneous(span[:, :-1, :-1], 0), -1)
-        )
+    def _estimate(self, spectrum: Spectrum, k: int) -> Estimate:
+        rank, draws = self._whitening.rank, []
+        for _ in range(int(np.clip(2000 // (k * rank), 3, 40)) if k else 0):
+            draw = self._span(spectrum.draw(k, self._rng))
+            if self._sample.y is None:  # these rotations are no better than the covariance
+                noise = self._rng.normal(0, (8 * len(self._independent)) ** -0.5, (rank, rank))
+                stretch = homogeneous(np.eye(rank) + noise + noise.T, 0, 1)
+                draw = structure.orthonormal(stretch @ draw @ np.linalg.inv(stretch), -1)
+            draws.append(draw)
+        return Estimate(self._span(spectrum.vectors[:, :k]), draws, self._whitening)
 
     def _describe(self, spectrum: Spectrum, k: int, status: str, doubt: str | None) -> Result:
-        whitening, sample, notes = self._whitening, self._sample, []
-        span = self._span(spectrum, k)
-        algebra = self._algebra(span)
-        whitening_error = np.sqrt(whitening.rank / 2 / len(self._independent)) * (sample.y is None)
-        error = float(np.hypot(spectrum.error(k), whitening_error)) if k else 0.0
-        tolerance = float(np.clip(3 * error, 0.04, 0.15))
-        linear = structure.orthonormal(algebra[:, :-1, :-1], tolerance)
-        forms, fixed = np.zeros((0, whitening.rank, whitening.rank)), np.zeros((0, whitening.rank))
-        name, gaussian, reflections = None, False, []
-        if k:
-            name, n_ignored = self._name(algebra, tolerance)
-            forms = structure.invariant_forms(linear, tolerance)
-            fixed = structure.fixed_directions(linear, tolerance)
-            if sample.y is None:
-                moved = self._independent @ structure.moved_directions(linear, tolerance).T
-                gaussian = is_gaussian(moved, self._rng)
-            notes = wording.finding_notes(gaussian, n_ignored, whitening.rank + self._affine)
-            reflections = find_reflections(
-                self._probe, span, algebra, whitening, self._affine, tolerance, self._rng
+        sample, estimate = self._sample, self._estimate(spectrum, k)
+        found = describe(estimate, self._affine) if k else describe_nothing(estimate)
+        gaussian = False
+        if sample.y is None and status != "none":
+            moved = structure.moved_directions(estimate.span[:, :-1, :-1], found.tolerance)
+            gaussian = is_gaussian(
+                self._independent @ moved.T if k else self._independent, self._rng
             )
-        else:
-            off_centre = len(self._Z) * (whitening.offset**2).sum() > 10 * (whitening.rank + 3)
-            if sample.y is None and status == "inconclusive":
-                gaussian = is_gaussian(self._independent, self._rng)
-            jumps = np.append(spectrum.values[1:] / spectrum.values[:-1], np.inf)
-            passing = max((k for k in spectrum.accepted() if jumps[k - 1] > 1.5), default=0)
-            passing = 0 if self._probe.flaw() else passing
-            notes = wording.hints(
-                spectrum.values, passing, status, gaussian, off_centre and not self._affine
-            )
+        notes = found.notes if k else self._hints(spectrum, status)
+        notes = [wording.gaussian_note(k)] * gaussian + notes + self._notes
 
-        generators = self._generators(span)
-        whitened = whitening.from_data(generators)
         outputs = np.zeros((k, 0, 0))
         if isinstance(self._probe, MapProbe) and sample.kind == "vector":
+            whitened = self._whitening.from_data(found.generators)
             outputs = self._outputs.to_data(self._probe.output_generators(whitened))
-        forms = whitening.whiten.T @ forms @ whitening.whiten
-        fixed = structure.sparse_basis(fixed @ whitening.colour.T, whitening.spread)
         noise = spectrum.noise(k or 1)
-        sentence = wording.sentence(status, k, name, sample.kind, self._affine, doubt)
+        values, threshold = spectrum.values / noise, spectrum.threshold(k or 1) / noise
+        sentence = wording.sentence(status, k, found.name, sample.kind, self._affine, doubt)
         return Result(
-            verdict=Verdict(status, sentence, (*notes, *self._notes)),
-            name=name,
+            verdict=Verdict(status, sentence, tuple(notes), evidence(values, threshold, k)),
+            name=found.name,
             labels=sample.kind,
-            generators=generators,
+            generators=found.generators,
             output_generators=outputs,
-            whitened=whitened,
-            mean=whitening.mean,
-            spread=whitening.spread,
-            spectrum=spectrum.values / noise,
-            threshold=spectrum.threshold(k or 1) / noise,
-            basis_error=error,
-            closure_error=structure.closure_error(algebra),
-            killing_signature=structure.killing_signature(algebra, tolerance),
-            invariant_forms=structure.sparse_basis(
-                forms, 1 / np.outer(whitening.spread, whitening.spread)
-            ),
-            fixed_directions=fixed / np.linalg.norm(fixed, axis=1, keepdims=True),
-            compact=k > 0 and is_compact(algebra, tolerance),
+            whitened=found.estimate.whitening.from_data(found.generators),
+            whitening=self._whitening,
+            spectrum=values,
+            threshold=threshold,
+            whitened_error=found.error,
+            basis_error=found.basis_error,
+            direction_error=found.direction_error,
+            closure_error=found.closure_error,
+            killing_signature=found.killing_signature,
+            invariant_forms=found.invariant_forms,
+            fixed_directions=found.fixed_directions,
+            compact=found.compact,
             gaussian=gaussian,
-            reflections=tuple(reflections),
+            reflections=tuple(self._reflections(found)) if k else (),
         )
 
-    def _generators(self, span: np.ndarray) -> np.ndarray:
-        """A sparse basis on the user's coordinates. A rotation leads with its linear part."""
-        found, scale = self._whitening.to_data(span), np.append(self._whitening.spread, 0.3)
-        found[:, :, -1] *= self._affine
-        guide = centred(found, self._whitening.mean) if self._affine else None
-        return structure.sparse_basis(found, scale[:, None] / scale, guide)
+    def _reflections(self, found: Description) -> list[Reflection]:
+        span, whitening = found.estimate.span, found.estimate.whitening
+        change = homogeneous(self._whitening.whiten @ whitening.colour, 0, 1)
+        return find_reflections(
+            lambda element: self._probe.mismatch(change @ element @ np.linalg.inv(change)),
+            self._probe.orthogonal,
+            span,
+            about_origin(span, self._affine),
+            whitening,
+            self._affine,
+            found.tolerance,
+            self._rng,
+        )
 
-    def _name(self, algebra: np.ndarray, tolerance: float) -> tuple[str | None, int]:
-        """The name once the directions that y ignores are set aside, and their number."""
-        ignored = ignored_directions(algebra, self._whitening.rank + self._affine, tolerance)
-        if len(ignored):
-            rest = homogeneous(np.linalg.svd(ignored)[2][len(ignored) :], 0, 1)
-            algebra = structure.orthonormal(rest @ algebra @ rest.T, 0.5)
-        closed = len(algebra) and structure.closure_error(algebra) <= _MAX_CLOSURE_ERROR
-        return algebra_name(algebra, tolerance) if closed else None, len(ignored)
+    def _hints(self, spectrum: Spectrum, status: str) -> list[str]:
+        offset = self._whitening.offset
+        off_centre = not self._affine and len(self._Z) * offset @ offset > 10 * (len(offset) + 3)
+        jumps = np.append(spectrum.values[1:] / spectrum.values[:-1], np.inf)
+        passing = max((k for k in spectrum.accepted() if jumps[k - 1] > 1.5), default=0)
+        passing = 0 if self._probe.flaw() or status == "none" else passing
+        return wording.hints(spectrum.values, passing, status, off_centre)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import eigh, eigvalsh
 
-_ERROR_REPLICATES = 4
+_ERROR_REPLICATES = 8
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,11 @@ class Spectrum:
                     below -= 1
             k = below
 
-    def error(self, k: int) -> float:
-        """The typical angle, in radians, by which noise turns one of the first k generators."""
-        if k in (0, len(self.values)):
-            return 0.0
-        inside, triangle = np.linalg.qr(self.vectors[:, :k])
-        outside = self.vectors[:, k:] - inside @ (inside.T @ self.vectors[:, k:])
-        turns = [outside @ (pull[k:, :k] / self.values[k:, None]) for pull in self._pull]
-        return float(np.sqrt(np.mean([((t @ np.linalg.inv(triangle)) ** 2).sum(0) for t in turns])))
+    def draw(self, k: int, rng: np.random.Generator) -> np.ndarray:
+        """The first k eigenvectors, as another sample of the same size might have given them."""
+        weights = rng.standard_normal(len(self._pull)) / np.sqrt(len(self._pull))
+        pull = sum(weight * each[k:, :k] for weight, each in zip(weights, self._pull, strict=True))
+        return self.vectors[:, :k] + self.vectors[:, k:] @ (pull / self.values[k:, None])
 
 
 class Probe(Protocol):
@@ -99,10 +96,13 @@ class Probe(Protocol):
     def spectrum(self) -> Spectrum: ...
 
     def flaw(self) -> str | None:
-        """Why not even a rejection can be trusted."""
+        """Why the test says nothing either way."""
 
     def doubt(self, spectrum: Spectrum, k: int) -> str | None:
         """Why the first k generators, although not rejected, cannot be claimed."""
+
+    def doubt_rejection(self, spectrum: Spectrum) -> str | None:
+        """Why, although every generator is rejected, one of them may yet be a symmetry."""
 
     def test(self, generator: np.ndarray) -> GeneratorTest: ...
 

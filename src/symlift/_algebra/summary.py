@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symlift._algebra import wording
+from symlift._algebra.formulas import field_formula, form_formula, linear_formula
 from symlift._algebra.lie.structure import structure_constants
 from symlift._algebra.result import Result
 
@@ -13,8 +14,8 @@ _MOST_BRACKETED = 10
 
 def sections(result: Result, names: Sequence[str], most: int) -> dict[str, list[str]]:
     """Lines under each heading, at most ``most`` of them and a count of the rest."""
-    k, spread = len(result.generators), result.spread
-    floor = float(np.clip(4 * result.basis_error, 0.03, 0.2))
+    k, whitening = len(result.generators), result.whitening
+    floor = float(np.clip(3 * result.whitened_error, 1e-4, 0.1))
     symbols = [f"A{i + 1}" for i in range(k)]
     brackets = []
     if k <= _MOST_BRACKETED:
@@ -23,20 +24,20 @@ def sections(result: Result, names: Sequence[str], most: int) -> dict[str, list[
         for i, j in zip(*np.triu_indices(k, 1), strict=True):
             effects = constants[i, j] * sizes / (sizes[i] * sizes[j])
             if abs(effects).max() > floor / 2:
-                terms = wording.linear_formula(constants[i, j], symbols, 1 / sizes, 2 * floor)
+                terms = linear_formula(constants[i, j], symbols, 1 / sizes, 2 * floor)
                 brackets.append(f"[{symbols[i]}, {symbols[j]}] = {terms}")
     found = {
         "Evidence": _evidence(result),
         "Generators": [
-            f"{symbol} = {wording.field_formula(generator, names, result.mean, spread, floor)}"
+            f"{symbol} = {field_formula(generator, names, whitening, floor)}"
             for symbol, generator in zip(symbols, result.generators, strict=True)
         ],
         "Non-zero brackets": brackets,
         "Invariant quadratic forms": [
-            wording.form_formula(form, names, spread, floor) for form in result.invariant_forms
+            form_formula(form, names, whitening, floor) for form in result.invariant_forms
         ],
         "Fixed directions": [
-            wording.linear_formula(v, names, spread, floor) for v in result.fixed_directions
+            linear_formula(v, names, whitening.spread, floor) for v in result.fixed_directions
         ],
         "Reflections": [
             f"{r.name}: {r.status} (violation {r.violation:.3g}, threshold {r.threshold:.3g})"
@@ -57,6 +58,15 @@ def as_text(result: Result, names: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
+def _errors(result: Result) -> list[str]:
+    if np.isnan(result.direction_error):
+        return [f"Error of a generator on whitened data: {wording.degrees(result.basis_error)}"]
+    lines = [f"Error of a generator: {wording.degrees(result.basis_error)}"]
+    if result.direction_error:
+        lines.append(f"Error of a fixed direction: {wording.degrees(result.direction_error)}")
+    return lines
+
+
 def _evidence(result: Result) -> list[str]:
     k, values = len(result.generators), result.spectrum
     lines = [f"Threshold: {result.threshold:.3g} times the noise"]
@@ -67,7 +77,7 @@ def _evidence(result: Result) -> list[str]:
     if k:
         positive, negative, zero = result.killing_signature
         lines += [
-            f"Error of a generator: about {np.degrees(result.basis_error):.2g}°",
+            *_errors(result),
             f"Closure error: {result.closure_error:.4f}",
             f"Killing signature: {positive} positive, {negative} negative, {zero} zero",
         ]

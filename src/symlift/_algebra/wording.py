@@ -1,14 +1,12 @@
-"""The verdict's sentences, and generators and forms as formulas."""
-
-from collections.abc import Sequence
+"""The verdict's sentences."""
 
 import numpy as np
 
 from symlift._algebra.inputs import Sample
-from symlift._algebra.whitening import centred
+from symlift._algebra.maps.fitting import FittedMap
 
 _NEAR_GAP = 20
-_MOST_TERMS = 8
+_POWERS = {1: "y", 2: "y²", 0: "log |y|", -1: "1/y", -2: "1/y²", 0.5: "√|y|"}
 _LABELS = {"scalar": "numbers to keep", "class": "classes", "vector": "a vector that may move too"}
 
 
@@ -40,32 +38,49 @@ def input_notes(sample: Sample, rank: int, n_outliers: int) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def fit_note(labels: str, explained: float) -> str:
+def fit_note(labels: str, fitted: FittedMap) -> str:
+    read, share = f"y was read as {_LABELS[labels]}.", f"{max(fitted.explained, 0):.1%}"
+    if not (choice := fitted.polynomial):
+        return f"{read} A neural network explains {share} of its variance on held-out rows."
+    polynomial, target = f"polynomial of degree {choice.degree} in X", _POWERS[choice.power]
+    if choice.exact:
+        return f"{read} To within rounding, {target} is a {polynomial}."
+    return f"{read} A {polynomial} explains {share} of the variance of {target} on held-out rows."
+
+
+def gaussian_note(k: int) -> str:
+    subject = "The directions that it moves" if k else "The data"
     return (
-        f"y was read as {_LABELS[labels]}; the fitted map explains {max(explained, 0):.1%} of its "
-        "variance on held-out rows."
+        f"{subject} cannot be told from Gaussian. Every Gaussian has a symmetry, which reflects "
+        "only its covariance."
     )
 
 
-def finding_notes(gaussian: bool, n_ignored: int, width: int) -> list[str]:
-    notes = {
-        "The directions that it moves cannot be told from Gaussian, so the symmetry reflects only "
-        "their covariance: every Gaussian has one.": gaussian,
+def ignored_note(n_ignored: int, width: int) -> str:
+    return (
         f"y ignores {counted(n_ignored, 'direction')} of X, which accounts for "
-        f"{n_ignored * width} of the generators; any name is that of the rest.": n_ignored > 0,
-    }
-    return [note for note, applies in notes.items() if applies]
+        f"{n_ignored * width} of the generators; any name is that of the rest."
+    )
 
 
-def hints(
-    values: np.ndarray, passing: int, status: str, gaussian: bool, off_centre: bool
-) -> list[str]:
+def rigid_note(free_error: float) -> str:
+    return (
+        "The data are much thinner in some directions than in others, so they say little about "
+        "shear. They agree with rigid motions in your coordinates, and those are reported. If your "
+        f"axes are oblique or differ in unit, the error may be {degrees(free_error)}."
+    )
+
+
+def degrees(radians: float) -> str:
+    angle = np.degrees(radians)
+    return f"about {angle:.2g}°" if angle > 0.001 else "below 0.001°"
+
+
+def hints(values: np.ndarray, passing: int, status: str, off_centre: bool) -> list[str]:
     """What to try when nothing was found. The test did not reject ``passing`` generators."""
     jumps = np.append(values[1:] / values[:-1], 0)
     k, near = int(jumps.argmax()) + 1, jumps.max() > _NEAR_GAP
     notes = {
-        "The data cannot be told from Gaussian. Every Gaussian has a symmetry, which reflects only "
-        "its covariance.": gaussian,
         "More samples may settle it.": status == "inconclusive",
         f"The spectrum jumps {jumps.max():.0f}-fold after {counted(k, 'generator')}; "
         f"n_generators={k} (--n-generators {k}) returns what comes close.": near,
@@ -79,47 +94,3 @@ def hints(
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def field_formula(
-    generator: np.ndarray, names: Sequence[str], mean: np.ndarray, spread: np.ndarray, floor: float
-) -> str:
-    """A homogeneous generator as a vector field, such as ``y·∂x − x·∂y``."""
-    terms = [f"{source}∂{target}" for target in names for source in [*(f"{n}·" for n in names), ""]]
-    mean = mean * generator[:, -1].any()
-    scale = np.append(spread, 1) / spread[:, None]
-    # Terms are weighed about the mean: far from the origin, the shift would dwarf the rest.
-    field = centred(generator, mean)[:-1]
-    sizes = field * scale
-    least = floor * abs(sizes).max()
-    field[:, -1] -= field[:, :-1] * (abs(sizes[:, :-1]) > least) @ mean
-    sizes[:, -1] = np.minimum(abs(field[:, -1]) / spread, least / floor)
-    return _sum(field.ravel(), sizes.ravel(), terms, floor)
-
-
-def form_formula(form: np.ndarray, names: Sequence[str], spread: np.ndarray, floor: float) -> str:
-    i, j = np.triu_indices(len(form))
-    terms = [
-        f"{names[a]}²" if a == b else f"{names[a]}·{names[b]}"
-        for a, b in zip(i.tolist(), j.tolist(), strict=True)
-    ]
-    weights = form[i, j] * np.where(i == j, 1, 2)
-    return _sum(weights, form[i, j] * spread[i] * spread[j], terms, floor)
-
-
-def linear_formula(
-    weights: np.ndarray, names: Sequence[str], spread: np.ndarray, floor: float
-) -> str:
-    return _sum(weights, weights / spread, names, floor)
-
-
-def _sum(weights: np.ndarray, sizes: np.ndarray, terms: Sequence[str], floor: float) -> str:
-    """Terms whose effect on the data is below ``floor`` times the largest are left out."""
-    ranked = np.argsort(-abs(sizes), kind="stable")
-    kept = ranked[abs(sizes[ranked]) > floor * abs(sizes).max()]
-    text = ""
-    for index in np.sort(kept[:_MOST_TERMS]):
-        factor = "" if abs(abs(weights[index]) - 1) < 0.005 else f"{abs(weights[index]):.3g} "
-        text += f" {'−' if weights[index] < 0 else '+'} {factor}{terms[index]}"
-    text = text[3:] if text.startswith(" +") else text.replace(" − ", "−", 1)
-    return (text or "0") + (" + …" if len(kept) > _MOST_TERMS else "")

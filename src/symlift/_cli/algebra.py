@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from symlift._io.tables import ReadOptions, Table
 
 _RECORDED = (
-    "name basis translations output_basis spectrum threshold basis_error closure_error "
-    "killing_signature invariant_forms fixed_directions gaussian"
+    "name basis translations output_basis spectrum threshold basis_error direction_error "
+    "closure_error killing_signature invariant_forms fixed_directions gaussian"
 )
 
 
@@ -139,6 +139,8 @@ def _split(
 def _record(finder: "LieAlgebraFinder") -> dict[str, Any]:
     return {
         **vars(finder.verdict_),
+        "message": finder.verdict_.message,
+        "evidence": {name: each._asdict() for name, each in finder.verdict_.evidence.items()},
         "features": finder.feature_names_in_,
         "n_generators": len(finder.basis_),
         **{name: getattr(finder, f"{name}_") for name in _RECORDED.split()},

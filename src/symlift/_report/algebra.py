@@ -42,9 +42,9 @@ def plot_algebra(finder: "LieAlgebraFinder") -> Figure:
     if not len(finder.basis_):
         raise InputError(f"There are no generators to draw. {finder.verdict_.sentence}")
     result, names = finder._result, [literal(name[:14]) for name in finder._names()]
-    fields = centred(result.generators[:_MOST_DRAWN], result.mean)[:, :-1]
-    fields = fields * np.append(result.spread, 1)
-    fields = (fields / result.spread[:, None])[..., : len(names) + bool(finder.affine)]
+    fields = centred(result.generators[:_MOST_DRAWN], result.whitening.mean)[:, :-1]
+    fields = fields * np.append(result.whitening.spread, 1)
+    fields = (fields / result.whitening.spread[:, None])[..., : len(names) + bool(finder.affine)]
     columns = min(len(fields), 3 if len(fields) in (5, 6, 9) or len(names) > 8 else 4)
     rows, side = -(-len(fields) // columns), 2.3 if len(names) <= 8 else 3
     figure = Figure(figsize=(side * columns + 1, side * rows + 0.2), layout="constrained")

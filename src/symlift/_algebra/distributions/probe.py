@@ -99,7 +99,10 @@ class DistributionProbe:
         return None
 
     def flaw(self) -> None:
-        """A rejection needs no caveat."""
+        """No model stands between the test and the data."""
+
+    def doubt_rejection(self, spectrum: Spectrum) -> str | None:
+        return None
 
     def _fail_together(self, vectors: np.ndarray) -> bool:
         """Whether some family rejects the sum over these generators.

@@ -1,6 +1,6 @@
 """Group elements: random ones from the algebra, and the reflections that it cannot reach."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,6 @@ from symlift._algebra.lie.structure import (
     moved_directions,
     orthonormal,
 )
-from symlift._algebra.spectrum import Probe
 from symlift._algebra.whitening import Whitening, homogeneous
 
 _MISFIT = 0.25
@@ -76,7 +75,8 @@ def is_compact(unit: np.ndarray, tolerance: float) -> bool:
 
 
 def find_reflections(
-    probe: Probe,
+    mismatch: Callable[[np.ndarray], float],
+    orthogonal: bool,
     span: np.ndarray,
     unit: np.ndarray,
     whitening: Whitening,
@@ -86,10 +86,11 @@ def find_reflections(
 ) -> list[Reflection]:
     """Test each candidate against elements of the group found, which share its estimation error.
 
-    ``span`` acts on whitened rows, and ``unit`` is the same algebra about the user's origin.
+    ``span`` acts on whitened rows, and ``unit`` is the same algebra about the user's origin. For
+    ``mismatch`` and ``orthogonal``, see ``Probe``.
     """
     (elements,) = random_elements(span, [span], 4, None, is_compact(unit, tolerance), rng)
-    threshold = float(np.nanmax([5, *(3 * probe.mismatch(element) for element in elements)]))
+    threshold = float(np.nanmax([5, *(3 * mismatch(element) for element in elements)]))
     linear = orthonormal(unit[:, :-1, :-1], tolerance)
     centre = -whitening.offset
     if affine:
@@ -97,13 +98,13 @@ def find_reflections(
         centre = -np.linalg.lstsq(fields[:, :-1], fields[:, -1], rcond=tolerance)[0]
     found = []
     for name, matrix in _candidates(linear, whitening, tolerance):
-        matrix = polar(matrix)[0] if probe.orthogonal else matrix
+        matrix = polar(matrix)[0] if orthogonal else matrix
         turned = flat(matrix @ linear @ np.linalg.inv(matrix))
         outside = turned - turned @ flat(linear).T @ flat(linear)
         if np.linalg.norm(outside) > _MISFIT * np.linalg.norm(turned):
             continue  # a symmetry must map the algebra onto itself
         change = homogeneous(matrix - np.eye(whitening.rank), centre - matrix @ centre)
-        violation = probe.mismatch(change + np.eye(len(change)))
+        violation = mismatch(change + np.eye(len(change)))
         status = "violated" if violation > 2 * threshold else "inconclusive"
         status = "holds" if violation <= threshold else status
         element = whitening.to_data(change)[:-1]

@@ -1,7 +1,7 @@
 """What a span of matrices is, as a Lie algebra. Generators come as a stack ``(k, d, d)``."""
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import expm, qr
 
 _CLOSURE_PAIRS = 3000
 
@@ -35,6 +35,25 @@ def sparse_basis(
     pivots = np.sort(qr(rows * preference, mode="r", pivoting=True)[1][: len(rows)])
     rows = flat(orthonormal(stack / scale, -1) * scale)
     return np.linalg.solve(rows[:, pivots], rows).reshape(stack.shape)
+
+
+def balancing(unit: np.ndarray) -> np.ndarray | None:
+    """A change of basis g after which the span of g A g⁻¹ is closed under transposition.
+
+    Rotations are then antisymmetric and boosts symmetric. It descends Σ‖A‖², whose gradient is
+    Σ [A, Aᵀ]. The result is None if the span needs no change, or has no such basis.
+    """
+    change = np.eye(unit.shape[1])
+    for step in range(min(200, 20_000 // len(change) ** 2)):
+        gradient = (unit @ unit.mT - unit.mT @ unit).sum(0)
+        stiffness = np.linalg.norm((unit @ unit.mT + unit.mT @ unit).sum(0), 2)
+        if np.linalg.norm(gradient, 2) <= 0.01 * stiffness:
+            return change if step else None
+        move = expm(-0.5 * gradient / stiffness)
+        change, unit = move @ change, orthonormal(move @ unit @ np.linalg.inv(move), -1)
+        if np.linalg.cond(change) > 1e4:
+            break
+    return None
 
 
 def structure_constants(basis: np.ndarray) -> np.ndarray:

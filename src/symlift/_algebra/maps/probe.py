@@ -1,84 +1,117 @@
 """Symmetries of a map g from x to y.
 
 A generator A is a symmetry if ∇g(x)·Ax = 0 for every x, or for vector labels if that derivative
-equals B·g(x) for some matrix B. Networks fitted to opposite halves of the rows stand in for g:
-their mean is the estimate, and half their difference is a draw of its error.
+equals B·g(x) for some matrix B. A fitted model stands in for g.
 """
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
-from symlift._algebra.lie.structure import flat
-from symlift._algebra.maps.network import Network
+from symlift._algebra.lie.group import is_compact, random_elements
+from symlift._algebra.lie.structure import flat, orthonormal
+from symlift._algebra.maps.fitting import FittedMap
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
 from symlift._algebra.whitening import homogeneous, move
-from symlift._core.progress import progress
 
-_N_SPLITS = 3
 _MARGIN = 4  # both halves share some bias, which their difference does not show
 _GAP = 3
 _RESOLUTION = 0.1
-_EXACT = 1e-5
+_NETWORK_FLOOR = 1e-5  # the least violation that a network resolves
+_POLYNOMIAL_FLOOR = 1e-11
 _CONDITIONS = 12_000
-_BULK = 0.9
+_N_MOTIONS = 6
 
 
 class MapProbe:
-    """``Y`` is centred and scaled, or one-hot. ``origin`` is where its own zero lies, if B may not
-    translate it. ``offset`` is the whitened mean, or None where translations are allowed."""
+    """``origin`` is where the whitened labels have their own zero, if B may not translate it.
+    ``offset`` is the whitened mean of x, or None where translations are allowed."""
 
     orthogonal = False
 
     def __init__(
         self,
-        Z: np.ndarray,
-        Y: np.ndarray,
+        fitted: FittedMap,
         kind: str,
         origin: np.ndarray | None,
-        blocks: np.ndarray,
         offset: np.ndarray | None,
-        max_iter: int,
         rng: np.random.Generator,
-        verbose: bool,
     ) -> None:
-        self._kind, self._origin, rank = kind, origin, Z.shape[1]
-        self.candidates = _candidates(rank, offset)
-        self._networks, held_out = [], np.zeros(Y.shape)
-        orders = [rng.permutation(blocks.max() + 1) for _ in range(_N_SPLITS)]
-        halves = [half for order in orders for half in np.array_split(order, 2)]
-        for half in progress(halves, "Fitting y", verbose):
-            check, inside = np.isin(blocks, half[:2]), np.isin(blocks, half)
-            network = Network(rank, Y.shape[1], kind, rng)
-            network.fit(Z[inside & ~check], Y[inside & ~check], Z[check], Y[check], max_iter)
-            held_out[~inside] += network.predict(Z[~inside]) / _N_SPLITS
-            self._networks.append(network)
-
-        # Gradients are unreliable at the edge of the data.
-        radii = (Z**2).sum(1)
-        self._reach = np.quantile(radii, _BULK)
-        bulk = rng.permutation(np.flatnonzero(radii <= self._reach))
-        self.explained = float(1 - ((Y - held_out) ** 2).sum() / ((Y - Y.mean(0)) ** 2).sum())
-        self._missed = _missed_share(Z, Y, held_out, blocks, bulk)
-        self._Z = Z[bulk[: max(_CONDITIONS // Y.shape[1], 2 * len(self.candidates))]]
-        self._values = _mean_and_errors([net.predict(self._Z) for net in self._networks])
-        self._slopes = _mean_and_errors([net.jacobian(self._Z) for net in self._networks])
+        self._fitted, self._kind, self._origin, self._rng = fitted, kind, origin, rng
+        self.candidates = _candidates(fitted.bulk.shape[1], offset)
+        self._reach = (fitted.bulk**2).sum(1).max()
+        n_outputs = fitted.models[0].predict(fitted.bulk[:1]).shape[1]
+        self._Z = fitted.bulk[: max(_CONDITIONS // n_outputs, 2 * len(self.candidates))]
+        self._values = _mean_and_errors([model.predict(self._Z) for model in fitted.models])
+        self._slopes = _mean_and_errors([model.jacobian(self._Z) for model in fitted.models])
+        # The squared rate at which a typical generator changes y: the unit of a violation.
+        self._typical = (
+            np.trace(self._metric(self.candidates)) / len(self.candidates) / len(self._Z)
+        )
+        self._floor = _NETWORK_FLOOR
+        if fitted.polynomial:  # a change of a tenth of the residuals could be the fit's bias
+            self._floor = _POLYNOMIAL_FLOOR + 0.01 * fitted.residuals.variance / self._typical
 
     def spectrum(self) -> Spectrum:
         residual, *errors = self._residuals(self.candidates)
-        return Spectrum(residual, errors, self._metric(self.candidates), _bound, _EXACT / _MARGIN)
+        metric = self._metric(self.candidates)
+        return Spectrum(residual, errors, metric, self._bound, self._floor / _MARGIN)
 
     def doubt(self, spectrum: Spectrum, k: int) -> str | None:
+        if flaw := self.flaw():
+            return flaw
         if k < len(spectrum.values) and spectrum.values[k] < _GAP * spectrum.threshold(k):
-            return self.flaw() or "no gap parts the generators that pass the test from the rest"
-        return self.flaw() or self._blurred(spectrum.threshold(k))
+            return "no gap parts the generators that pass the test from the rest"
+        if spectrum.threshold(k) > _RESOLUTION:
+            return "the map is fitted too roughly for a plain asymmetry to show"
+        if self._residuals_break(np.tensordot(spectrum.vectors[:, :k].T, self.candidates, 1)):
+            return "the fitted map is symmetric, but the part of y that it misses is not"
+        return None
+
+    def doubt_rejection(self, spectrum: Spectrum) -> str | None:
+        best = spectrum.values[0]
+        if flaw := self.flaw():
+            return flaw
+        # What the fit misses has a slope too, which might cancel a slight violation.
+        missed = _GAP**2 * self._fitted.residuals.smooth / self._typical
+        if best < max(_GAP * spectrum.threshold(1), missed):
+            return "the best generator fails by so little that the fit may be to blame"
+        return None
 
     def test(self, generator: np.ndarray) -> GeneratorTest:
         scale = self._metric(generator[None]).item()
         violation, *draws = ((rows**2).sum() / scale for rows in self._residuals(generator[None]))
-        threshold, noise = _bound(np.array(draws)), np.mean(draws) + _EXACT / _MARGIN
-        status = "inconclusive" if self.flaw() or self._blurred(threshold) else "holds"
-        status = "violated" if violation > threshold and not self.flaw() else status
+        threshold, noise = self._bound(np.array(draws)), np.mean(draws) + self._floor / _MARGIN
+        if violation > threshold and not self.flaw():
+            status = "violated"
+        elif self.flaw() or threshold > _RESOLUTION or self._residuals_break(generator[None]):
+            status = "inconclusive"
+        else:
+            status = "holds"
         return GeneratorTest(status, float(violation / noise), float(threshold / noise))
+
+    def _residuals_break(self, generators: np.ndarray) -> bool:
+        """Whether the residuals are less symmetric than the fit's own asymmetry explains."""
+        models, residuals = self._fitted.models, self._fitted.residuals
+        if self._fitted.polynomial and self._fitted.polynomial.exact:
+            return False
+        span = orthonormal(generators, -1)
+        compact = is_compact(span, 0.1)
+        before = np.stack([model.predict(residuals.rows) for model in models])
+        motions, changes = [], []
+        for element in random_elements(span, [span], _N_MOTIONS, None, compact, self._rng)[0]:
+            moved = move(element, residuals.rows)
+            if (inside := (moved**2).sum(1) <= self._reach).sum() < 50:
+                continue
+            after = np.stack([model.predict(moved[inside]) for model in models])
+            back = np.eye(after.shape[2] + 1, after.shape[2])
+            if self._kind == "vector":
+                sources = np.c_[after.mean(0), np.ones(inside.sum())]
+                back = np.linalg.lstsq(sources, before.mean(0)[inside])[0]
+            changes.append(((after @ back[:-1] + back[-1] - before[:, inside]) ** 2).sum(2).mean())
+            motions.append((moved, inside, back[:-1]))
+        return bool(motions) and bool(residuals.asymmetry(motions) > np.mean(changes))
+
+    def _bound(self, draws: np.ndarray) -> float:
+        return float(_MARGIN * draws.mean() + self._floor)
 
     def mismatch(self, element: np.ndarray) -> float:
         """The change in the fitted map, over the error of the fit."""
@@ -86,13 +119,13 @@ class MapProbe:
         near = (moved**2).sum(1) <= self._reach
         if near.sum() < 50:
             return np.nan
-        after = _mean_and_errors([network.predict(moved[near]) for network in self._networks])
+        after = _mean_and_errors([model.predict(moved[near]) for model in self._fitted.models])
         before = self._values[:, near]
         if self._kind == "vector":
             sources = self._sources()[:, near]
             before = sources @ np.linalg.lstsq(sources[0], after[0] - before[0])[0] + before
         change, *errors = ((after - before) ** 2).mean((1, 2))
-        return float(change / (np.mean(errors) + _EXACT))
+        return float(change / (np.mean(errors) + _NETWORK_FLOOR))
 
     def output_generators(self, generators: np.ndarray) -> np.ndarray:
         """For vector labels, the B that goes with each generator, acting on ``Y``."""
@@ -130,15 +163,12 @@ class MapProbe:
         return flat(generators @ (rows.T * weights @ rows)) @ flat(generators).T
 
     def flaw(self) -> str | None:
-        if self.explained < 0.02:
+        fitted = self._fitted
+        if fitted.explained < 0.02:
             return "y could not be predicted from X"
-        if self._missed > 0.02 * self.explained:
+        if fitted.residuals.smooth > 0.02 * fitted.explained * fitted.variance:
             return "y has structure that the fitted map misses"
         return None
-
-    def _blurred(self, threshold: float) -> str | None:
-        too_rough = "the map is fitted too roughly for a plain asymmetry to show"
-        return too_rough if threshold > _RESOLUTION else None
 
 
 def _candidates(rank: int, offset: np.ndarray | None) -> np.ndarray:
@@ -152,21 +182,3 @@ def _candidates(rank: int, offset: np.ndarray | None) -> np.ndarray:
 def _mean_and_errors(fits: list[np.ndarray]) -> np.ndarray:
     stack = np.stack(fits)
     return np.concatenate([stack.mean(0, keepdims=True), (stack[::2] - stack[1::2]) / 2])
-
-
-def _bound(draws: np.ndarray) -> float:
-    return float(_MARGIN * draws.mean() + _EXACT)
-
-
-def _missed_share(
-    Z: np.ndarray, Y: np.ndarray, fitted: np.ndarray, blocks: np.ndarray, rows: np.ndarray
-) -> float:
-    """A lower bound on the share of y's variance that is smooth in x and yet not fitted.
-
-    Noise leaves the residuals of neighbouring rows uncorrelated; missed structure does not.
-    """
-    left, right = rows[blocks[rows] % 2 == 0][:4000], rows[blocks[rows] % 2 == 1]
-    nearest = NearestNeighbors(n_neighbors=1).fit(Z[right]).kneighbors(Z[left])[1][:, 0]
-    residuals = Y - fitted
-    products = (residuals[left] * residuals[right[nearest]]).sum(1) / Y.var(0).sum()
-    return float(products.mean() - 3 * products.std() / np.sqrt(len(products)))
