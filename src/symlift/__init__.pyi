@@ -10,6 +10,7 @@ from ._core.errors import InputError as InputError
 from ._core.errors import NoSymmetryWarning as NoSymmetryWarning
 from ._dimensions.analysis import dimensional_analysis as dimensional_analysis
 from ._equivariant import EquivariantDynamics as EquivariantDynamics
+from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
 from ._lifting.estimator import SymmetryLift as SymmetryLift

@@ -16,7 +16,7 @@ from symlift._audit.trial import Setting, Trial
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.random import Seed, generator
-from symlift._equivariant.base import finite
+from symlift._equivariant.inputs import finite
 
 FEWEST_ROWS = 12
 

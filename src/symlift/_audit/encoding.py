@@ -12,7 +12,7 @@ from symlift._audit.change import Change
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import DIMENSIONLESS, Unit
 from symlift._dimensions.parsing import parse_unit
-from symlift._equivariant.base import finite
+from symlift._equivariant.inputs import finite
 from symlift._equivariant.signature import common_dimension
 
 _Groups = tuple[tuple[Hashable, ...], ...]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from symlift._cli.equivariant import write_predictions
 from symlift._cli.output import check_distinct, emit, json_option, quiet_option
 from symlift._cli.reading import read_options
 from symlift._cli.units import predict_table
@@ -43,38 +44,49 @@ def apply(
       symlift apply result/model.npz new.csv --out lifted.csv
     """
     from symlift._io.models import load
-    from symlift._io.results import check_table_path, write_table
-    from symlift._io.streamed import naming_cells
+    from symlift._io.results import check_table_path
     from symlift._io.tables import read_table
 
     check_table_path(out)
     check_distinct(data, [out])
     fitted = load(model / "model.npz" if model.is_dir() else model)
     kind = type(fitted).__name__
-    if not (hasattr(fitted, "predict") or hasattr(fitted, "transform")):
+    if not (
+        kind.startswith("Equivariant") or kind == "UnitsRegressor" or hasattr(fitted, "transform")
+    ):
         raise InputError(
             f"{model} holds a model of kind {kind}, which does not map rows to rows. "
             "Open it in Python with symlift.load."
         )
     if hasattr(fitted, "verbose"):
         fitted.verbose = not quiet
-    table, chosen = read_table(data, reading), None
-    if kind == "UnitsRegressor":
-        frame = predict_table(fitted, table)
-        blocks: Iterable[np.ndarray] = [frame.to_numpy()]
-        columns = list(frame.columns)
-    else:
-        names = list(fitted.feature_names_in_) if hasattr(fitted, "feature_names_in_") else None
-        chosen = table.match(names, fitted.n_features_in_)
-        blocks, columns = _evaluate(fitted, table, chosen, names)
-    n_rows = table.shape[0]
-    with naming_cells(table, chosen):
-        write_table(out, blocks, columns, n_rows=n_rows)
+    table = read_table(data, reading)
+    write = write_predictions if kind.startswith("Equivariant") else _write_rows
+    n_rows, columns = write(fitted, table, out)
 
     record = {"model": kind, "n_samples": n_rows, "columns": columns, "files": [str(out)]}
     if kind == "SymmetryLift":
         record["status"] = fitted.verdict_.status
     emit(f"Wrote a table of {n_rows:,} × {len(columns):,} to {out}", record, as_json)
+
+
+def _write_rows(model: Any, table: Table, out: Path) -> tuple[int, list[str]]:
+    """Write one row of results for each of the table's. Returns their rows and columns."""
+    from symlift._io.results import write_table
+    from symlift._io.streamed import naming_cells
+
+    chosen = None
+    if type(model).__name__ == "UnitsRegressor":
+        frame = predict_table(model, table)
+        blocks: Iterable[np.ndarray] = [frame.to_numpy()]
+        columns = list(frame.columns)
+    else:
+        names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
+        chosen = table.match(names, model.n_features_in_)
+        blocks, columns = _evaluate(model, table, chosen, names)
+    with naming_cells(table, chosen):
+        write_table(out, blocks, columns, n_rows=table.shape[0])
+    return table.shape[0], columns
 
 
 def _evaluate(
@@ -90,12 +102,7 @@ def _evaluate(
         pieces = model._transform_in_pieces(NamedRows(table.lazy(chosen), names))
         return pieces, list(model.get_feature_names_out())
     X = pd.DataFrame(table.numbers(chosen), columns=names)
-    if hasattr(model, "transform"):
-        return [model.transform(X)], list(model.get_feature_names_out())
-    result = model.predict(X)
-    if result.ndim == 1:
-        return [result[:, None]], ["prediction"]
-    return [result], [f"prediction_{j}" for j in range(result.shape[1])]
+    return [model.transform(X)], list(model.get_feature_names_out())
 
 
 COMMANDS: list[click.Command] = [apply]

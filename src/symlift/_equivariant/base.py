@@ -13,6 +13,7 @@ from symlift._core.archive import Arrays, State
 from symlift._core.errors import InputError, require
 from symlift._core.random import Seed, generator
 from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
+from symlift._equivariant.inputs import constant_vectors, hidden_count, unit_vectors
 from symlift._equivariant.signature import count
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from symlift._equivariant.nn.network import EquivariantNetwork
     from symlift._equivariant.sparse.problems import Problem
 
-FEWEST_SAMPLES = 10
 _CALIBRATION_VIEWS = 20_000
 
 
@@ -64,7 +64,7 @@ class EquivariantModel(BaseEstimator):
         from symlift._equivariant.fitting import fit_network
 
         torch, dim, rng = self._torch(), blueprint["dim"], generator(self.random_state)
-        wanted = self._hidden_count(dim)
+        wanted = hidden_count(self.hidden_vectors, dim)
         max_iter = count(self.max_iter, "max_iter")
         known = constant_vectors(self.known_vectors, "known_vectors", dim)
         n_views = max(1, len(blueprint["particles"]) ** 2)
@@ -83,33 +83,8 @@ class EquivariantModel(BaseEstimator):
             fit = fit_network(build, problem, groups, wanted, max_iter, rng, self.verbose)
         self._blueprint, self.n_iter_, self.validation_error_ = blueprint, fit.n_iter, fit.error
         self._adopt(fit.network, fit.evidence, ActiveSymmetry.fixing(np.r_[known, fit.needed]))
-        if not fit.evidence:
-            return
-        if fit.evidence.n_needed is None:
-            warnings.warn(
-                f"{fit.evidence} Do not trust hidden_vectors_ or active_symmetry_ without more.",
-                stacklevel=3,
-            )
-        elif fit.evidence.n_needed < (wanted or 0):
-            warnings.warn(
-                f"{fit.evidence} Not all of hidden_vectors_ can be trusted; set "
-                "hidden_vectors='auto' to keep only those that are needed.",
-                stacklevel=3,
-            )
-
-    def _hidden_count(self, dim: int) -> int | None:
-        """How many hidden vectors are asked for, or None for as many as help."""
-        if self.hidden_vectors == "auto":
-            return None
-        if (
-            not isinstance(self.hidden_vectors, Integral)
-            or not 0 <= int(self.hidden_vectors) <= dim
-        ):
-            raise InputError(
-                f"hidden_vectors must be 'auto' or a count from 0 to {dim}, the number of "
-                f"independent directions; got {self.hidden_vectors!r}."
-            )
-        return int(self.hidden_vectors)
+        if fit.evidence and (doubt := fit.evidence.doubt(wanted)):
+            warnings.warn(doubt, stacklevel=4)
 
     def _build(
         self, blueprint: dict[str, Any], known: np.ndarray, hidden: np.ndarray, width: int
@@ -142,8 +117,8 @@ class EquivariantModel(BaseEstimator):
         network = deepcopy(self.network_).to(self._tensor(np.zeros(0)).device)
         dim = network.signature.dim
         if hidden_vectors is not None:
-            new = constant_vectors(hidden_vectors, "hidden_vectors", dim, len(network.hidden))
-            network.set_vectors(hidden=new / np.linalg.norm(new, axis=1, keepdims=True))
+            new = unit_vectors(hidden_vectors, "hidden_vectors", dim, len(network.hidden))
+            network.set_vectors(hidden=new)
         if known_vectors is not None:
             new = constant_vectors(known_vectors, "known_vectors", dim, len(network.known))
             old = network.known.cpu().numpy()
@@ -169,7 +144,7 @@ class EquivariantModel(BaseEstimator):
             "params": params,
             "blueprint": self._blueprint,
             "terms": self.network_.terms,
-            "evidence": evidence and {"n_needed": evidence.n_needed, "errors": evidence.errors},
+            "evidence": evidence and vars(evidence),
             "n_iter": self.n_iter_,
             "validation_error": self.validation_error_,
         }
@@ -196,27 +171,3 @@ class EquivariantModel(BaseEstimator):
             evidence = HiddenVectorEvidence(evidence["n_needed"], tuple(evidence["errors"]))
         model._adopt(network, evidence, symmetry)
         return model
-
-
-def finite(values: Any, name: str) -> np.ndarray:
-    """``values`` as an array of finite floats."""
-    try:
-        array = np.asarray(values).astype(float, casting="unsafe", copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a regular array of numbers ({error}).") from error
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise InputError(f"{name}{place} is missing or infinite. Fill it in, or drop that sample.")
-    return array
-
-
-def constant_vectors(values: Any, name: str, dim: int, expected: int | None = None) -> np.ndarray:
-    """One vector or a list of them, as an array of shape ``(k, dim)``."""
-    if values is None or not (vectors := np.atleast_2d(finite(values, name))).size:
-        vectors = np.zeros((0, dim))
-    if vectors.shape != (len(vectors) if expected is None else expected, dim):
-        shape = f"({'k' if expected is None else expected}, {dim})"
-        raise InputError(f"{name} must have shape {shape} for this model; got {vectors.shape}.")
-    if not vectors.any(axis=1).all():
-        raise InputError(f"{name} holds a zero vector, which has no direction.")
-    return vectors

@@ -8,7 +8,8 @@ import numpy as np
 from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
-from symlift._equivariant.base import FEWEST_SAMPLES, EquivariantModel, finite
+from symlift._equivariant.base import EquivariantModel
+from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
 from symlift._equivariant.signature import count, phase_space
 
 MAX_ROLLOUT_VALUES = 2**28

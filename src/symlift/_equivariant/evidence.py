@@ -33,6 +33,17 @@ class HiddenVectorEvidence:
         """Whether the data were shown to need at least one."""
         return bool(self.n_needed)
 
+    def doubt(self, wanted: int | None) -> str | None:
+        """A warning for someone who asked for ``wanted`` vectors, if the data do not back them."""
+        if self.n_needed is None:
+            return f"{self} Do not trust hidden_vectors_ or active_symmetry_ without more."
+        if self.n_needed < (wanted or 0):
+            return (
+                f"{self} Not all of hidden_vectors_ can be trusted; set hidden_vectors='auto' to "
+                "keep only those that are needed."
+            )
+        return None
+
     def __str__(self) -> str:
         errors = ", ".join(f"{error:.2g} with {k}" for k, error in enumerate(self.errors))
         if self.n_needed is None:

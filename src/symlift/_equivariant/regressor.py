@@ -13,7 +13,8 @@ from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.parsing import parse_unit
-from symlift._equivariant.base import FEWEST_SAMPLES, EquivariantModel, finite
+from symlift._equivariant.base import EquivariantModel
+from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
 from symlift._equivariant.scales import RowScales
 from symlift._equivariant.signature import Signature
 

@@ -12,6 +12,7 @@ _KINDS = (
     "UnitsRegressor",
     "EquivariantRegressor",
     "EquivariantDynamics",
+    "EquivariantPotential",
     "CovariantScaler",
     "LieAlgebraFinder",
 )
