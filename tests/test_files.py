@@ -1,13 +1,16 @@
 """Results appear whole or not at all."""
 
+import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from symlift import InputError
-from symlift._core.files import handling, staged_file, staged_folder
+from symlift._core.files import staged_file, staged_folder
 
 
 def contents(folder):
@@ -49,8 +52,12 @@ def test_a_signal_between_two_files_waits_for_the_last(folder, monkeypatch, numb
         signal.raise_signal(number)
 
     monkeypatch.setattr(Path, "replace", replace_then_signal)
-    with handling(number, signal.default_int_handler), pytest.raises(KeyboardInterrupt):
-        write(folder, "abc")
+    inherited = signal.signal(number, signal.default_int_handler)  # a background job ignores some
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            write(folder, "abc")
+    finally:
+        signal.signal(number, inherited)
     assert contents(folder) == dict.fromkeys("abc", "new")
 
 
@@ -82,3 +89,45 @@ def test_a_file_can_be_written_from_any_thread_into_a_new_folder(tmp_path):
     with ThreadPoolExecutor() as pool:
         pool.submit(save).result()
     assert contents(tmp_path / "new") == {"a": "new"}
+
+
+def test_a_link_stays_a_link_and_a_file_keeps_its_permissions(folder):
+    (folder / "a").chmod(0o640)
+    (folder / "out").mkdir()
+    (folder / "out" / "link").symlink_to("../a")
+    write(folder / "out", ["link"])
+    assert (folder / "out" / "link").is_symlink()
+    assert contents(folder) == {"a": "new", "b": "old", "c": "old", "out": False}
+    assert (folder / "a").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_pipe_is_not_replaced(folder):
+    os.mkfifo(folder / "p")
+    with pytest.raises(InputError, match="device or pipe"):
+        write(folder, "p")
+
+
+KILLED = """
+import os, sys
+from symlift._core.files import staged_folder
+with staged_folder(sys.argv[1]) as stage:
+    (stage / "a").write_text("half")
+    os._exit(9)
+"""
+
+
+def test_the_next_run_clears_up_after_a_killed_one_but_not_a_running_one(folder):
+    subprocess.run([sys.executable, "-c", KILLED, folder])
+    assert any(folder.glob(".symlift-*/a"))
+    with staged_folder(folder) as running:
+        (running / "b").write_text("slow")
+        write(folder, "c")
+    assert contents(folder) == {"a": "old", "b": "slow", "c": "new"}
+
+
+@pytest.mark.parametrize("installed", [None, signal.SIG_IGN], ids=["from C", "ignored"])
+def test_signals_that_python_does_not_handle_are_left_alone(folder, monkeypatch, installed):
+    monkeypatch.setattr(signal, "getsignal", lambda number: installed)
+    monkeypatch.setattr(signal, "signal", lambda *_: pytest.fail("a handler was replaced"))
+    write(folder, "a")
+    assert contents(folder)["a"] == "new"

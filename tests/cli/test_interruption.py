@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from symlift._core.files import handling
 from symlift._io import results
 from symlift._report import lifting
 
@@ -28,15 +27,20 @@ def nothing_changes(run, discovered, recording, monkeypatch):
 
 
 @pytest.mark.parametrize("line", COMMANDS)
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
 def test_a_signal_amid_the_rows(run, monkeypatch, line, number, status):
     def interrupted(blocks, n_rows):
         yield next(blocks)[:1000]
         signal.raise_signal(number)
 
     monkeypatch.setattr(results, "_counted", interrupted)
-    with handling(signal.SIGINT, signal.default_int_handler):
+    inherited = signal.signal(number, signal.default_int_handler)  # a background job ignores some
+    try:
         assert not run(line, status).stdout
+    finally:
+        signal.signal(number, inherited)
 
 
 @pytest.mark.parametrize("line", COMMANDS)

@@ -13,7 +13,7 @@ from symlift._core.views import mapped
 
 _PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
 # NetCDF leaves these in cells that were never written, and sets no attribute to say so.
-_NETCDF_FILLS = {"i2": -32767, "i4": -2147483647, "f4": 15 * 2.0**119, "f8": 15 * 2.0**119}
+NETCDF_FILLS = {"i2": -32767, "i4": -2147483647, "f4": 15 * 2.0**119, "f8": 15 * 2.0**119}
 
 
 def packing(array: Any) -> dict[str, Any]:
@@ -27,9 +27,10 @@ def packing(array: Any) -> dict[str, Any]:
         fill = np.frombuffer(base64.b64decode(fill), "<f8")[0]
     elif fill is None and "_ARRAY_DIMENSIONS" in attributes:  # and in Zarr 2
         fill = getattr(array, "fill_value", None)
-    elif fill is None and getattr(array, "fillvalue", 0) == _NETCDF_FILLS.get(array.dtype.str[1:]):
+    elif fill is None and getattr(array, "fillvalue", 0) == NETCDF_FILLS.get(array.dtype.str[1:]):
         fill = array.fillvalue
-    return found if fill is None else found | {"_FillValue": fill}
+    found.pop("_FillValue", None)
+    return found if fill is None or np.isnan(fill).all() else found | {"_FillValue": fill}
 
 
 def unpacked(array: Any, attributes: Mapping[str, Any]) -> Any:

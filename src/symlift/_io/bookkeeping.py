@@ -44,7 +44,7 @@ def is_date(cell: str) -> bool:
 
 def bookkeeping(source: Source, columns: Sequence[int]) -> dict[int, str]:
     """Those of ``columns`` that are not signal, each with what it holds instead."""
-    values, kinds = source.values, {j: source.kinds[j] for j in columns if j in source.kinds}
+    values, kinds = source.values, {j: kind for j in columns if (kind := source.kinds.get(j))}
     in_memory = type(values) is np.ndarray
     n_rows, width = values.shape
     size = max(64, _WINDOW_CELLS // width)
@@ -55,7 +55,7 @@ def bookkeeping(source: Source, columns: Sequence[int]) -> dict[int, str]:
     clocks: dict[int, str] = {}
     for j in columns:
         name = source.names[j] if source.names else ""
-        if j in kinds:
+        if j in source.kinds:
             continue
         if j in source.text:
             numbers = (values if in_memory else head)[:, j]

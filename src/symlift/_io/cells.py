@@ -1,24 +1,22 @@
 """From cells as people type them to numbers."""
 
-import array
 import re
-import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError
-from symlift._io.source import Source, check_size
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>"})
 _SPECIAL_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'", "#")
 
-_PLAIN = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([ed][+-]?[0-9]+)?|inf|infinity)", re.I)
+_PLAIN = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?|inf|infinity)", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ .,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_TYPESET = str.maketrans({"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.I)
+_TYPESET: dict[int, Any] = str.maketrans({"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_TYPESET |= str.maketrans("０１２３４５６７８９．，＋－", "0123456789.,+-")
 _SWAP = str.maketrans(".,", ",.")
 
 
@@ -87,38 +85,3 @@ def split_frame(
         if len(words):
             text[column] = words
     return values, text
-
-
-def gather(
-    blocks: Iterable[tuple[list[int], pd.DataFrame]], decimal: str | None, place: str
-) -> Source:
-    """Join blocks of numbered rows into one matrix, which grows in place."""
-    numbers, rows = array.array("d"), array.array("q")
-    parts: dict[int, list[pd.Series]] = {}
-    for lines, frame in blocks:
-        values, text = split_frame(frame, decimal)
-        check_size(8 * (len(numbers) + values.size), place)
-        for column, words in text.items():
-            parts.setdefault(column, []).append(words.set_axis(words.index + len(rows)))
-        numbers.frombytes(values.tobytes())
-        rows.extend(lines)
-    if not rows:
-        raise InputError(f"{place} has a header but no rows of data.")
-    text = {column: pd.concat(words) for column, words in parts.items()}
-    n_rows = len(rows)
-    while n_rows > 1 and text and _is_summary(words := text[min(text)], n_rows - 1):
-        n_rows -= 1
-        message = f"{place}, row {rows[n_rows]} is left out: it is labelled {words[n_rows]!r}."
-        warnings.warn(message, stacklevel=2)
-    return Source(
-        np.frombuffer(numbers).reshape(len(rows), -1)[:n_rows],
-        text={
-            j: words.loc[: n_rows - 1].copy for j, words in text.items() if words.index[0] < n_rows
-        },
-        rows=np.frombuffer(rows, np.int64)[:n_rows],
-    )
-
-
-def _is_summary(words: pd.Series, row: int) -> bool:
-    """Whether a row is labelled as a total or mean, and is the only one with that label."""
-    return bool(_SUMMARY.fullmatch(words.get(row, ""))) and (words == words[row]).sum() == 1

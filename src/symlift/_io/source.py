@@ -42,10 +42,12 @@ class Source:
     """For each column that holds text, a function that gives that text by row index."""
     rows: np.ndarray | None = None
     """The number that an editor shows beside each row, where that is not its index plus one."""
-    kinds: Mapping[int, str] = field(default_factory=dict)
-    """What a column holds, where the format itself says that it is not signal."""
+    kinds: Mapping[int, str | None] = field(default_factory=dict)
+    """What a column holds, where the format says that it is not signal; None where it may be."""
     percent: Mapping[int, str] = field(default_factory=dict)
     """For each column of a sheet's percent cells, the unit of its values: "%" or "-"."""
+    turned: bool = False
+    """Whether the reader has already done what ``--transpose`` asks of a table with names."""
 
 
 def check_size(n_bytes: float, place: str, slack: float = 1) -> None:

@@ -1,5 +1,6 @@
 """The one reader behind every command."""
 
+import errno
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -8,8 +9,10 @@ import numpy as np
 
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
-from symlift._io.formats import arrays
-from symlift._io.formats.parquet import read_parquet
+from symlift._io.formats import arrays, hdf5, parquet
+from symlift._io.formats.compression import is_compressed, plain_suffix
+from symlift._io.formats.matlab import read_mat
+from symlift._io.formats.netcdf import read_netcdf
 from symlift._io.formats.sheets import read_workbook
 from symlift._io.formats.text import read_text
 from symlift._io.names import flagged_columns
@@ -23,13 +26,14 @@ Reader = Callable[[Path, ReadOptions], Source]
 _READERS: dict[str, Reader] = {
     ".npy": arrays.read_npy,
     ".npz": arrays.read_npz,
-    ".mat": arrays.read_mat,
-    ".zarr": arrays.read_zarr,
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), arrays.read_hdf5),
+    ".mat": read_mat,
+    ".zarr": hdf5.read_zarr,
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), hdf5.read_hdf5),
+    **dict.fromkeys((".nc", ".nc4", ".netcdf"), read_netcdf),
     **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
-    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys(parquet.PARQUET + parquet.ARROW, parquet.read_parquet),
 }
-_UNREAD = (".xls", ".ods", ".pkl", ".pickle", ".pt", ".json", ".gz", ".zip")
+_UNREAD = (".xls", ".xlsb", ".ods", ".pkl", ".pickle", ".pt", ".json", ".jsonl", ".tar", ".zst")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
@@ -37,7 +41,7 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
     """Read a file in the format that its suffix names; any other suffix means delimited text."""
     path, options = Path(path), options or ReadOptions()
     source, place = _read(path, options), str(path)
-    if options.transpose and (source.names is not None or source.rows is not None):
+    if options.transpose and not source.turned and (source.names or source.rows is not None):
         source = _transposed(source, place)
     width = source.values.shape[1]
     dropped = flagged_columns("--drop", options.drop, source.names, width, place) | _filler(source)
@@ -54,25 +58,33 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
 def _read(path: Path, options: ReadOptions) -> Source:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    suffix = path.suffix.lower()
+    suffix = plain_suffix(path)
     if path.is_dir():
         is_zarr = any((path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
         suffix = ".zarr" if is_zarr else ".parquet"
     elif path.is_file() and not path.stat().st_size:
         raise InputError(f"{path} is empty.")
     if options.dtype or options.channels:
+        if suffix in _READERS or is_compressed(path):
+            raise InputError(f"--dtype and --channels are for bare numbers, not for {path.name}.")
         return arrays.read_flat(path, options)
     if suffix in _UNREAD:
         raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, .xlsx or .npy.")
-    if suffix not in _READERS:
-        return read_text(path, options)
+    if suffix in _READERS and is_compressed(path):
+        raise InputError(f"{path}: only text is read while compressed. Unpack the file first.")
     try:
-        return _READERS[suffix](path, options)
+        return _READERS.get(suffix, read_text)(path, options)
     except (InputError, MissingExtraError, PermissionError, MemoryError):
         raise
     except Exception as error:  # each library has many errors of its own for a damaged file
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            size = f"{path.stat().st_size / 2**30:.1f} GiB"
+            raise MemoryError(f"{path} ({size}) does not fit in the address space.") from error
+        if suffix not in _READERS and not is_compressed(path):
+            raise
         raise InputError(
-            f"{path} is truncated, damaged or not a {suffix} file ({error}). Save it again."
+            f"{path} is truncated, damaged or not a {path.suffix or suffix} file ({error}). "
+            "Save it again."
         ) from error
 
 

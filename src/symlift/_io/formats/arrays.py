@@ -1,25 +1,21 @@
-"""Files of arrays: NumPy, MATLAB, HDF5 and Zarr."""
+"""NumPy and flat binary files, and what all files of arrays have in common."""
 
 import math
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from symlift._core.errors import InputError, require
+from symlift._core.errors import InputError
 from symlift._core.views import as_rows
 from symlift._io.cells import split_frame
 from symlift._io.source import ReadOptions, Source, check_size, choose
 
-_MATLAB_TYPES = {"double": "f8", "single": "f4", "logical": "?"} | {
-    f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
 
-
-class _Header(NamedTuple):
+class Header(NamedTuple):
     """What is known of an array before it is loaded."""
 
     shape: tuple[int, ...]
@@ -28,8 +24,8 @@ class _Header(NamedTuple):
 
 def read_npy(path: Path, options: ReadOptions) -> Source:
     with path.open("rb") as stream:
-        _check(_npy_header(stream), str(path))
-    return _source(np.lib.format.open_memmap(path, "r"), options, str(path))
+        check_array(_npy_header(stream), str(path))
+    return array_source(np.lib.format.open_memmap(path, "r"), options, str(path))
 
 
 def read_flat(path: Path, options: ReadOptions) -> Source:
@@ -45,104 +41,68 @@ def read_flat(path: Path, options: ReadOptions) -> Source:
             "any sync or trigger channel too."
         )
     shape = (options.channels, n_samples) if options.transpose else (n_samples, options.channels)
-    return _source(np.memmap(path, dtype, "r", shape=shape), options, str(path))
+    return array_source(np.memmap(path, dtype, "r", shape=shape), options, str(path))
 
 
 def read_npz(path: Path, options: ReadOptions) -> Source:
     with zipfile.ZipFile(path) as archive:
         if "symlift.json.npy" in archive.namelist():
             raise InputError(f"{path} is a saved model, where a table of data is expected.")
+        if options.array is None and {"format.npy", "shape.npy", "data.npy"} < {
+            *archive.namelist()
+        }:
+            return _read_sparse(path, archive, options)
         headers = {
             member.removesuffix(".npy"): _npy_header(archive.open(member))
             for member in archive.namelist()
             if member.endswith(".npy")
         }
-        name = _choose_array(headers, options, path)
-        _check_loadable(headers[name], place := f"{path}, array {name!r}")
+        name = choose_array(headers, options, path)
+        check_loadable(headers[name], place := f"{path}, array {name!r}")
         array = np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False)
-    return _source(array, options, place)
+    return array_source(array, options, place)
 
 
-def read_mat(path: Path, options: ReadOptions) -> Source:
-    import scipy.io
+def _read_sparse(path: Path, archive: zipfile.ZipFile, options: ReadOptions) -> Source:
+    """What ``scipy.sparse.save_npz`` writes."""
+    from scipy.sparse import load_npz
 
-    if scipy.io.matlab.matfile_version(path)[0] == 2:
-        return read_hdf5(path, options, matlab=True)
-    check_size(path.stat().st_size, str(path))
-    found: dict[str, Any] = {}
-    for name, shape, kind in scipy.io.whosmat(path):
-        if kind in _MATLAB_TYPES:
-            found[name] = _Header(shape, np.dtype(_MATLAB_TYPES[kind]))
-        elif kind == "struct":
-            found.update(_fields(name, scipy.io.loadmat(path, variable_names=[name])[name]))
-    name = _choose_array(found, options, path)
-    _check_loadable(array := found[name], place := f"{path}, array {name!r}")
-    if isinstance(array, _Header):
-        array = scipy.io.loadmat(path, variable_names=[name])[name]
-    return _source(array, options, place)
+    check_size(sum(member.file_size for member in archive.infolist()), str(path))
+    check_loadable(matrix := load_npz(path), str(path))
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return array_source(matrix.toarray(), options, str(path))
 
 
-def read_hdf5(path: Path, options: ReadOptions, matlab: bool = False) -> Source:
-    h5py = require("h5py", "formats", f"Reading {path.name}")
-    file = h5py.File(path, "r")  # stays open as long as its dataset is in use
-    found: dict[str, Any] = {}
-
-    def note(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and item.shape and not name.startswith("#"):
-            kind = item.attrs.get("MATLAB_class", "double")
-            if (kind.decode() if isinstance(kind, bytes) else kind) in _MATLAB_TYPES:
-                found[name] = item
-
-    file.visititems(note)  # follows hard links only, so it never leaves the file
-    name = _choose_array(found, options, path)
-    dataset, place = found[name], f"{path}, array {name!r}"
-    if dataset.external or dataset.is_virtual:
-        raise InputError(f"{place} points to other files, which are not followed. Give one itself.")
-    return _source(dataset, options, place, column_major=matlab)
-
-
-def read_zarr(path: Path, options: ReadOptions) -> Source:
-    zarr = require("zarr", "dask", f"Reading {path.name}")
-    dask_array = require("dask.array", "dask", f"Reading {path.name}")
-    array, place = zarr.open(zarr.storage.LocalStore(path.absolute()), mode="r"), str(path)
-    if isinstance(array, zarr.Group):
-        members = sorted(array.members(max_depth=None))
-        found = {name: item for name, item in members if isinstance(item, zarr.Array)}
-        name = _choose_array(found, options, path)
-        array, place = found[name], f"{path}, array {name!r}"
-    _check(array, place)
-    if any(getattr(c, "codec_id", "") == "pickle" for c in (*array.filters, *array.compressors)):
-        raise InputError(f"{place} is stored with pickle, which could run code. Save it without.")
-    return _source(dask_array.from_zarr(array), options, place)
-
-
-def _npy_header(stream: Any) -> _Header:
+def _npy_header(stream: Any) -> Header:
     old = np.lib.format.read_magic(stream) == (1, 0)
     read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
     shape, _, dtype = read(stream)
-    return _Header(shape, dtype)
+    return Header(shape, dtype)
 
 
-def _fields(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
-    """The numeric arrays within a MATLAB struct."""
-    if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
-        for field in value.dtype.names:
-            yield from _fields(f"{name}/{field}", value[field].item())
-    elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
-        yield name, value
+def is_matrix(array: Any) -> bool:
+    return bool(array.dtype.names) or (
+        array.dtype.kind in "biuf" and sum(n > 1 for n in array.shape) > 1
+    )
 
 
-def _choose_array(found: Mapping[str, Any], options: ReadOptions, path: Path) -> str:
-    """Vectors and scalars beside one matrix are taken for its labels and settings."""
-    likely = [
-        name
-        for name, array in found.items()
-        if array.dtype.names or (array.dtype.kind in "biuf" and sum(n > 1 for n in array.shape) > 1)
-    ]
-    return choose({name: array.shape for name, array in found.items()}, likely, options, str(path))
+def choose_array(
+    found: Mapping[str, Any], options: ReadOptions, path: Path, hidden: Collection[str] = ()
+) -> str:
+    """Vectors and scalars beside one matrix are taken for its labels and settings.
+
+    A ``hidden`` matrix, such as one in a cell, is taken only if there is no other.
+    """
+    likely = [name for name, array in found.items() if is_matrix(array)]
+    likely = sorted(set(likely) - set(hidden)) or likely
+    name = choose({name: array.shape for name, array in found.items()}, likely, options, str(path))
+    if options.array is None and not found[name].dtype.names and {*found[name].shape} == {1}:
+        raise InputError(f"{path} holds no table: its only array, {name!r}, is a single number.")
+    return name
 
 
-def _check(array: Any, place: str) -> None:
+def check_array(array: Any, place: str) -> None:
     if array.dtype.hasobject:
         raise InputError(
             f"{place} holds Python objects, and loading those could run code. "
@@ -156,19 +116,34 @@ def _check(array: Any, place: str) -> None:
         raise InputError(f"{place} is empty: its shape is {array.shape}, not (samples, features).")
 
 
-def _check_loadable(array: Any, place: str) -> None:
-    _check(array, place)
+def check_loadable(array: Any, place: str) -> None:
+    check_array(array, place)
     check_size(math.prod(array.shape) * array.dtype.itemsize, place)
 
 
-def _source(array: Any, options: ReadOptions, place: str, column_major: bool = False) -> Source:
-    _check(array, place)
+def array_source(
+    array: Any, options: ReadOptions, place: str, column_major: bool = False
+) -> Source:
+    check_array(array, place)
     if array.dtype.names:
-        _check_loadable(array, place)
-        values, text = split_frame(pd.DataFrame(np.asarray(array)))
-        words = {column: cells.copy for column, cells in text.items()}
-        return Source(values, list(array.dtype.names), text=words)
+        check_loadable(array, place)
+        if nested := [name for name in array.dtype.names if array.dtype[name].shape]:
+            raise InputError(
+                f"{place} holds several values in its field {nested[0]!r}. Give each column a "
+                "field of its own; with pandas, use to_parquet, or to_hdf(format='fixed')."
+            )
+        return frame_source(pd.DataFrame(np.asarray(array)))
     axes = list(range(array.ndim))[:: -1 if column_major else 1]
     if options.transpose:
         axes.insert(0, axes.pop())
     return Source(as_rows(array, tuple(axes)))
+
+
+def frame_source(frame: pd.DataFrame, **known: Any) -> Source:
+    """Columns of any type, with what else is ``known`` of them."""
+    for name in frame.columns[[dtype.kind in "OS" for dtype in frame.dtypes]]:
+        cells = frame[name].astype(object)
+        frame[name] = cells.map(lambda c: c.decode(errors="replace") if isinstance(c, bytes) else c)
+    values, text = split_frame(frame)
+    words = {column: cells.copy for column, cells in text.items()}
+    return Source(values, list(map(str, frame.columns)), text=words, **known)

@@ -5,7 +5,10 @@ import re
 from dataclasses import dataclass
 from statistics import median
 
+import numpy as np
+
 from symlift._core.errors import InputError
+from symlift._io.bookkeeping import is_date
 from symlift._io.cells import MISSING, number, unescape
 
 HEAD_ROWS = 200
@@ -148,7 +151,7 @@ def _header_row(grid: _Grid, top: int, header: bool | None, place: str) -> int |
 
 
 def _is_numeric_header(grid: _Grid, i: int, place: str) -> bool:
-    """Whether row ``i`` names the columns by number, as pandas does: 0, 1, 2 and so on."""
+    """Whether row ``i`` names the columns by number: 0, 1, 2 as pandas does, or wavelengths."""
     numbers, words = grid.split(i)
     if not grid.cells[i][0] and i + 2 < len(grid.cells) and grid.has_row_labels(i + 1):
         return any(cells[0] for cells in grid.cells[i + 1 :])
@@ -161,11 +164,52 @@ def _is_numeric_header(grid: _Grid, i: int, place: str) -> bool:
         return True
     if (from_zero or from_one) and count >= 8 and not set(numbers) >= set(below[:count]):
         return True
-    if words or from_zero or (from_one and count >= 3 and fractional):
-        start = ", ".join(grid.cells[i][:6])[:80]
-        cause = f"mixes numbers with the text {words[0][:40]!r}" if words else "counts upwards"
-        raise InputError(f"{place}, row {grid.lines[i]} ({start}) {cause}. {SETTLE}")
-    return False
+    axis, apart, even = _as_axis(grid, i)
+    if (axis and apart and len(numbers) >= 5) or _names_dates(grid, i):
+        return True
+    if words:
+        cause = f"mixes numbers with the text {words[0][:40]!r}"
+    elif from_zero or (from_one and count >= 3 and fractional):
+        cause = "counts upwards"
+    elif apart and (axis or (count >= 3 and fractional)):
+        cause = "lies far from the rows below it"
+    elif even:
+        cause = "changes in even steps, as wavelengths do"
+    else:
+        return False
+    start = ", ".join(grid.cells[i][:6])[:80]
+    raise InputError(f"{place}, row {grid.lines[i]} ({start}) {cause}. {SETTLE}")
+
+
+def _as_axis(grid: _Grid, i: int) -> tuple[bool, bool, bool]:
+    """How much row ``i`` looks like an axis of wavelengths or depths, and unlike the rows below.
+
+    The three signs are that it runs one way, that it lies far outside the columns' ranges, and
+    that it takes even steps although no row below it runs one way.
+    """
+    rows = (_fit(cells, grid.width) for cells in grid.cells[i:])
+    values = np.array([[number(row[j], grid.decimal) for j in grid.numeric] for row in rows])
+    values = values[:, np.isfinite(values[0])]
+    first, below = values[0], values[1:][np.isfinite(values[1:]).all(1)]
+    if len(first) < 3 or len(below) < 5:
+        return False, False, False
+    with np.errstate(over="ignore", invalid="ignore"):
+        low, high, steps = below.min(0), below.max(0), np.diff(first)
+        apart = np.mean(np.maximum(low - first, first - high) > high - low) > 0.5
+        axis = (steps > 0).all() or (steps < 0).all()
+        rising = np.sign(np.diff(below)) * np.sign(steps[0]) > 0
+        even = axis and len(first) >= 6 and np.ptp(steps) <= 0.2 * np.abs(steps).mean()
+    return bool(axis), bool(apart), bool(even and not rising.all(1).any())
+
+
+def _names_dates(grid: _Grid, i: int) -> bool:
+    """Whether row ``i`` has a word above a column of dates."""
+    top, *below = (_fit(cells, grid.width) for cells in grid.cells[i : i + 6])
+    return len(below) > 1 and any(
+        word.lower() not in MISSING and word[0].isalpha() and not is_date(word)
+        for j, word in enumerate(top)
+        if all(is_date(row[j]) for row in below)
+    )
 
 
 def _commented_header(head: list[Row], start: int, width: int) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""Parquet files, and folders of them."""
+"""Parquet and Arrow (Feather) files, and folders of Parquet files."""
 
 import importlib.util
 import re
@@ -10,61 +10,123 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError, require
+from symlift._io.bookkeeping import DATES, TEXT, text_kind
+from symlift._io.cells import number
 from symlift._io.source import ReadOptions, Source, check_size
 
 LAZY_BYTES = 2**28
+PARQUET, ARROW = (".parquet", ".pq", ".parq"), (".feather", ".arrow", ".ipc")
+_HEAD_ROWS = 1000
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Source:
-    parquet = require("pyarrow.parquet", "formats", f"Reading {path.name}")
-    files = _parts(path) if path.is_dir() else [path.absolute()]
-    schema = parquet.read_schema(files[0])
+    require("pyarrow.dataset", "formats", f"Reading {path.name}")
+    data, keys = _dataset(path)
+    schema = data.schema
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    names = [name for name in schema.names if name not in index]
-    dtypes = [_dtype(schema.field(j).type) for j, name in enumerate(schema.names) if name in names]
-    numeric = {j: names[j] for j, kind in enumerate(dtypes) if kind is not None}
-    dtype = np.result_type(np.float32, *(dtypes[j] for j in numeric))
+    fields = [field for field in schema if field.name not in index]
+    names = [field.name for field in fields]
+    dtypes = {j: kind for j, field in enumerate(fields) if (kind := _dtype(field.type)) is not None}
+    dtype = np.result_type(
+        np.float32, *(kind for j, kind in dtypes.items() if names[j] not in keys)
+    )
+    numeric = {j: names[j] for j in dtypes}
+    if not _holds_keys(data, dtype):
+        dtype = np.dtype(np.float64)
 
-    groups = []
-    for file in files:
-        if odd := set(names) ^ (set(parquet.read_schema(file).names) - set(map(str, index))):
-            raise InputError(f"{file} and {files[0].name} differ in column {min(odd)!r}.")
-        metadata = parquet.read_metadata(file)
-        groups += [
-            (file, g, metadata.row_group(g).num_rows) for g in range(metadata.num_row_groups)
-        ]
-    groups = [group for group in groups if group[2]]
+    if path.suffix.lower() in ARROW:
+        groups = [(part, part.count_rows()) for part in data.get_fragments()]
+    else:
+        parts = [group for file in data.get_fragments() for group in file.split_by_row_group()]
+        groups = [(part, part.row_groups[0].num_rows) for part in parts]
+    groups = [group for group in groups if group[1]]
     if not groups or not names:
         raise InputError(f"{path} is empty: it holds no rows of data.")
-    read = partial(_read_group, numeric=numeric, width=len(names), dtype=dtype)
+    read = partial(_read_group, schema=schema, numeric=numeric, width=len(names), dtype=dtype)
 
-    n_rows = sum(size for *_, size in groups)
+    n_rows = sum(size for _, size in groups)
     n_bytes = n_rows * len(names) * dtype.itemsize
-    if (path.is_dir() or n_bytes > LAZY_BYTES) and importlib.util.find_spec("dask"):
+    streamed = path.is_dir() or (n_bytes > LAZY_BYTES and path.suffix.lower() in PARQUET)
+    if streamed and importlib.util.find_spec("dask"):
         import dask.array
 
         values = dask.array.concatenate(
             [
-                dask.array.from_delayed(dask.delayed(read)(*group), (group[2], len(names)), dtype)
+                dask.array.from_delayed(dask.delayed(read)(*group), (group[1], len(names)), dtype)
                 for group in groups
             ]
         )
     else:
-        check_size(n_bytes, f"Without the `dask` extra, {path}")
+        check_size(n_bytes, f"Without the `dask` extra, {path}" if streamed else str(path))
         values, start = np.empty((n_rows, len(names)), dtype), 0
-        for group in groups:
-            values[start : start + group[2]] = read(*group)
-            start += group[2]
-    text = {j: partial(_read_text, files, names[j]) for j in range(len(names)) if j not in numeric}
-    return Source(values, names, text=text)
+        for part, size in groups:
+            values[start : start + size] = read(part, size)
+            start += size
+    others = [j for j in range(len(names)) if j not in numeric]
+    kinds: dict[int, str | None] = {j: _kind(data, fields[j]) for j in others}
+    kinds |= {j: "a partition key" for j, name in enumerate(names) if name in keys}
+    text = {j: partial(_read_text, data, names[j]) for j in others}
+    return Source(values, names, text=text, kinds=kinds)
+
+
+def _dataset(path: Path) -> tuple[Any, list[str]]:
+    """The files as one table, in the widest of their types, and their partition keys."""
+    import pyarrow
+    import pyarrow.dataset
+
+    files = [str(file) for file in (_parts(path) if path.is_dir() else [path.absolute()])]
+    kind = "ipc" if path.suffix.lower() in ARROW else "parquet"
+    base = str(path.absolute() if path.is_dir() else path.absolute().parent)
+    opened = partial(pyarrow.dataset.dataset, files, format=kind, partition_base_dir=base)
+    schemas = [part.physical_schema for part in opened().get_fragments()]
+    columns = [
+        set(schema.names) - set(map(str, (schema.pandas_metadata or {}).get("index_columns", [])))
+        for schema in schemas
+    ]
+    for file, names in zip(files, columns, strict=True):
+        if odd := names ^ columns[0]:
+            raise InputError(f"{file} and {Path(files[0]).name} differ in column {min(odd)!r}.")
+    own = [pyarrow.schema([f for f in schema if f.name in columns[0]]) for schema in schemas]
+    stored = pyarrow.unify_schemas(own, promote_options="permissive")
+    if not path.is_dir():
+        return opened(schema=stored), []
+    # Arrow takes a key such as g=9.81 for text.
+    found = opened(partitioning=pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True))
+    keys = pyarrow.schema(
+        (name, pyarrow.string() if _has_words(labels.to_pylist()) else pyarrow.float64())
+        for name, labels in zip(
+            found.partitioning.schema.names, found.partitioning.dictionaries, strict=True
+        )
+        if name not in stored.names
+    )
+    partitioning = pyarrow.dataset.HivePartitioning(keys)
+    return opened(schema=pyarrow.schema([*stored, *keys]), partitioning=partitioning), keys.names
+
+
+def _has_words(labels: list[Any]) -> bool:
+    return any(np.isnan(number(str(label))) for label in labels)
+
+
+def _holds_keys(data: Any, dtype: np.dtype) -> bool:
+    """Whether ``dtype`` holds every numeric key exactly."""
+    from pyarrow.dataset import get_partition_keys
+
+    found = [get_partition_keys(part.partition_expression) for part in data.get_fragments()]
+    numbers = np.array([v for part in found for v in part.values() if isinstance(v, float)])
+    return bool((numbers.astype(dtype) == numbers).all())
 
 
 def _parts(folder: Path) -> list[Path]:
-    """A folder's files in the order of their rows: part.2 comes before part.10."""
+    """A folder's files in the order of their rows: part.2 comes before part.10.
+
+    As in Arrow and Spark, whatever starts with a dot or an underscore is not part of the data.
+    """
     files = [
         file.absolute()
         for file in folder.rglob("*")
-        if file.suffix in (".parquet", ".pq") and file.is_file() and file.name[0] not in "._"
+        if file.suffix.lower() in PARQUET
+        and file.is_file()
+        and not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
     ]
     if not files:
         raise InputError(f"{folder} is a folder with no Parquet files or Zarr store. Name a file.")
@@ -75,26 +137,34 @@ def _dtype(kind: Any) -> np.dtype | None:
     """The NumPy type for an Arrow type of numbers."""
     from pyarrow import types
 
+    if types.is_dictionary(kind):
+        return _dtype(kind.value_type)
     if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
         return np.dtype(kind.to_pandas_dtype())
     return np.dtype(float) if types.is_decimal(kind) else None
 
 
-def _read_group(
-    file: Path, group: int, size: int, numeric: dict[int, str], width: int, dtype: np.dtype
-) -> np.ndarray:
-    from pyarrow import parquet
+def _kind(data: Any, field: Any) -> str | None:
+    """What a column that holds no numbers holds, by its type or else its first rows."""
+    from pyarrow import types
 
+    if types.is_temporal(field.type):
+        return DATES
+    if types.is_nested(field.type):
+        return None
+    head = data.head(_HEAD_ROWS, columns=[field.name]).column(0).drop_null().to_pylist()
+    return text_kind(pd.Series(map(str, head)), 0) if head else TEXT
+
+
+def _read_group(
+    part: Any, size: int, schema: Any, numeric: dict[int, str], width: int, dtype: np.dtype
+) -> np.ndarray:
     values = np.full((size, width), np.nan, dtype, order="F")
-    with parquet.ParquetFile(file) as reader:
-        table = reader.read_row_group(group, list(numeric.values()))
+    table = part.to_table(schema=schema, columns=list(numeric.values()))
     for column, name in numeric.items():
         values[:, column] = table[name].to_numpy()
     return values
 
 
-def _read_text(files: list[Path], name: str) -> pd.Series:
-    from pyarrow import parquet
-
-    parts = [parquet.ParquetFile(file).read([name])[name].to_pandas() for file in files]
-    return pd.concat(parts, ignore_index=True).dropna().map(str).astype(str)
+def _read_text(data: Any, name: str) -> pd.Series:
+    return data.to_table(columns=[name])[name].to_pandas().dropna().map(str).astype(str)

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -12,12 +13,20 @@ from typing import Any
 import pandas as pd
 
 from symlift._core.errors import InputError
-from symlift._io.cells import gather
+from symlift._io.formats.body import gather
 from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
 from symlift._io.source import ReadOptions, Source, choose
 
 MAX_XML_BYTES = 2**29
 _BLOCK_CELLS = 2**18
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # parts of a number format that scale nothing
+_SAYS_PERCENT = re.compile(r"%|per ?cent|(?<![a-z])pct(?![a-z])", re.I)
+
+
+class _Fraction(str):
+    """A cell that is stored as 0.03, which is this text, and shown as 3%."""
+
+    shown: str
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Source:
@@ -38,11 +47,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Source:
             likely = [name for name, sheet in sheets.items() if _holds_table(sheet)]
             name = choose(dict.fromkeys(sheets, ""), likely, options, str(path))
             place = f"{path}, sheet {name!r}" if len(sheets) > 1 else str(path)
-            rows = _rows(sheets[name], options.skip_rows)
+            rows = _rows(sheets[name], options)
             head = list(islice(rows, HEAD_ROWS))
             heading = find_heading(head, options.header, options.decimal, place)
-            source = gather(_blocks(chain(head, rows), heading, place), options.decimal, place)
-    return replace(source, names=heading.names, units=heading.units)
+            percent: dict[int, str] = {}
+            blocks = _blocks(_in_percent(chain(head, rows), heading, percent), heading, place)
+            source = gather(blocks, options.decimal, place)
+    return replace(source, names=heading.names, units=heading.units, percent=percent)
 
 
 def _holds_table(sheet: Any) -> bool:
@@ -52,11 +63,34 @@ def _holds_table(sheet: Any) -> bool:
     return numeric > 1 and sheet.sheet_state == "visible"
 
 
-def _rows(sheet: Any, skip: int) -> Iterator[Row]:
-    for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = ["" if cell is None else str(cell).strip() for cell in row]
-        if line > skip and any(cells):
+def _rows(sheet: Any, options: ReadOptions) -> Iterator[Row]:
+    for line, row in enumerate(sheet.iter_rows(), 1):
+        cells = [_text(cell, options.decimal or ".") for cell in row]
+        if line > options.skip_rows and any(cells):
             yield line, cells
+
+
+def _text(cell: Any, decimal: str) -> str:
+    """A number is spelled with the mark that text cells use, so that it reads back as itself."""
+    if type(value := cell.value) not in (int, float):
+        return "" if value is None else str(value).strip()
+    text = str(value).replace(".", decimal)
+    if "%" not in cell.number_format or "%" not in _LITERAL.sub("", cell.number_format):
+        return text
+    fraction = _Fraction(text)
+    fraction.shown = f"{100 * value:.15g}".replace(".", decimal)
+    return fraction
+
+
+def _in_percent(rows: Iterator[Row], heading: Heading, found: dict[int, str]) -> Iterator[Row]:
+    """Percent cells as shown, in a column whose heading says %. ``found`` gets their units."""
+    labels = [*enumerate(heading.names or []), *enumerate(heading.units or [])]
+    declared = {j for j, label in labels if _SAYS_PERCENT.search(label)}
+    for line, cells in rows:
+        for j, cell in enumerate(cells):
+            if isinstance(cell, _Fraction) and line >= heading.start:
+                found[j], cells[j] = ("%", cell.shown) if j in declared else ("-", cell)
+        yield line, cells
 
 
 def _blocks(

@@ -12,11 +12,14 @@ from pathlib import Path
 import pandas as pd
 
 from symlift._core.errors import InputError
-from symlift._io.cells import decimal_mark, gather, number
+from symlift._io.cells import decimal_mark, number
+from symlift._io.formats.body import gather, is_note, left_out
+from symlift._io.formats.compression import open_binary, plain_suffix
 from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
 from symlift._io.source import ReadOptions, Source, check_size
 
 _SEPARATORS = "\t;,| "
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
 _HEAD_CHARACTERS = 2**17
 _BLOCK_CHARACTERS = 2**23
 _MAX_LINE = 2**25
@@ -32,35 +35,45 @@ Line = tuple[int, str]
 def read_text(path: Path, options: ReadOptions) -> Source:
     place = str(path)
     try:
-        with path.open(encoding=options.encoding) as stream:
-            lines = _lines(stream, options.skip_rows, place)
+        with open_binary(path, options) as raw, io.TextIOWrapper(raw, options.encoding) as stream:
+            lines = _lines(stream, options.skip_rows, path)
             head = _head(lines)
-            separator = options.separator or _separator([text for _, text in head], path)
+            separator = options.separator or _separator([text for _, text in head])
             rows = list(_rows(head, separator))
             decimal = options.decimal or decimal_mark(rows[len(rows) // 4 :], separator, place)
             heading = find_heading(rows, options.header, decimal, place)
             if len(head) > 10:
                 line_length = sum(len(text) for _, text in head[-10:]) / 10
                 check_size(8 * heading.width * path.stat().st_size / line_length, place, slack=2)
-            records = _records(chain(head, lines), separator, heading, place)
+            records = _records(chain(head, lines), separator, decimal, heading, place)
             source = gather(_blocks(records, separator, decimal, heading.width), decimal, place)
     except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {options.encoding.removesuffix('-sig')} text. Save it as UTF-8, or "
-            "name its encoding, as in --encoding cp1252 or --encoding utf-16."
-        ) from error
+        raise _not_text(path, f"is not {options.encoding.removesuffix('-sig')} text") from error
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a delimited table: {error}") from error
     return replace(source, names=heading.names, units=heading.units)
 
 
-def _lines(stream: io.TextIOBase, skip: int, place: str) -> Iterator[Line]:
+def _not_text(path: Path, fault: str) -> InputError:
+    advice = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+    if (suffix := plain_suffix(path)) in _TEXT_SUFFIXES:
+        return InputError(f"{path} {fault}. To read it, {advice}.")
+    return InputError(
+        f"{path} {fault}, and {suffix or 'such'} files are not among the binary formats that are "
+        "read. Save it as CSV, .npy, Parquet or HDF5. If it holds bare numbers, give --dtype and "
+        f"--channels. If it is text, {advice}."
+    )
+
+
+def _lines(stream: io.TextIOBase, skip: int, path: Path) -> Iterator[Line]:
     """The numbered lines that are not blank."""
     for line, text in enumerate(iter(lambda: stream.readline(_MAX_LINE), ""), 1):
-        if len(text) == _MAX_LINE or "\0" in text:
+        if "\0" in text:
+            raise _not_text(path, f"has a NUL character in row {line}, which is not a row of text")
+        if len(text) == _MAX_LINE:
             raise InputError(
-                f"{place}, row {line} is not a row of text. The formats are CSV, TSV, .npy, .npz, "
-                ".xlsx, .parquet, .mat, .h5 and .zarr; for UTF-16 text, pass --encoding utf-16."
+                f"{path}, row {line} is longer than the limit of {_MAX_LINE - 1:,} characters. "
+                "Give each sample a line of its own, or save the table as .npy."
             )
         if line > skip and not text.isspace() and not _EXCEL_HINT.fullmatch(text):
             yield line, text
@@ -76,9 +89,9 @@ def _head(lines: Iterator[Line]) -> list[Line]:
     return head
 
 
-def _separator(head: list[str], path: Path) -> str:
+def _separator(head: list[str]) -> str:
     """The separator that leaves the fewest cells that are not numbers, and the most that are."""
-    lines = [text for text in head if not is_comment(text.lstrip())]
+    lines = [text[:_HEAD_CHARACTERS] for text in head if not is_comment(text.lstrip())]
     sample = list(enumerate(lines[len(lines) // 2 :][-12:]))
 
     def merit(separator: str) -> tuple[bool, float]:
@@ -114,32 +127,41 @@ def _cells(text: str, more: Iterator[Line], separator: str) -> list[str]:
     return cells if any(cells) else []
 
 
-def _records(lines: Iterator[Line], separator: str, heading: Heading, place: str) -> Iterator[Line]:
+def _records(
+    lines: Iterator[Line], separator: str, decimal: str | None, heading: Heading, place: str
+) -> Iterator[Line]:
     """The rows of data, each as one line of exactly ``heading.width`` cells."""
     padding, last_name = separator + " \n", (heading.names or [""])[-1]
+    start, width = heading.start, heading.width
+    notes: list[Row] = []  # rows that do not fit, which is a fault unless no data follow
     for line, text in lines:
-        if is_comment(text.lstrip(" ")):
+        if "#" in text and is_comment(text.lstrip(" ")):
             continue
         if separator == " " and '"' not in text:
             text = " ".join(text.split()) + "\n"
-        regular = '"' not in text and text.count(separator) == heading.width - 1
-        if regular and line >= heading.start and not (last_name and last_name in text):
+        regular = '"' not in text and text.count(separator) == width - 1 and not notes
+        if regular and line >= start and not (last_name and last_name in text):
             if text.strip(padding):
                 yield line, text if text.endswith("\n") else text + "\n"
             continue
         cells = _cells(text, lines, separator)
-        if line < heading.start or not cells or cells[: heading.width] == heading.names:
+        if line < start or not cells or cells[:width] == heading.names:
             continue
-        if len(cells) < heading.width or extent(cells) > heading.width:
+        if notes or len(cells) < width or extent(cells) > width:
+            notes.append((line, cells))
+            if is_note(cells, decimal) and len(notes) <= HEAD_ROWS:
+                continue
+            line, cells = notes[0]
             raise InputError(
-                f"{place}, row {line} has {len(cells)} cells where the table has {heading.width}: "
-                f"{text.strip()[:60]!r}. Complete or delete the row, or start it with #."
+                f"{place}, row {line} has {len(cells)} cells where the table has {width}: "
+                f"{separator.join(cells)[:60]!r}. Complete or delete the row, or start it with #."
             )
         joined = io.StringIO()
-        csv.writer(joined, delimiter=separator, lineterminator="\n").writerow(
-            cells[: heading.width]
-        )
+        csv.writer(joined, delimiter=separator, lineterminator="\n").writerow(cells[:width])
         yield line, joined.getvalue()
+    if notes:
+        note = separator.join(notes[0][1])[:40]
+        left_out(place, [line for line, _ in notes], f"{note!r} reads as a note below the table")
 
 
 def _blocks(
