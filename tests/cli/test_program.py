@@ -7,6 +7,8 @@ import sys
 import numpy as np
 from matplotlib.image import imread
 
+from symlift._cli import main
+
 SPY = """
 import json, sys
 from symlift._cli import main
@@ -25,7 +27,8 @@ def spy(*lines):
 
 
 def test_help_lists_every_command_and_imports_nothing_heavy():
-    commands = ["algebra", "apply", "audit", "demo", "discover", "groups", "regress"]
+    commands = sorted(main.commands)
+    assert {"algebra", "apply", "audit", "demo", "discover", "groups", "regress"} <= {*commands}
     printed, modules = spy("--help", *(f"{command} --help" for command in commands))
     listing = printed.split("Commands:\n")[1].split("Usage:")[0]
     assert [line.split()[0] for line in listing.splitlines()] == commands
