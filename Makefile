@@ -1,14 +1,15 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test lint wheel benchmark
+.PHONY: demo test lint wheel oldest benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/symlift demo
 
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+	$(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -27,6 +28,17 @@ wheel: $(VENV)/.dev
 	bin/symlift demo && test -s symlift-demo.png && \
 	bin/python -c "import numpy, symlift; numpy.save('x', symlift.datasets.make_ising(2000))" && \
 	bin/symlift discover x.npy --out result
+
+# Install every dependency at its lower bound in pyproject.toml, and run the demo and the tests.
+oldest:
+	mkdir -p build
+	grep -oE '"[a-z][][a-z0-9,-]*>=[0-9.]+' pyproject.toml | \
+	sed -E 's/"//; s/\[.*\]//; s/>=/==/' > build/oldest.txt
+	grep -v '^torch==' requirements-dev.txt > build/tools.txt
+	$(PYTHON) -m venv --clear build/oldest
+	build/oldest/bin/pip install --quiet --no-compile -c build/oldest.txt -r build/tools.txt
+	build/oldest/bin/symlift demo --out build/demo.png
+	$(ONE_THREAD) build/oldest/bin/pytest -n auto --maxprocesses 4
 
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/table1.py

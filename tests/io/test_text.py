@@ -98,6 +98,7 @@ def test_units_stay_in_names_or_come_from_their_row(read):
     assert read("v [m/s]  t (s) n\n1.5 2 3\n").names == ["v [m/s]", "t (s)", "n"]
     table = read("v,ratio,n\n[m/s],1,\n" + BODY)
     assert table.units == {"v": "m/s", "ratio": "1"}
+    assert read(f"v,t,n\nm/s,s,\n{BODY}".replace("\n", "\r\r\n")).units == {"v": "m/s", "t": "s"}
     assert table.numbers().tolist() == VALUES
 
 

@@ -23,7 +23,7 @@ _CLOCK_NAME = re.compile(
     re.I,
 )
 _SAMPLED_CELLS = 1000
-_WINDOW_CELLS = 2**20
+_WINDOW_CELLS = 2**18
 _FEWEST_ROWS = 4
 
 

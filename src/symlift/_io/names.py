@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import split_header
 from symlift._io.source import shorten
 
 
@@ -45,6 +44,8 @@ def _fold(name: str) -> str:
 def flagged_column(name: str, names: list[str] | None, place: str) -> int:
     """The column that a flag names, with or without the unit in its header."""
     if names and _fold(name) not in map(_fold, names):
+        from symlift._dimensions.columns import split_header
+
         bare = [str(split_header(label)[0]) for label in names]
         fits = [j for j, other in enumerate(bare) if other == name]
         fits = fits or [j for j, other in enumerate(bare) if _fold(other) == _fold(name)]

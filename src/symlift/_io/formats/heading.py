@@ -140,8 +140,11 @@ def _header_row(grid: _Grid, top: int, header: bool | None, place: str) -> int |
     if not headings:
         return top if header or _is_numeric_header(grid, top, place) else None
     at = headings.pop()
-    if at - 1 in headings and grid.is_units(at) and grid.lines[at] == grid.lines[at - 1] + 1:
-        at = headings.pop()
+    if at - 1 in headings and grid.is_units(at):
+        # After a blank row, names may follow a block of titles. But names do not repeat.
+        words, spacing = grid.split(at)[1], min(np.diff(grid.lines[at:]), default=1)
+        if grid.lines[at] - grid.lines[at - 1] in (1, spacing) or len(set(words)) == 1 < len(words):
+            at = headings.pop()
     if at - 1 in headings and grid.lines[at] == grid.lines[at - 1] + 1:
         raise InputError(
             f"{place}: row {grid.lines[at - 1]} and the rows below it could each be the header. "

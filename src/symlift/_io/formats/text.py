@@ -1,4 +1,8 @@
-"""Delimited text: CSV, TSV and columns aligned with spaces."""
+"""Delimited text: CSV, TSV and columns aligned with spaces.
+
+pandas parses the numbers. The separator and the heading are found here, because the libraries that
+guess them read at most half of the tables in our tests; see docs/benchmarks/files.md.
+"""
 
 import csv
 import io
@@ -75,7 +79,7 @@ def _lines(stream: io.TextIOBase, skip: int, path: Path) -> Iterator[Line]:
                 f"{path}, row {line} is longer than the limit of {_MAX_LINE - 1:,} characters. "
                 "Give each sample a line of its own, or save the table as .npy."
             )
-        if line > skip and not text.isspace() and not _EXCEL_HINT.fullmatch(text):
+        if line > skip and not (text.isspace() or ("=" in text and _EXCEL_HINT.fullmatch(text))):
             yield line, text
 
 
@@ -131,7 +135,8 @@ def _records(
     lines: Iterator[Line], separator: str, decimal: str | None, heading: Heading, place: str
 ) -> Iterator[Line]:
     """The rows of data, each as one line of exactly ``heading.width`` cells."""
-    padding, last_name = separator + " \n", (heading.names or [""])[-1]
+    padding, last_name = separator + " \n", (heading.names or [""])[-1] or "\0"
+    initial = last_name[0]  # a repeated header is rare, and one character is quicker to rule out
     start, width = heading.start, heading.width
     notes: list[Row] = []  # rows that do not fit, which is a fault unless no data follow
     for line, text in lines:
@@ -140,7 +145,7 @@ def _records(
         if separator == " " and '"' not in text:
             text = " ".join(text.split()) + "\n"
         regular = '"' not in text and text.count(separator) == width - 1 and not notes
-        if regular and line >= start and not (last_name and last_name in text):
+        if regular and line >= start and not (initial in text and last_name in text):
             if text.strip(padding):
                 yield line, text if text.endswith("\n") else text + "\n"
             continue
@@ -167,16 +172,19 @@ def _records(
 def _blocks(
     records: Iterator[Line], separator: str, decimal: str | None, width: int
 ) -> Iterator[tuple[list[int], pd.DataFrame]]:
+    # Small blocks save memory, but pandas spends time on each column of each block.
+    most = _BLOCK_CHARACTERS // (4 if width <= 128 else 1)
     while True:
-        lines, buffer = [], io.BytesIO()
+        lines, texts, size = [], [], 0
         for line, text in records:
             lines.append(line)
-            buffer.write(text.encode())
-            if buffer.tell() > _BLOCK_CHARACTERS:
+            texts.append(text)
+            if (size := size + len(text)) > most:
                 break
         if not lines:
             return
-        buffer.seek(0)
+        buffer = io.BytesIO("".join(texts).encode())
+        texts.clear()
         yield (
             lines,
             pd.read_csv(
