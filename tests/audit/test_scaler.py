@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pint import Quantity
 from scipy.stats import ortho_group
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -72,3 +73,16 @@ def test_saving_keeps_output_and_parameters(tmp_path, units):
 def test_a_version_1_file_still_opens():
     scaler = symlift.load(Path(__file__).parent / "scaler-v1.npz")
     assert_allclose(scaler.transform([[3, 400, 30]]), [[2, 3, 1]])
+
+
+@pytest.mark.parametrize("units", [None, {"a": "m", "b": "m"}])
+def test_quantities_are_converted_and_columns_found_by_name(units, tmp_path):
+    a, b = Quantity(X[:, 0], "m"), Quantity(X[:, 1], "cm")
+    CovariantScaler(units=units).fit({"a": a, "b": b}).save(tmp_path / "scaler.npz")
+    scaler = symlift.load(tmp_path / "scaler.npz")
+    expected = CovariantScaler(units=["m", "cm"]).fit_transform(X[:, :2])
+    assert_allclose(scaler.transform({"b": b.to("km"), "a": a.to("mm")}), expected)
+    back = scaler.inverse_transform({"b": expected[:, 1], "a": expected[:, 0]})
+    assert_allclose(back[:, 0], X[:, 0])
+    with pytest.raises(InputError, match="is in 'second'"):
+        scaler.transform({"a": a, "b": Quantity(X[:, 1], "s")})

@@ -1,6 +1,7 @@
 """The audit: does an answer depend on the units, axes, origin or labels of its table?"""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -8,15 +9,23 @@ import numpy as np
 import pandas as pd
 
 from symlift._audit.blame import blame
-from symlift._audit.declarations import as_frame, header_unit, table_encoding
+from symlift._audit.declarations import (
+    declared_outputs,
+    header_unit,
+    object_size,
+    particle_encoding,
+    table_encoding,
+)
+from symlift._audit.encoding import Encoding
 from symlift._audit.probes import SYMMETRIES, Probe, probes
 from symlift._audit.report import BROKEN, AuditReport, Finding
 from symlift._audit.subject import kind_of, name_of
-from symlift._audit.trial import Setting, Trial
+from symlift._audit.table import Table, read_table, read_target
+from symlift._audit.trial import TOLERANCE, Setting, Trial
+from symlift._core.containers import as_array
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.random import Seed, generator
-from symlift._equivariant.inputs import finite
 
 FEWEST_ROWS = 12
 
@@ -34,91 +43,208 @@ def audit(
     tensors: _Groups = None,
     positions: _Groups = None,
     particles: _Groups = None,
-    output: str = "scalar",
+    pseudovectors: _Groups = None,
+    pseudoscalars: Iterable[Hashable] | None = None,
+    species: Sequence[Hashable] | None = None,
+    output: str | Sequence[str] | Mapping[Any, str] = "scalar",
+    per_particle: bool | Mapping[Any, bool] | None = None,
     symmetries: Iterable[str] | None = None,
-    tolerance: float = 1e-4,
+    tolerance: float | None = None,
     random_state: Seed = 0,
     verbose: bool = False,
 ) -> AuditReport:
-    """Rewrite the data in other encodings, and see whether the answers still agree.
+    """Check whether a model's answers depend on the units, axes, origin or labels of its data.
+
+    The audit rewrites the data in other encodings, runs the model on each, converts the answers
+    back and compares them. For each symmetry that is broken, it names the step of a pipeline or the
+    submodule of a network that is at fault.
 
     Parameters
     ----------
-    estimator : scikit-learn estimator or pipeline, function, or torch module
+    estimator : scikit-learn estimator or pipeline, function, or torch.nn.Module
         An estimator is cloned and refitted on three quarters of the rows in each encoding, and
-        compared on the rest. A function or module is only called; to audit a fitted model as it
+        compared on the rest. A function or module is only called. To audit a fitted model as it
         stands, pass its ``predict``.
-    X : data frame or array of shape (n, n_columns)
-    y : array, optional
-        Transformers, clusterers and functions need none.
-    units : mapping from column to unit, or a list with one per column
-        Headers such as ``speed [m/s]`` are read too.
-    target_units : str, or a list with one per output column
-    vectors, tensors, positions, particles : lists of tuples of columns
-        As for ``symlift.encodings.Encoding``.
-    output : "scalar", "vector", "position" or "tensor"
-        What the target, or the function's value, is made of.
+    X : data frame, or array of shape (n_samples, n_columns) or (n_samples, n_particles, width)
+        The samples. With three axes, the declarations below refer to the last axis and hold for
+        every particle. If none is made, that axis is one vector.
+    y : array-like, optional
+        The target. Transformers, clusterers and functions need none.
+    units : str, list of str, or mapping from column to str, optional
+        The unit of each column. Headers such as ``speed [m/s]`` and Pint quantities are read too.
+        Other columns count as pure numbers, and may hold text.
+    target_units : str, list of str, or mapping, optional
+        The unit of the output, or of each of its columns. Without it, a target is a pure number,
+        and a function's value may change by a constant factor.
+    vectors, tensors, positions, pseudovectors : list of tuples of columns, optional
+        The components of each object, as for :class:`symlift.encodings.Encoding`. Columns are
+        labels, or indices for an array.
+    pseudoscalars : list of columns, optional
+        Numbers that change sign in a mirror.
+    particles : list of tuples of columns, optional
+        All the columns of each particle, in matching order. An ``X`` with three axes needs none.
+    species : list, optional
+        A label for each particle. Only particles with equal labels are exchanged.
+    output : str, list of str or mapping, default="scalar"
+        What the target or the function's value is made of: ``"scalar"``, ``"vector"``,
+        ``"position"``, ``"tensor"``, ``"pseudovector"`` or ``"pseudoscalar"``. If a function
+        returns a tuple or a mapping, give a list or a mapping of these; entries that you leave out
+        are not checked. ``target_units`` and ``per_particle`` may then be mappings too.
+    per_particle : bool or mapping, optional
+        Whether the output has a part for each particle in turn, which must follow that particle
+        when it is relabelled. By default this is read from the shapes of ``X`` and the output.
+        Where they leave it open, the output passes if it behaves in either way.
     symmetries : list of str, optional
-        Which of "units", "rotation", "reflection", "origin" and "relabelling" to check; by
-        default, all that the declarations allow.
-    tolerance : float
-        A change of the output below this fraction of its spread is no violation.
-    random_state : int, Generator or None
-    verbose : bool
+        Which of ``"units"``, ``"rotation"``, ``"reflection"``, ``"origin"`` and ``"relabelling"``
+        to check. The default is all that the declarations allow.
+    tolerance : float, optional
+        A change of the output below this fraction of its spread is no violation. The default is
+        1e-4, or the rounding error of a function's own dtype if that is larger.
+    random_state : int, Generator or None, default=0
+        The seed of the changes that are tried. It is fixed, so that a test is repeatable.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Returns
     -------
     AuditReport
-        Its ``violations`` each have a ``symmetry``, ``size``, ``step`` and ``remedy``.
+        It has ``passed``, ``findings``, ``violations``, ``notes`` and ``to_dict()``. Each finding
+        has a ``symmetry``, ``status``, ``size``, ``noise``, ``change``, ``step``, ``remedy`` and
+        ``output``.
+
+    Raises
+    ------
+    InputError
+        If the model raises an error, or the declarations leave nothing to check.
+
+    References
+    ----------
+    .. [1] "The passive symmetries of machine learning", whose section 4 defines these changes.
+
+    Examples
+    --------
+    Springs that pull each particle to the centre of mass pass. Clipping their components does not.
+
+    >>> import numpy as np
+    >>> from symlift import audit
+    >>> X = np.random.default_rng(0).standard_normal((50, 4, 3))
+    >>> def forces(x):
+    ...     return x.mean(axis=1, keepdims=True) - x
+    >>> audit(forces, X, positions=[(0, 1, 2)], output="vector").passed
+    True
+    >>> report = audit(lambda x: forces(x).clip(-1, 1), X, output="vector")
+    >>> [violation.symmetry for violation in report.violations]
+    ['rotation']
     """
-    frame, kind, rng = as_frame(X), kind_of(estimator, y is not None), generator(random_state)
-    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < np.inf:
+    table, kind, rng = read_table(X), kind_of(estimator, y is not None), generator(random_state)
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < np.inf):
         raise InputError(f"tolerance must be a number from 0 up; got {tolerance!r}.")
-    y = _checked_target(y, len(frame), kind)
-    families = {"vectors": vectors, "tensors": tensors, "positions": positions}
-    encoding = table_encoding(list(frame.columns), units, **families, particles=particles)
+    y, target_units = read_target(y, target_units)
+    _check_target(y, len(table.frame), kind)
     if target_units is None and isinstance(y, pd.Series) and kind == "regressor":
         target_units = header_unit(y.name)
-    chosen = _chosen(probes(encoding, frame, _knows_units(estimator), rng), symmetries)
-    setting = Setting(
-        frame,
-        y,
-        not isinstance(X, pd.DataFrame),
-        encoding,
-        output,
-        target_units,
-        tolerance,
-        rng.permutation(len(frame)),
-        int(rng.integers(2**30)),
-    )
-    trial, findings = Trial(estimator, setting), []
-    for symmetry in progress(chosen, "Auditing", verbose):
-        found = trial.judge(chosen[symmetry])
-        cause = blame(estimator, setting, found.probe) if found.status == BROKEN else ()
-        change = found.probe.description
-        findings.append(Finding(symmetry, found.status, found.size, found.noise, change, *cause))
-    notes = _notes(setting, kind) if "units" in chosen else []
-    return AuditReport(name_of(estimator), tuple(findings), tuple(notes))
+    outputs = declared_outputs(output, target_units, per_particle)
+    if kind != "function" and outputs[0].key is not None:
+        raise InputError("Only a function or a module may have several outputs; give one kind.")
+    families = {"vectors": vectors, "tensors": tensors, "positions": positions}
+    families |= {"particles": particles, "pseudovectors": pseudovectors}
+    encoding = _encoding(table, units, pseudoscalars, families)
+    table = table.converted(encoding)
+    available = probes(encoding, table.frame, _knows_units(estimator), species, rng)
+    chosen, order = _chosen(available, symmetries), rng.permutation(len(table.frame))
+    seed = int(rng.integers(2**30))
+
+    findings, notes = [], []
+    if table.n_particles and not encoding.positions and symmetries is None:
+        notes.append("No positions were declared, so a shift of the origin was not checked.")
+    for each in outputs:
+        trial = Trial(
+            estimator, Setting(table, y, encoding, each, tolerance, available, order, seed)
+        )
+        for symmetry in progress(chosen, "Auditing", verbose):
+            trials = _particle_layouts(trial) if symmetry == "relabelling" else [trial]
+            findings.append(_finding(symmetry, chosen[symmetry], trials))
+        notes += _notes(trial.setting, kind) if "units" in chosen else []
+        if tolerance is None and trial.tolerance > TOLERANCE:
+            whose = "" if each.key is None else f" for {each.key!r}"
+            notes.append(
+                f"The model's dtype cannot resolve small changes, so the tolerance{whose} was "
+                f"{trial.tolerance:.2g}. Audit it in a higher precision for a sharper test."
+            )
+    return AuditReport(name_of(estimator), tuple(findings), tuple(dict.fromkeys(notes)))
 
 
 def assert_covariant(estimator: Any, X: Any, y: Any = None, **options: Any) -> None:
-    """Raise ``AssertionError``, with the whole report, if ``audit`` finds a violation."""
+    """Fail a test, with the whole report as its message, if :func:`audit` finds a violation.
+
+    Parameters
+    ----------
+    estimator, X, y, **options
+        As for :func:`audit`.
+
+    Raises
+    ------
+    AssertionError
+        If a symmetry is broken.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from symlift import assert_covariant
+    >>> velocity = np.random.default_rng(0).standard_normal((20, 3))
+    >>> assert_covariant(lambda v: (v**2).sum(axis=1), velocity, vectors=[(0, 1, 2)])
+    """
     __tracebackhide__ = True
     if not (report := audit(estimator, X, y, **options)).passed:
         raise AssertionError(str(report))
 
 
-def _checked_target(y: Any, n_rows: int, kind: str) -> Any:
+def _encoding(table: Table, units: Any, pseudoscalars: Any, families: dict[str, Any]) -> Encoding:
+    labels = list(table.frame.columns)
+    if not table.n_particles:
+        return table_encoding(labels, units, table.units, pseudoscalars, **families)
+    if families["particles"] is not None:
+        raise InputError(
+            "The second axis of X already counts the particles, so leave particles out. To say "
+            "which of them are alike, give species."
+        )
+    labels = labels[: len(labels) // table.n_particles]
+    if all(family is None for family in families.values()) and pseudoscalars is None:
+        families = {"vectors": [labels]}
+    own = {label: unit for label, unit in table.units.items() if label in labels}
+    one = table_encoding(labels, units, own, pseudoscalars, **families)
+    return particle_encoding(one, table.n_particles, len(labels))
+
+
+def _particle_layouts(trial: Trial) -> list[Trial]:
+    """A trial for each way to read the output: as a whole, or with a part for each particle."""
+    setting, n = trial.setting, len(trial.setting.encoding.particles)
+    if setting.output.per_particle is not None or trial.targets is None:
+        return [trial]
+    if len(trial.targets.columns) % (n * object_size(setting.output.kind, setting.encoding.dim)):
+        return [trial]
+    output = replace(setting.output, per_particle=True)
+    shared = Trial(trial.estimator, replace(setting, output=output))
+    has_axis = setting.table.n_particles and len(trial.shape) > 2 and trial.shape[1] == n
+    return [shared] if has_axis else [trial, shared]
+
+
+def _finding(symmetry: str, changes: list[Probe], trials: list[Trial]) -> Finding:
+    """The verdict in the most favourable of the ``trials``."""
+    outcomes = [(trial.judge(changes), trial) for trial in trials]
+    found, trial = min(outcomes, key=lambda pair: (pair[0].status == BROKEN, pair[0].size))
+    step, remedy = blame(trial, found.probe) if found.status == BROKEN else (None, None)
+    change, key = found.probe.description, trial.setting.output.key
+    return Finding(symmetry, found.status, found.size, found.noise, change, step, remedy, key)
+
+
+def _check_target(y: Any, n_rows: int, kind: str) -> None:
     if n_rows < (least := 1 if kind == "function" else FEWEST_ROWS):
         raise InputError(f"This audit needs at least {least} rows; X has {n_rows}.")
-    if y is None:
-        return None
-    y = y if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)
-    if y.shape[:1] != (n_rows,):
+    if y is not None and y.shape[:1] != (n_rows,):
         raise InputError(f"X has {n_rows} rows, but y has the shape {y.shape}.")
-    if kind == "regressor":
-        finite(y, "y")
-    return y
+    if kind == "regressor" and len(bad := np.argwhere(~np.isfinite(as_array(y, "y")))):
+        raise InputError(f"y{bad[0].tolist()} is missing or infinite. Fill it in, or drop the row.")
 
 
 def _knows_units(estimator: Any) -> bool:
@@ -149,11 +275,11 @@ def _chosen(available: list[Probe], symmetries: Iterable[str] | None) -> dict[st
 def _notes(setting: Setting, kind: str) -> list[str]:
     units = setting.encoding.units
     notes = list(dict.fromkeys(note for unit in units.values() for note in unit.notes))
-    if bare := [repr(c) for c in setting.X.columns if c not in units or not units[c].text]:
+    if bare := [repr(c) for c in setting.table.frame if c not in units or not units[c].text]:
         shown = ", ".join(bare[:8]) + ", …" * (len(bare) > 8)
         notes.append(f"Columns with no unit were taken as pure numbers: {shown}.")
-    if setting.target_units is None and kind == "regressor":
+    if setting.output.units is None and kind == "regressor":
         notes.append("The target has no unit, so it was taken as a pure number.")
-    if setting.target_units is None and kind == "function":
+    if setting.output.units is None and kind == "function":
         notes.append("The output has no unit, so it was allowed to change by a constant factor.")
     return notes

@@ -1,8 +1,8 @@
-"""Which step of a pipeline breaks a symmetry, and what to do about it."""
+"""Which step of a pipeline, or which submodule of a network, breaks a symmetry."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,99 +12,60 @@ from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 
 from symlift._audit.probes import Probe
+from symlift._audit.remedies import remedy
 from symlift._audit.report import BROKEN
 from symlift._audit.subject import name_of
-from symlift._audit.trial import Setting, Trial
+from symlift._audit.trial import TOLERANCE, Trial
 from symlift._core.errors import InputError
+
+_TRACED_ROWS = 31  # a prime, which no other axis of an activation is likely to match
 
 _Test = Callable[[Any], bool]
 
-_SCALE_FIRST = "Put symlift.CovariantScaler before it"
-_INVARIANTS = (
-    "Give it invariant scalars (lengths and inner products), or use symlift.EquivariantRegressor."
-)
-
-# The first entry whose symmetry and pattern match gives the remedy; see `_traits` for the text.
-_REMEDIES = [
-    (
-        "units|rotation|reflection",
-        "^CovariantScaler",
-        "Give it the units, vectors and tensors of the columns that reach it.",
-    ),
-    (
-        "units",
-        "^LinearRegression",
-        "Least squares is covariant only while it has one solution, and its solver ignores columns "
-        f"that are tiny beside the rest. {_SCALE_FIRST}, and drop redundant columns.",
-    ),
-    ("units", "PCA|SVD|NMF|Factor", f"It adds variances in different units. {_SCALE_FIRST}."),
-    (
-        "units",
-        "Neighbor|SV[CR]|Kernel|GaussianProcess|RBF|Nystroem|Means|DBSCAN|Cluster|Normalizer|TSNE",
-        "Its distance or kernel adds different units, or has a width that is fixed in one unit. "
-        f"{_SCALE_FIRST}, and scale the target with TransformedTargetRegressor.",
-    ),
-    (
-        "units",
-        "Ridge|Lasso|Lars|ElasticNet|Logistic|SGD|Huber",
-        "Its penalty adds weights in different units to a loss in yet another. "
-        f"{_SCALE_FIRST}, and scale the target with TransformedTargetRegressor.",
-    ),
-    (
-        "units",
-        "",
-        "Add or compare only like quantities, and apply nonlinear functions only to pure numbers; "
-        "that holds for the terms of a loss too. Scale inputs and targets with "
-        "symlift.CovariantScaler, or form groups with symlift.DimensionlessGroups.",
-    ),
-    (
-        "rotation|reflection",
-        "^(Standard|MinMax|MaxAbs|Robust)Scaler|QuantileTransformer|PowerTransformer",
-        "It treats each component of a vector separately. Use symlift.CovariantScaler, with the "
-        "same vectors and tensors, in its place.",
-    ),
-    (
-        "rotation|reflection",
-        "non-Euclidean",
-        "L1 and L∞ norms single out the axes. Use the Euclidean norm, or one penalty for each "
-        "whole vector.",
-    ),
-    ("rotation|reflection", "Tree|Forest|Boost", f"It splits along the axes. {_INVARIANTS}"),
-    (
-        "rotation|reflection",
-        "",
-        "Components may be combined only by inner products, never by a nonlinear function or a "
-        f"norm other than the Euclidean. {_INVARIANTS}",
-    ),
-    (
-        "origin",
-        "",
-        "Use differences of positions, or symlift.EquivariantRegressor with translation_invariant.",
-    ),
-    (
-        "relabelling",
-        "",
-        "Treat all particles with the same weights and sum over them, or use "
-        "symlift.EquivariantRegressor with interchangeable.",
-    ),
-]
+_MIRRORED = {"vector": "pseudovector", "scalar": "pseudoscalar"}
+_MIRRORED |= {odd: even for even, odd in _MIRRORED.items()}
 
 
-def blame(estimator: Any, setting: Setting, probe: Probe) -> tuple[str, str]:
+def blame(trial: Trial, probe: Probe) -> tuple[str, str]:
     """The name of the step at fault, and the remedy."""
+    estimator, setting = trial.estimator, trial.setting
 
     def breaks(part: Any) -> bool:
         with suppress(InputError):  # a step whose output is not numeric cannot be judged
             return Trial(part, setting).judge([probe]).status == BROKEN
         return False
 
-    path, culprit = _culprit("", estimator, breaks)
-    remedy = next(
-        text
-        for symmetries, pattern, text in _REMEDIES
-        if re.fullmatch(symmetries, probe.symmetry) and re.search(pattern, _traits(culprit))
+    if advice := _other_parity(trial, probe):
+        return name_of(estimator), advice
+    path, culprit = _submodule(trial, probe) if trial.function else _culprit("", estimator, breaks)
+    step = f"{path} ({name_of(culprit)})" if path else name_of(culprit)
+    return step, remedy(probe.symmetry, culprit)
+
+
+def _other_parity(trial: Trial, probe: Probe) -> str | None:
+    """Advice for a function whose value has the opposite parity to the one declared."""
+    output = trial.setting.output
+    if not trial.function or probe.symmetry != "reflection" or output.kind not in _MIRRORED:
+        return None
+    other = replace(output, kind=_MIRRORED[output.kind])
+    mirrors = [each for each in trial.setting.probes if each.symmetry == "reflection"]
+    if Trial(trial.estimator, replace(trial.setting, output=other)).judge(mirrors).status == BROKEN:
+        return None
+    return (
+        f"In a mirror, the output behaves as a {other.kind} and not as a {output.kind}. If that is "
+        f"meant, declare output={other.kind!r}."
     )
-    return f"{path} ({name_of(culprit)})" if path else name_of(culprit), remedy
+
+
+def _submodule(trial: Trial, probe: Probe) -> tuple[str, Any]:
+    """The first submodule that loses the symmetry, or else the model as a whole."""
+    if not (function := trial.function) or not (network := function.network):
+        return "", trial.estimator
+    rows = trial.setting.table.frame.iloc[trial.setting.order[:_TRACED_ROWS]]
+    changed = probe.make(trial.setting.encoding).apply(rows)
+    runs = partial(function, rows), partial(function, changed)
+    tolerance = max(TOLERANCE, 3 * trial.epsilon)
+    return network.first_break(runs, len(rows), probe.symmetry, tolerance) or ("", trial.estimator)
 
 
 def _culprit(path: str, estimator: Any, breaks: _Test) -> tuple[str, Any]:
@@ -153,18 +114,3 @@ def _flattened(path: str, estimator: Any) -> Iterator[tuple[str, Any]]:
 
 def _joined(path: str, name: str) -> str:
     return f"{path}__{name}" if path else name
-
-
-def _traits(step: Any) -> str:
-    """The step's class name, and whether it is set to use an L1 or L∞ norm."""
-    if not hasattr(step, "get_params"):
-        return ""
-    params, name = step.get_params(deep=False), name_of(step)
-    named = {str(params.get(key)) for key in ("metric", "norm", "penalty")}
-    rough = (
-        named & {"l1", "max", "manhattan", "cityblock", "chebyshev", "elasticnet"}
-        or params.get("p", 2) not in (2, None)
-        or re.search("Lasso|Lars|ElasticNet", name)
-        or (name.startswith("Logistic") and params.get("l1_ratio"))
-    )
-    return f"{name} non-Euclidean" if rough else name

@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import find_column
 from symlift._dimensions.dimension import Unit
@@ -32,6 +33,20 @@ class Change(Generic[_Encoding]):
 
     The methods of ``Encoding`` make them. ``b @ a`` does ``a`` and then ``b``, and two changes are
     equal if they have the same ends and agree up to rounding.
+
+    Attributes
+    ----------
+    source, target : Encoding
+        The encodings before and after. ``b @ a`` is refused unless ``a.target == b.source``.
+
+    Examples
+    --------
+    >>> from symlift.encodings import Encoding
+    >>> change = Encoding({0: "km"}).convert({0: "m"})
+    >>> change.apply([[1.5]])
+    array([[1500.]])
+    >>> change.inverse().target == change.source
+    True
     """
 
     source: _Encoding
@@ -45,6 +60,7 @@ class Change(Generic[_Encoding]):
 
         A header such as ``x [m]`` stands for the column ``x``, and follows its change of unit.
         """
+        table = native(table)
         is_frame = isinstance(table, pd.DataFrame)
         if not is_frame and np.ndim(table) != 2:
             raise InputError(f"A table has rows and columns; got the shape {np.shape(table)}.")

@@ -1,24 +1,61 @@
 """From a user's table and declarations to encodings whose columns are the table's own labels."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from symlift._audit.encoding import Encoding, column_groups
+from symlift._audit.encoding import FAMILIES, Encoding, column_groups, column_list
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import find_column, split_header
 from symlift._dimensions.parsing import parse_unit
 
-OUTPUTS = ("scalar", "vector", "position", "tensor")
+OUTPUTS = ("scalar", "vector", "position", "tensor", "pseudovector", "pseudoscalar")
 
 
-def as_frame(X: Any) -> pd.DataFrame:
-    """A data frame as it is, or an array with its indices for labels."""
-    if not isinstance(X, pd.DataFrame) and (np.ndim(X) != 2 or hasattr(X, "toarray")):
-        raise InputError(f"X must be a data frame or a dense 2-D array; got shape {np.shape(X)}.")
-    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X))
+@dataclass(frozen=True)
+class Output:
+    """One output of the model: all of it, or the entry ``key`` of a mapping or tuple."""
+
+    kind: str
+    units: Any
+    key: Hashable = None
+    per_particle: bool | None = None
+
+    def pick(self, value: Any) -> Any:
+        if self.key is None and isinstance(value, Mapping):
+            raise InputError(
+                f"The model returns a mapping with the keys {list(value)}. Say what each one is, "
+                "as in output={'energy': 'scalar', 'forces': 'vector'}."
+            )
+        if self.key is None:
+            return value
+        entries = value._asdict() if hasattr(value, "_asdict") else {}
+        entries |= dict(enumerate(value)) if isinstance(value, tuple | list) else {}
+        entries = value if isinstance(value, Mapping | pd.DataFrame) else entries
+        if self.key not in entries:
+            found = f"it has {list(entries)}" if len(entries) else "it is a single array"
+            raise InputError(f"The model's output has no entry {self.key!r}: {found}.")
+        return entries[self.key]
+
+
+def declared_outputs(output: Any, units: Any, per_particle: Any) -> list[Output]:
+    """``units`` and ``per_particle`` hold for every output, unless they are mappings too."""
+    kinds = dict(enumerate(output)) if isinstance(output, list | tuple) else output
+    kinds = kinds if isinstance(kinds, Mapping) and kinds else {None: output}
+    for name, option in (("target_units", units), ("per_particle", per_particle)):
+        if isinstance(option, Mapping) and (unknown := option.keys() - kinds.keys()):
+            raise InputError(f"{name} has an entry {unknown.pop()!r}, but output has none.")
+    for kind in kinds.values():
+        if kind not in OUTPUTS:
+            raise InputError(f"output must be one of {', '.join(OUTPUTS)}; got {kind!r}.")
+
+    def own(option: Any, key: Hashable) -> Any:
+        return option.get(key) if isinstance(option, Mapping) else option
+
+    return [Output(kind, own(units, k), k, own(per_particle, k)) for k, kind in kinds.items()]
 
 
 def header_unit(label: Hashable) -> str | None:
@@ -32,38 +69,81 @@ def header_unit(label: Hashable) -> str | None:
     return written
 
 
-def table_encoding(labels: Sequence[Hashable], units: Any, **families: Any) -> Encoding:
-    """Units come from ``units`` or else from headers, and ``x`` may stand for ``x [m]``."""
+def table_encoding(
+    labels: Sequence[Hashable],
+    units: Any,
+    own_units: Mapping[Hashable, str] | None = None,
+    pseudoscalars: Any = None,
+    **families: Any,
+) -> Encoding:
+    """Units come from ``units``, or else from headers, or else from the quantities' ``own_units``.
+
+    ``x`` may stand for ``x [m]``.
+    """
+    if isinstance(units, str):
+        units = [units] * len(labels)
     if isinstance(units, list | tuple):
         if len(units) != len(labels):
             raise InputError(f"X has {len(labels)} columns, but units lists {len(units)}.")
         units = dict(zip(labels, units, strict=True))
     if not isinstance(units, Mapping | None):
         raise InputError("units must map each column to its unit, as in {'speed': 'm/s'}.")
-    found = {label: unit for label in labels if (unit := header_unit(label))}
+    found: dict[Hashable, Any] = dict(own_units or {})
+    found |= {label: unit for label in labels if (unit := header_unit(label))}
     found |= {find_column(name, labels)[0]: unit for name, unit in (units or {}).items()}
     resolved = {
         name: [[find_column(c, labels)[0] for c in group] for group in column_groups(family, name)]
         for name, family in families.items()
     }
-    return Encoding(found, **resolved)
+    odd = [find_column(column, labels)[0] for column in column_list(pseudoscalars)]
+    return Encoding(found, pseudoscalars=odd, **resolved)
 
 
-def output_encoding(output: str, units: Any, width: int, dim: int) -> Encoding:
-    """The encoding of ``width`` output columns, which hold any number of objects of one kind."""
-    if output not in OUTPUTS:
-        raise InputError(f"output must be one of {', '.join(OUTPUTS)}; got {output!r}.")
+def particle_encoding(one: Encoding, n_particles: int, width: int) -> Encoding:
+    """The encoding of a row with ``width`` columns for each particle, from that of ``one``."""
+
+    def copies(group: Iterable[Any]) -> list[list[int]]:
+        return [[start + column for column in group] for start in starts]
+
+    starts = range(0, n_particles * width, width)
+    families = {
+        name: [copy for group in getattr(one, name) for copy in copies(group)] for name in FAMILIES
+    }
+    families["particles"] = copies(range(width)) if n_particles > 1 else []
+    units = {c: unit for column, unit in one.units.items() for (c,) in copies([column])}
+    odd = [column for copy in copies(one.pseudoscalars) for column in copy]
+    return Encoding(units, pseudoscalars=odd, **families)
+
+
+def output_encoding(output: Output, width: int, dim: int, n_particles: int) -> Encoding:
+    """The encoding of ``width`` output columns, which hold any number of objects of one kind.
+
+    Unless ``n_particles`` is 0, each particle in turn has an equal share of the columns.
+    """
+    kind, units = output.kind, output.units
     listed = list(units) if isinstance(units, list | tuple) else [units] * width
     if len(listed) != width:
         raise InputError(f"The output has {width} columns, but target_units lists {len(listed)}.")
     parsed = {j: parse_unit(unit or "-", f"target {j}") for j, unit in enumerate(listed)}
-    if output == "scalar":
-        return Encoding(parsed)
-    size = dim**2 if output == "tensor" else dim
-    if not size or width % size:
+    if not (size := object_size(kind, dim)) or width % size:
         raise InputError(
-            f"The output has {width} columns, which is no whole number of {output}s in the {dim} "
+            f"The output has {width} columns, which is no whole number of {kind}s in the {dim} "
             "dimensions that the declared vectors and tensors have. Check output and vectors."
         )
-    groups = [range(start, start + size) for start in range(0, width, size)]
-    return Encoding(parsed, **{f"{output}s": groups})
+    declared: dict[str, Any] = {}
+    if kind == "pseudoscalar":
+        declared["pseudoscalars"] = range(width)
+    elif kind != "scalar":
+        declared[f"{kind}s"] = np.arange(width).reshape(-1, size).tolist()
+    if n_particles:
+        if width // size % n_particles:
+            raise InputError(
+                f"The output has {width // size} {kind}s, which cannot be shared among "
+                f"{n_particles} particles. Check output and per_particle."
+            )
+        declared["particles"] = np.arange(width).reshape(n_particles, -1).tolist()
+    return Encoding(parsed, **declared)
+
+
+def object_size(kind: str, dim: int) -> int:
+    return 1 if kind.endswith("scalar") else dim**2 if kind == "tensor" else dim

@@ -9,15 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from symlift._audit.change import Change
+from symlift._core.containers import as_array
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import DIMENSIONLESS, Unit
 from symlift._dimensions.parsing import parse_unit
-from symlift._equivariant.inputs import finite
 from symlift._equivariant.signature import common_dimension
 
 _Groups = tuple[tuple[Hashable, ...], ...]
 _Declared = Iterable[Sequence[Hashable]] | None
 PURE = Unit(DIMENSIONLESS)
+FAMILIES = ("vectors", "tensors", "positions", "particles", "pseudovectors")
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -27,15 +28,32 @@ class Encoding:
     Columns are labels of a data frame, or indices into an array. Those that are not mentioned are
     never touched.
 
+    Each method gives a :class:`Change` that starts from this encoding. An encoding records units
+    and objects, but not which axes are in use, so the rotations of one table always compose.
+
     Parameters
     ----------
     units : mapping from column to unit, optional
-    vectors : tuples of ``dim`` columns
-    tensors : tuples of ``dim**2`` columns, row by row
-    positions : tuples of ``dim`` columns
+        A column that is given none holds pure numbers.
+    vectors : list of tuples of ``dim`` columns, optional
+        The components of each vector. They may differ in unit, but not in dimension.
+    tensors : list of tuples of ``dim**2`` columns, optional
+        The components of each tensor of rank two, row by row.
+    positions : list of tuples of ``dim`` columns, optional
         Vectors that are measured from an arbitrary origin.
-    particles : tuples of columns
+    particles : list of tuples of columns, optional
         All the columns of each interchangeable particle, in matching order.
+    pseudovectors : list of tuples of ``dim`` columns, optional
+        Vectors that gain a further sign in a mirror, such as a torque or a magnetic field.
+    pseudoscalars : list of columns, optional
+        Numbers that change sign in a mirror, such as a triple product.
+
+    Examples
+    --------
+    >>> from symlift.encodings import Encoding
+    >>> encoding = Encoding({0: "m", 1: "m"}, vectors=[(0, 1)])
+    >>> encoding.rotate([[0, 1], [-1, 0]]).apply([[3.0, 4.0]])
+    array([[ 4., -3.]])
     """
 
     columns: tuple[Hashable, ...]
@@ -43,6 +61,8 @@ class Encoding:
     tensors: _Groups
     positions: _Groups
     particles: _Groups
+    pseudovectors: _Groups
+    pseudoscalars: tuple[Hashable, ...]
     _units: tuple[Unit, ...]
 
     def __init__(
@@ -53,20 +73,26 @@ class Encoding:
         tensors: _Declared = (),
         positions: _Declared = (),
         particles: _Declared = (),
+        pseudovectors: _Declared = (),
+        pseudoscalars: Iterable[Hashable] | None = (),
     ) -> None:
         if not isinstance(units, Mapping | None):
             raise InputError("units must map each column to its unit, as in {'speed': 'm/s'}.")
         places = column_groups(positions, "positions")
+        axial, odd = column_groups(pseudovectors, "pseudovectors"), column_list(pseudoscalars)
         groups = {
-            "vectors": tuple(dict.fromkeys(column_groups(vectors, "vectors") + places)),
+            "vectors": tuple(dict.fromkeys(column_groups(vectors, "vectors") + places + axial)),
             "tensors": column_groups(tensors, "tensors"),
             "positions": places,
             "particles": column_groups(particles, "particles"),
+            "pseudovectors": axial,
         }
         known = {c: PURE for family in groups.values() for group in family for c in group}
+        known |= dict.fromkeys(odd, PURE)
         known |= {column: _unit(unit, column) for column, unit in (units or {}).items()}
         columns = tuple(sorted(known, key=repr))
-        vars(self).update(groups, columns=columns, _units=tuple(known[c] for c in columns))
+        vars(self).update(groups, pseudoscalars=odd, columns=columns)
+        vars(self).update(_units=tuple(known[c] for c in columns))
         self._check_objects()
         self._check_particles()
 
@@ -96,18 +122,24 @@ class Encoding:
         return Change(self, Encoding(new, **self._structure()), *self._affine())
 
     def rotate(self, matrix: Any) -> "Change[Encoding]":
-        """Take new axes, the rows of an orthogonal ``matrix`` Q: v becomes Qv, and T QTQᵀ."""
+        """Take new axes, the rows of an orthogonal ``matrix`` Q: v becomes Qv, and T QTQᵀ.
+
+        Pseudovectors and pseudoscalars are also multiplied by the determinant of Q.
+        """
         q = self._spatial(matrix, "matrix", 2)
-        if not np.allclose(q @ q.T, np.eye(self.dim), rtol=0, atol=1e-9):
+        if not np.allclose(q @ q.T, np.eye(len(q)), rtol=0, atol=1e-9):
             raise InputError("The matrix must be orthogonal: its rows are the new unit axes.")
-        blocks = [(v, v, q) for v in self.vectors] + [(t, t, np.kron(q, q)) for t in self.tensors]
+        sign = np.sign(np.linalg.det(q))
+        blocks = [(v, v, sign * q if v in self.pseudovectors else q) for v in self.vectors]
+        blocks += [(t, t, np.kron(q, q)) for t in self.tensors]
+        blocks += [((c,), (c,), sign * np.eye(1)) for c in self.pseudoscalars]
         return Change(self, self, *self._affine(blocks))
 
     def reflect(self, normal: Any) -> "Change[Encoding]":
         """Mirror the axes in the plane through the origin that is perpendicular to ``normal``."""
         if not (n := self._spatial(normal, "normal", 1)).any():
             raise InputError("The normal of a mirror cannot be zero.")
-        return self.rotate(np.eye(self.dim) - 2 * np.outer(n, n) / (n @ n))
+        return self.rotate(np.eye(len(n)) - 2 * np.outer(n, n) / (n @ n))
 
     def shift_origin(self, origin: Any) -> "Change[Encoding]":
         """Measure positions from ``origin``, which is in the units of the first position."""
@@ -135,8 +167,8 @@ class Encoding:
         units = {column: str(unit) for column, unit in self.units.items()}
         return f"Encoding({', '.join([repr(units), *groups])})"
 
-    def _structure(self) -> dict[str, _Groups]:
-        return {n: getattr(self, n) for n in ("vectors", "tensors", "positions", "particles")}
+    def _structure(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*FAMILIES, "pseudoscalars")}
 
     def _affine(self, blocks: Iterable[tuple[Any, Any, np.ndarray]] = ()) -> tuple[Any, np.ndarray]:
         """The identity map, but for each block: new columns = block @ old columns."""
@@ -149,10 +181,13 @@ class Encoding:
         return matrix.tocsr(), np.zeros(len(index))
 
     def _spatial(self, values: Any, name: str, rank: int) -> np.ndarray:
-        if not self.dim:
+        if not self.dim and not self.pseudoscalars:
             raise InputError("This encoding has no vectors or tensors, so it has no axes.")
-        if (array := finite(values, name)).shape != (self.dim,) * rank:
-            raise InputError(f"{name} must have shape {(self.dim,) * rank}; got {array.shape}.")
+        array = as_array(values, name).astype(float)
+        if array.shape != (shape := (self.dim or len(np.atleast_1d(array)),) * rank):
+            raise InputError(f"{name} must have shape {shape}; got {array.shape}.")
+        if not np.isfinite(array).all():
+            raise InputError(f"{name} holds a value that is missing or infinite.")
         return array
 
     def _check_objects(self) -> None:
@@ -165,12 +200,15 @@ class Encoding:
                         f"has {self.dim} and a tensor {self.dim**2}."
                     )
                 common_dimension([units[c] for c in group], group)
-        for family in (self.vectors + self.tensors, self.particles):
+        odd = tuple((column,) for column in self.pseudoscalars)
+        for family in (self.vectors + self.tensors + odd, self.particles):
             uses = Counter(column for group in family for column in group)
             if twice := [column for column, n in uses.items() if n > 1]:
                 raise InputError(
                     f"Column {twice[0]!r} is listed twice; each component needs its own."
                 )
+        if both := set(self.positions) & set(self.pseudovectors):
+            raise InputError(f"{both.pop()} cannot be both a position and a pseudovector.")
         if len({units[position[0]].dimension for position in self.positions}) > 1:
             raise InputError(f"The positions {list(self.positions)} must share a dimension.")
 
@@ -178,13 +216,13 @@ class Encoding:
         """Exchanging two particles must take each object to one of the same kind and dimension."""
         if len(self.particles) == 1:
             raise InputError("Declare at least two particles, or none.")
-        units = self.units
+        units, odd = self.units, tuple((column,) for column in self.pseudoscalars)
         for other in self.particles[1:]:
             first = self.particles[0]
             swap = dict(zip(first + other, other + first, strict=True))
             kinds_match = len(first) == len(other) and all(
                 tuple(swap.get(c, c) for c in group) in family
-                for family in (self.vectors, self.tensors, self.positions)
+                for family in (self.vectors, self.tensors, self.positions, self.pseudovectors, odd)
                 for group in family
             )
             if not kinds_match or any(
@@ -198,6 +236,10 @@ class Encoding:
 
 def _unit(unit: Any, column: Hashable) -> Unit:
     return unit if isinstance(unit, Unit) else parse_unit(unit, column)
+
+
+def column_list(declared: Any) -> tuple[Hashable, ...]:
+    return (declared,) if isinstance(declared, str) else tuple(() if declared is None else declared)
 
 
 def column_groups(declared: Any, name: str) -> _Groups:

@@ -23,6 +23,19 @@ def scatter(between: np.ndarray) -> float:
     return float(np.sqrt((between**2).sum() / (len(between) * (len(between) - 1))))
 
 
+def beyond_rounding(before: list[np.ndarray], after: list[np.ndarray]) -> tuple[float, float]:
+    """The RMS difference between the two sets' means, and the larger of their scatters.
+
+    A change of encoding may make rounding worse, as a distant origin does, and break nothing.
+    """
+    d, n = distances(before + after), len(before)
+    if not np.isfinite(d).all():
+        return np.inf, scatter(d[:n, :n])
+    scatters = np.array([scatter(d[:n, :n]), scatter(d[n:, n:])])
+    excess = np.mean(d[:n, n:] ** 2) - np.mean(scatters**2)
+    return float(np.sqrt(max(excess, 0))), float(scatters.max())
+
+
 def systematic(before: list[np.ndarray], after: list[np.ndarray]) -> tuple[float, bool]:
     """The RMS difference beyond the scatter, and whether it is significant.
 

@@ -1,8 +1,9 @@
 """The changes of encoding that an audit tries."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.stats import special_ortho_group
 
 from symlift._audit.change import Change, numbers
 from symlift._audit.encoding import Encoding
+from symlift._core.errors import InputError
 from symlift._dimensions.dimension import BASE_UNITS, Unit
 
 SYMMETRIES = ("units", "rotation", "reflection", "origin", "relabelling")
@@ -29,7 +31,11 @@ class Probe:
 
 
 def probes(
-    encoding: Encoding, X: pd.DataFrame, knows_units: bool, rng: np.random.Generator
+    encoding: Encoding,
+    X: pd.DataFrame,
+    knows_units: bool,
+    species: Sequence[Hashable] | None,
+    rng: np.random.Generator,
 ) -> list[Probe]:
     """Every change that the declarations allow.
 
@@ -39,7 +45,7 @@ def probes(
     found = list(_rescalings(encoding, X))
     if not knows_units:
         found += _conversions(encoding)
-    return found + list(_motions(encoding, X, rng))
+    return found + list(_motions(encoding, X, rng)) + list(_relabellings(encoding, species))
 
 
 def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Probe]:
@@ -91,15 +97,17 @@ def _conversions(encoding: Encoding) -> Iterator[Probe]:
 
 
 def _motions(encoding: Encoding, X: pd.DataFrame, rng: np.random.Generator) -> Iterator[Probe]:
-    dim, n_particles = encoding.dim, len(encoding.particles)
+    dim = encoding.dim
     for _ in range(2 if dim > 1 else 0):
         turn = partial(Encoding.rotate, matrix=special_ortho_group.rvs(dim, random_state=rng))
         yield Probe("rotation", "the axes are turned", partial(_if, "dim", turn))
     # Mirrors along the axes keep "reflection" apart from "rotation": a slanted one would fail
     # whatever cannot bear a rotation. Any other mirror is one of these and two rotations.
-    for axis in range(min(dim, 3)):
-        mirror = partial(Encoding.reflect, normal=np.eye(dim)[axis])
-        yield Probe("reflection", f"axis {axis + 1} is reversed", partial(_if, "dim", mirror))
+    for axis, normal in enumerate(np.eye(dim or int(bool(encoding.pseudoscalars)))[:3]):
+        mirror = partial(Encoding.reflect, normal=normal)
+        yield Probe(
+            "reflection", f"axis {axis + 1} is reversed", partial(_if, "dim pseudoscalars", mirror)
+        )
     if encoding.positions:
         units, spread = (
             encoding.units,
@@ -108,11 +116,24 @@ def _motions(encoding: Encoding, X: pd.DataFrame, rng: np.random.Generator) -> I
         reach = max(spread[c] * units[c].scale for group in encoding.positions for c in group)
         shift = partial(_shift, step=3 * (reach or 1) * rng.standard_normal(dim))
         yield Probe("origin", "the origin is moved", partial(_if, "positions", shift))
-    # One exchange and one cycle generate every permutation.
-    swap, cycle = (1, 0, *range(2, n_particles)), (*range(1, n_particles), 0)
-    for order in dict.fromkeys([swap, cycle]) if n_particles else ():
-        relabel = partial(Encoding.relabel, order=order)
-        text = f"the particles are listed in the order {order}"
+
+
+def _relabellings(encoding: Encoding, species: Sequence[Hashable] | None) -> Iterator[Probe]:
+    """Within each species, one exchange and one cycle, which generate every permutation."""
+    n = len(encoding.particles)
+    if species is not None and len(species) != n:
+        raise InputError(f"species lists {len(species)} particles, but {n} are declared.")
+    codes = np.zeros(n) if species is None else pd.factorize(np.asarray(species, object))[0]
+    orders = []
+    for code in np.unique(codes):
+        alike = np.flatnonzero(codes == code)
+        for moved in (alike[:2], alike) if len(alike) > 1 else ():
+            order = np.arange(n)
+            order[moved] = np.roll(moved, -1)
+            orders.append(tuple(order.tolist()))
+    for new in dict.fromkeys(orders):
+        text = f"the particles are listed in the order {shorten(str(new), 60, placeholder=' …)')}"
+        relabel = partial(Encoding.relabel, order=new)
         yield Probe("relabelling", text, partial(_if, "particles", relabel))
 
 
@@ -122,8 +143,9 @@ def _shift(encoding: Encoding, step: np.ndarray) -> Change:
 
 
 def _if(needs: str, make: Callable[[Encoding], Change], encoding: Encoding) -> Change:
-    """The change, or none for an encoding with nothing that it acts on."""
-    return make(encoding) if getattr(encoding, needs) else encoding.convert({})
+    """The change, or none for an encoding that has none of the things that it ``needs``."""
+    acts = any(getattr(encoding, name) for name in needs.split())
+    return make(encoding) if acts else encoding.convert({})
 
 
 def _spreads(X: pd.DataFrame, encoding: Encoding) -> np.ndarray:

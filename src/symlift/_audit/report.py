@@ -1,5 +1,6 @@
 """What an audit found."""
 
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 from textwrap import fill
 from typing import Any
@@ -13,17 +14,22 @@ class Finding:
 
     Attributes
     ----------
-    symmetry : "units", "rotation", "reflection", "origin" or "relabelling"
-    status : "holds", "within noise" or "broken"
+    symmetry : {"units", "rotation", "reflection", "origin", "relabelling"}
+        The symmetry that was checked.
+    status : {"holds", "within noise", "broken"}
         "within noise" means that the output moved, but no more than seeds and rounding explain.
     size : float
-        The RMS change of the output, as a fraction of its spread.
+        The root mean square change of the output, as a fraction of its spread. It is infinite if
+        the output stopped being finite.
     noise : float
-        The same measure between runs in the original encoding; 0 where it was not needed.
+        The same measure between runs that differ only in seeds and rounding; 0 if not needed.
     change : str
         The change of encoding that ``size`` belongs to.
     step, remedy : str or None
-        For a broken symmetry: the part of the pipeline that breaks it, and what to do.
+        For a broken symmetry, the step or submodule that breaks it, and what to do. Steps are named
+        as ``set_params`` names them, and submodules as ``named_modules`` does.
+    output : str, int or None
+        For a model with several outputs, the key of the one that this finding is about.
     """
 
     symmetry: str
@@ -33,11 +39,14 @@ class Finding:
     change: str
     step: str | None = None
     remedy: str | None = None
+    output: Hashable = None
 
     def __str__(self) -> str:
         lines = [f"{self.symmetry:12} {self.status:13} size {self.size:.2g}"]
         if self.status != HOLDS:
             lines[0] += f", noise {self.noise:.2g}"
+        if self.output is not None:
+            lines[0] += f"  (output {self.output!r})"
         if self.status == BROKEN:
             details = {"when": self.change, "step": self.step, "remedy": self.remedy}
             lines += [
@@ -49,7 +58,17 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class AuditReport:
-    """One finding for each symmetry that was checked, and ``notes`` on what was assumed."""
+    """What :func:`symlift.audit` found. Printing it gives the whole report.
+
+    Attributes
+    ----------
+    subject : str
+        The name of the model.
+    findings : tuple of Finding
+        One for each symmetry and output that was checked.
+    notes : tuple of str
+        What the audit assumed.
+    """
 
     subject: str
     findings: tuple[Finding, ...]
@@ -62,6 +81,7 @@ class AuditReport:
 
     @property
     def passed(self) -> bool:
+        """Whether no symmetry is broken."""
         return not self.violations
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,7 +89,7 @@ class AuditReport:
         return {"passed": self.passed, **asdict(self)}
 
     def __repr__(self) -> str:
-        broken = ", ".join(finding.symmetry for finding in self.violations)
+        broken = ", ".join(dict.fromkeys(finding.symmetry for finding in self.violations))
         verdict = f"depends on the encoding ({broken})" if broken else "shows no violation"
         notes = [fill(f"Note: {note}", 96) for note in self.notes]
         return "\n".join([f"{self.subject} {verdict}.", *map(str, self.findings), *notes])

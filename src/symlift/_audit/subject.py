@@ -2,19 +2,22 @@
 
 import sys
 from collections.abc import Callable
-from copy import deepcopy
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import pdist
 from sklearn.base import clone, is_classifier, is_clusterer, is_regressor
 
+from symlift._audit.table import Table
+from symlift._core.containers import native
 from symlift._core.errors import InputError
 
-_PAIRED_ROWS = 200
+if TYPE_CHECKING:
+    from symlift._audit.networks import Network
 
-Reading = Callable[[np.ndarray], np.ndarray]
+DOUBLE = 2.0**-52
+_EPSILON = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
 def kind_of(estimator: Any, has_target: bool) -> str:
@@ -50,8 +53,6 @@ def name_of(estimator: Any) -> str:
 
 def answer(estimator: Any, kind: str, train: Any, y: Any, test: Any, seed: int) -> Any:
     """What a fresh copy of the estimator, fitted on ``train`` with this seed, says of ``test``."""
-    if kind == "function":
-        return _call(estimator, test)
     model = clone(estimator)
     seeds = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
     model.set_params(**{name: seed + i for i, name in enumerate(seeds)})
@@ -70,50 +71,50 @@ def answer(estimator: Any, kind: str, train: Any, y: Any, test: Any, seed: int) 
 
 def as_matrix(output: Any) -> np.ndarray:
     """Any numeric answer as floats of shape ``(n_rows, n_columns)``."""
-    values = np.atleast_1d(np.asarray(output.toarray() if hasattr(output, "toarray") else output))
+    values = np.atleast_1d(np.asarray(native(output)))
     return values.astype(float).reshape(len(values), -1)
 
 
-def _call(function: Any, table: Any) -> Any:
-    torch = sys.modules.get("torch")
-    if torch and isinstance(function, torch.nn.Module):
-        module = deepcopy(function).eval()
-        floats = (t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point())
-        like = next(floats, torch.zeros(0, dtype=torch.float64))
-        output = module(torch.tensor(pd.DataFrame(table).to_numpy(float)).to(like))
-    else:
-        output = function(table.copy())
-    return output.detach().cpu().numpy() if hasattr(output, "detach") else output
+class Function:
+    """A function or PyTorch module, to be called on rows of the table.
+
+    The first call settles the form in which it takes them: the first of several that it accepts.
+    """
+
+    def __init__(self, function: Any, table: Table) -> None:
+        self.network: Network | None = None
+        self._ways: list[Callable[[pd.DataFrame], Any]]
+        torch = sys.modules.get("torch")
+        if torch and isinstance(function, torch.nn.Module):
+            from symlift._audit import networks
+
+            self.network = network = networks.Network(function)
+            self._ways = [
+                lambda rows: network(table.plain(rows), differentiable=False),
+                lambda rows: network(table.plain(rows), differentiable=True),
+            ]
+        else:
+            self._ways = [partial(_through, function, form) for form in table.forms()]
+
+    def __call__(self, rows: pd.DataFrame) -> Any:
+        errors = []
+        for way in self._ways:
+            try:
+                output = way(rows)
+            except Exception as error:
+                errors.append(error)
+            else:
+                self._ways = [way]
+                return output
+        raise errors[0]
 
 
-def relative_to(reference: np.ndarray, groups: tuple[tuple[Any, ...], ...]) -> Reading:
-    """Outputs as fractions of the spread of ``reference``, which the columns of a group share."""
-    variance, square = reference.var(0), (reference**2).mean(0)
-    for group in map(list, groups):
-        variance[group], square[group] = variance[group].mean(), square[group].mean()
-    scale = np.sqrt(np.where(variance > 1e-12 * square, variance, np.where(square > 0, square, 1)))
-    return lambda output: output / scale
+def _through(function: Any, form: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> Any:
+    return function(form(rows))
 
 
-def up_to_factors(output: np.ndarray) -> np.ndarray:
-    """Each column in units of its own size: all that can be asked of one whose unit is unknown."""
-    size = np.sqrt((output**2).mean(0))
-    return output / np.where(size > 0, size, 1)
-
-
-def standardised(output: np.ndarray) -> np.ndarray:
-    """Each column up to its unit and zero point."""
-    spread = output.std(0)
-    varies = spread > 1e-9 * np.abs(output).max(0)
-    return (output - output.mean(0)) * varies / np.where(varies, spread, 1)
-
-
-def geometry(output: np.ndarray) -> np.ndarray:
-    """The shape of the cloud of rows: its distances, up to one common factor."""
-    distances = pdist(output[:_PAIRED_ROWS])
-    return distances / (np.sqrt(np.mean(distances**2)) or 1)
-
-
-def togetherness(labels: np.ndarray) -> np.ndarray:
-    """Which pairs of rows share a cluster, whatever the clusters are called."""
-    return (pdist(labels[:_PAIRED_ROWS]) == 0).astype(float)
+def epsilon(values: Any) -> float:
+    """The relative spacing of the numbers in an array or tensor; that of doubles for any other."""
+    dtypes = values.dtypes if isinstance(values, pd.DataFrame) else [getattr(values, "dtype", "")]
+    names = [str(dtype).rpartition(".")[2].lower() for dtype in dtypes]
+    return max((_EPSILON.get(name, DOUBLE) for name in names), default=DOUBLE)

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symlift._audit import subject
-from symlift._audit.declarations import output_encoding
+from symlift._audit import readings, subject
+from symlift._audit.declarations import Output, output_encoding
 from symlift._audit.encoding import Encoding
-from symlift._audit.noise import REPEATS, distances, scatter, systematic
+from symlift._audit.noise import REPEATS, beyond_rounding, distances, scatter, systematic
 from symlift._audit.probes import Probe
 from symlift._audit.report import BROKEN, HOLDS, WITHIN_NOISE
+from symlift._audit.table import Table
 from symlift._core.errors import InputError, MissingExtraError
+
+TOLERANCE = 1e-4
 
 _MOST_TEST_ROWS = 500
 # Many estimators work in single precision inside, whatever they are given.
@@ -24,13 +27,12 @@ _SINGLE, _DOUBLE = 3e-7, 1e-13
 class Setting:
     """The data and declarations of an audit. ``order`` is a shuffle of the rows."""
 
-    X: pd.DataFrame
+    table: Table
     y: Any
-    as_array: bool
     encoding: Encoding
-    output: str
-    target_units: Any
-    tolerance: float
+    output: Output
+    tolerance: float | None
+    probes: list[Probe]
     order: np.ndarray
     seed: int
 
@@ -49,8 +51,15 @@ class Trial:
     def __init__(self, estimator: Any, setting: Setting) -> None:
         self.estimator, self.setting = estimator, setting
         self.kind = subject.kind_of(estimator, setting.y is not None)
-        self.rounding = _SINGLE
+        self.function = (
+            subject.Function(estimator, setting.table) if self.kind == "function" else None
+        )
         self.targets: Encoding | None = None
+        self.epsilon = subject.DOUBLE
+        """The precision of the coarsest numbers that a function is seen to work in."""
+        self.shape: tuple[int, ...] = ()
+        """The shape of the output, as the model gave it."""
+        self._rounding = _SINGLE
         self._runs: dict[tuple[Probe | None, int], np.ndarray] = {}
         self._rows: Any = slice(None)
         reference = self.run(None, 0)
@@ -62,9 +71,19 @@ class Trial:
         if not usable.all():
             self._rows = usable
         if self.kind in ("regressor", "function"):
+            n_particles = len(setting.encoding.particles) if setting.output.per_particle else 0
             self.targets = output_encoding(
-                setting.output, setting.target_units, reference.shape[1], setting.encoding.dim
+                setting.output, reference.shape[1], setting.encoding.dim, n_particles
             )
+        self.tolerance = self._tolerance() if setting.tolerance is None else setting.tolerance
+
+    def _tolerance(self) -> float:
+        """Rounding is relative to an output's size, which may be far more than its spread."""
+        if self.targets is None or self.epsilon == subject.DOUBLE:
+            return TOLERANCE
+        reference = self.run(None, 0)[self._rows]
+        read = readings.relative_to(reference, self.targets.vectors + self.targets.tensors)
+        return max(TOLERANCE, self.epsilon * float(np.sqrt((read(reference) ** 2).mean())))
 
     def judge(self, probes: list[Probe]) -> Outcome:
         """The verdict on one symmetry, from the change that disturbs the output most."""
@@ -91,85 +110,119 @@ class Trial:
                 return outcomes[-1]
         return outcomes[0]
 
-    def _compare(self, probe: Probe, read: subject.Reading) -> Outcome:
-        if (gap := self._gap(probe, read)) <= self.setting.tolerance:
+    def _compare(self, probe: Probe, read: readings.Reading) -> Outcome:
+        if (gap := self._gap(probe, read)) <= self.tolerance:
             return Outcome(HOLDS, gap, 0.0, probe)
         before = [self._read(read, None, number) for number in range(REPEATS)]
         noise = scatter(distances(before))
+        if self.epsilon > subject.DOUBLE and self._is_repeatable():
+            after = [self._read(read, probe, REPEATS + number) for number in range(REPEATS)]
+            size, noise = beyond_rounding(before, after)
+            broken = size > max(noise, self.tolerance)
+            return Outcome(BROKEN if broken else WITHIN_NOISE, gap, noise, probe)
         if gap > 20 * noise:
             return Outcome(BROKEN, gap, noise, probe)
         if gap < noise / 2:
             return Outcome(WITHIN_NOISE, gap, noise, probe)
         after = [self._read(read, probe, REPEATS + number) for number in range(REPEATS)]
         size, significant = systematic(before, after)
-        broken = significant and size > max(noise / 2, self.setting.tolerance)
+        broken = significant and size > max(noise / 2, self.tolerance)
         return Outcome(BROKEN if broken else WITHIN_NOISE, size, noise, probe)
+
+    def _is_repeatable(self) -> bool:
+        """Whether the model draws no random numbers, so that all its noise is rounding."""
+        return np.array_equal(self.run(None, 0), self._execute(None, 0), equal_nan=True)
 
     def _paired(self, probe: Probe) -> float:
         return min(self._gap(probe, read) for read in self._readings(probe))
 
-    def _gap(self, probe: Probe, read: subject.Reading) -> float:
+    def _gap(self, probe: Probe, read: readings.Reading) -> float:
         """The difference that the change makes when the seed is the same."""
         return float(distances([self._read(read, None, 0), self._read(read, probe, 0)])[0, 1])
 
-    def _read(self, read: subject.Reading, probe: Probe | None, number: int) -> np.ndarray:
+    def _read(self, read: readings.Reading, probe: Probe | None, number: int) -> np.ndarray:
         output = self.run(probe, number)
         if len(output) != len(self.run(None, 0)) or not np.isfinite(output[self._rows]).all():
             return np.full(1, np.nan)
         return read(output[self._rows])
 
-    def _readings(self, probe: Probe) -> list[subject.Reading]:
+    def _readings(self, probe: Probe) -> list[readings.Reading]:
         """What must stay the same. A transformer's columns may rescale, or turn together."""
         if self.kind == "clusterer":
-            return [subject.togetherness]
+            return [readings.togetherness]
         if self.kind == "transformer":
-            return [subject.geometry, subject.standardised]
+            return [readings.geometry, readings.standardised]
         reference = self.run(None, 0)[self._rows]
         if self.targets is None:
-            return [subject.relative_to(reference, (tuple(range(reference.shape[1])),))]
+            return [readings.relative_to(reference, (tuple(range(reference.shape[1])),))]
         if self.kind == "regressor":
             reference = subject.as_matrix(self.setting.y)
-        elif self.setting.target_units is None and probe.symmetry == "units":
-            return [subject.up_to_factors]
-        return [subject.relative_to(reference, self.targets.vectors + self.targets.tensors)]
+        elif self.setting.output.units is None and probe.symmetry == "units":
+            return [readings.up_to_factors]
+        return [readings.relative_to(reference, self.targets.vectors + self.targets.tensors)]
 
     def _execute(self, probe: Probe | None, number: int) -> np.ndarray:
         setting = self.setting
         X, y = self._tables(probe, number)
-        test, train = np.split(setting.order, [min(len(X) // 4, _MOST_TEST_ROWS)])
-        # Rows keep their order, which an estimator with its own folds or a time series may rely on.
-        test, train = np.arange(len(X)) if self.kind == "function" else test, np.sort(train)
-        tables = [
-            X.iloc[rows].to_numpy() if setting.as_array else X.iloc[rows] for rows in (train, test)
-        ]
-        y = None if y is None or self.kind == "function" else getattr(y, "iloc", y)[train]
         try:
             with warnings.catch_warnings():
-                if probe or number:  # the first run has said all that the estimator has to say
+                if probe or self._runs:  # the first run has said all that the estimator has to say
                     warnings.simplefilter("ignore")
-                seed = setting.seed + 100 * number
-                raw = subject.answer(self.estimator, self.kind, tables[0], y, tables[1], seed)
-                output = subject.as_matrix(raw)
+                raw = self.function(X) if self.function else self._refit(X, y, number)
         except MissingExtraError:
             raise
         except Exception as error:
             raise InputError(self._failure(probe, error)) from error
-        if self.kind == "function" and not self._runs and getattr(raw, "dtype", "") == np.float64:
-            self.rounding = _DOUBLE
+        raw = setting.output.pick(raw)
+        try:
+            output = subject.as_matrix(raw)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{subject.name_of(self.estimator)} gives an output that is no array of numbers "
+                f"({error}). If it has several parts, list them, as in output=['scalar', 'vector']."
+            ) from error
+        if not self._runs:
+            self._inspect(raw)
+        if self.function and len(output) == len(X) * max(len(setting.encoding.particles), 1):
+            output = output.reshape(len(X), -1)  # graph networks give one row to each particle
         if probe and self.targets and output.shape[1] == len(self.targets.columns):
             return probe.make(self.targets).inverse().apply(output)
         return output
 
+    def _refit(self, X: pd.DataFrame, y: Any, number: int) -> Any:
+        setting = self.setting
+        test, train = np.split(setting.order, [min(len(X) // 4, _MOST_TEST_ROWS)])
+        # Rows keep their order, which an estimator with its own folds or a time series may rely on.
+        train = np.sort(train)
+        fitted, tested = (setting.table.plain(X.iloc[rows]) for rows in (train, test))
+        y = None if y is None else getattr(y, "iloc", y)[train]
+        return subject.answer(
+            self.estimator, self.kind, fitted, y, tested, setting.seed + 100 * number
+        )
+
+    def _inspect(self, raw: Any) -> None:
+        """Read the shape and the precision from the first output."""
+        self.shape = tuple(getattr(raw, "shape", ()))
+        if not self.function:
+            return
+        network = self.function.network
+        inside = network.epsilon if network else subject.epsilon(self.setting.table.original)
+        self.epsilon = max(subject.epsilon(raw), inside)
+        if self.epsilon > subject.DOUBLE:
+            self._rounding = max(_SINGLE, self.epsilon / 2)
+        elif str(getattr(raw, "dtype", "")).endswith("float64"):
+            self._rounding = _DOUBLE
+
     def _tables(self, probe: Probe | None, number: int) -> tuple[pd.DataFrame, Any]:
-        X, y, encoding = self.setting.X, self.setting.y, self.setting.encoding
+        X, y, encoding = self.setting.table.frame, self.setting.y, self.setting.encoding
         values = subject.as_matrix(y) if self.kind == "regressor" else np.zeros((len(X), 0))
         if number:
             # One factor for each column keeps equal values equal, as a change of encoding does.
             rng = np.random.default_rng([self.setting.seed, number])
             X = X.copy()
             for column in _movable(encoding):
-                X[column] = X[column].astype(float) * rng.normal(1, self.rounding)
-            values = values * rng.normal(1, self.rounding, values.shape[1])
+                X[column] = X[column].astype(float) * rng.normal(1, self._rounding)
+            values = values * rng.normal(1, self._rounding, values.shape[1])
         if probe:
             X = probe.make(encoding).apply(X)
         if self.kind != "regressor":

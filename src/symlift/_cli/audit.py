@@ -15,6 +15,8 @@ _FAMILIES = {
     "vector": "The columns of one vector, as in vx,vy,vz.",
     "tensor": "The columns of one rank-2 tensor, row by row.",
     "position": "The columns of one vector that is measured from an arbitrary origin.",
+    "pseudovector": "The columns of one axial vector, such as a magnetic field.",
+    "pseudoscalar": "Columns that change sign in a mirror.",
     "particle": "All the columns of one of several interchangeable particles.",
 }
 
@@ -38,10 +40,15 @@ def _family_options(command: Any) -> Any:
 @_family_options
 @click.option(
     "--output",
-    type=click.Choice(["scalar", "vector", "position", "tensor"]),
+    type=click.Choice(["scalar", "vector", "position", "tensor", "pseudovector", "pseudoscalar"]),
     default="scalar",
     show_default=True,
     help="What the target is made of.",
+)
+@click.option(
+    "--per-particle/--not-per-particle",
+    default=None,
+    help="Whether the target has a part for each particle. By default, either passes.",
 )
 @click.option(
     "--symmetry", "symmetries", multiple=True, metavar="NAME", help="Check only this one."
@@ -49,8 +56,7 @@ def _family_options(command: Any) -> Any:
 @click.option(
     "--tolerance",
     type=click.FloatRange(0),
-    default=1e-4,
-    show_default=True,
+    show_default="1e-4, or the rounding error of the model's dtype",
     help="The largest change that is no violation, as a fraction of the output's spread.",
 )
 @read_options
@@ -63,8 +69,9 @@ def audit(
     targets: tuple[str, ...],
     units: tuple[str, ...],
     output: str,
+    per_particle: bool | None,
     symmetries: tuple[str, ...],
-    tolerance: float,
+    tolerance: float | None,
     reading: "ReadOptions",
     seed: int,
     as_json: bool,
@@ -117,6 +124,7 @@ def audit(
         family: [[column(name) for name in group.split(",")] for group in found]
         for family, found in families.items()
     }
+    groups["pseudoscalars"] = [label for group in groups["pseudoscalars"] for label in group]
     with redirect_stdout(stderr):  # what the user's code prints must not spoil the result
         report = run_audit(
             _named_object(model),
@@ -125,6 +133,7 @@ def audit(
             units=declared,
             target_units=target_units if any(target_units) else None,
             output=output,
+            per_particle=per_particle,
             symmetries=symmetries or None,
             tolerance=tolerance,
             random_state=seed,
