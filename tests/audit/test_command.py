@@ -52,6 +52,12 @@ def test_a_violation_exits_with_1_and_names_the_step(run):
     ]
 
 
+def test_a_pseudovector_may_be_declared(run):
+    line = "models.py:speed runs.csv --symmetry reflection --output pseudoscalar"
+    assert run(f"{line} --pseudovector vx,vy,vz").exit_code == 1
+    assert "output='scalar'" in run(f"{line} --pseudoscalar height").stdout
+
+
 def test_columns_of_a_file_with_no_header_go_by_number(run):
     result = run("sklearn.linear_model:Ridge bare.csv --target 6 --unit 4=m --unit 6=m")
     assert (result.exit_code, result.stdout.split()[0]) == (1, "Ridge")

@@ -84,6 +84,14 @@ def test_damage_that_is_repaired_is_not_blamed():
     assert blamed(net, output="vector") == {("rotation", "2 (Tanh)")}
 
 
+@pytest.mark.parametrize("n_particles", [3, 5])
+def test_a_bias_is_found_on_vectors_that_sum_to_zero(n_particles):
+    net = nn.Sequential(nn.Unflatten(2, (3, 1)), nn.Linear(1, 1), nn.Tanh())
+    centred = X[:, :n_particles] - X[:, :n_particles].mean(1, keepdims=True)
+    (violation,) = audit(net, centred, output="vector", symmetries="rotation").violations
+    assert violation.step == "1 (Linear)"
+
+
 def test_a_layer_that_tells_particles_apart_is_named():
     net = nn.Sequential(nn.Identity(), nn.Conv1d(5, 5, 1, bias=False), nn.Identity())
     assert blamed(net, output="vector") == {("relabelling", "1 (Conv1d)")}

@@ -12,6 +12,7 @@ from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 
 from symlift._audit.probes import Probe
+from symlift._audit.readings import Batch
 from symlift._audit.remedies import remedy
 from symlift._audit.report import BROKEN
 from symlift._audit.subject import name_of
@@ -62,10 +63,12 @@ def _submodule(trial: Trial, probe: Probe) -> tuple[str, Any]:
     if not (function := trial.function) or not (network := function.network):
         return "", trial.estimator
     rows = trial.setting.table.frame.iloc[trial.setting.order[:_TRACED_ROWS]]
-    changed = probe.make(trial.setting.encoding).apply(rows)
+    encoding = trial.setting.encoding
+    changed = probe.make(encoding).apply(rows)
+    batch = Batch(len(rows), len(encoding.particles), encoding.dim, probe.symmetry)
     runs = partial(function, rows), partial(function, changed)
     tolerance = max(TOLERANCE, 3 * trial.epsilon)
-    return network.first_break(runs, len(rows), probe.symmetry, tolerance) or ("", trial.estimator)
+    return network.first_break(runs, batch, tolerance) or ("", trial.estimator)
 
 
 def _culprit(path: str, estimator: Any, breaks: _Test) -> tuple[str, Any]:

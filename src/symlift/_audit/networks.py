@@ -14,9 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from symlift._audit.readings import up_to_factors
-
-_MOST_ACTIVATION_ROWS = 256
+from symlift._audit.readings import Batch, inner_products
 
 
 @dataclass
@@ -54,20 +52,22 @@ class Network:
             return self._module(values.requires_grad_().clone() if differentiable else values)
 
     def first_break(
-        self, runs: Iterable[Callable[[], Any]], n_rows: int, symmetry: str, tolerance: float
+        self, runs: Iterable[Callable[[], Any]], batch: Batch, tolerance: float
     ) -> tuple[str, torch.nn.Module] | None:
         """The submodule at fault, from two ``runs``: on some rows, and on the same rows changed."""
-        before, after = (self._trace(run, n_rows, symmetry) for run in runs)
+        before, after = (self._trace(run, batch) for run in runs)
         culprit = _first_break(before, after, tolerance) if before and after else None
         return (culprit.name, culprit.module) if culprit else None
 
-    def _trace(self, run: Callable[[], Any], n_rows: int, symmetry: str) -> Call | None:
+    def _trace(self, run: Callable[[], Any], batch: Batch) -> Call | None:
         """The tree of calls that ``run`` makes, or None for a module that allows no hooks."""
         stack, hooks = [Call("", None, [])], []
         names = {part: name for name, part in self._module.named_modules()}
 
         def summaries(values: Any) -> list[np.ndarray]:
-            return [_summary(tensor, n_rows, symmetry) for tensor in _tensors(values)]
+            return [
+                inner_products(t.detach().cpu().double().numpy(), batch) for t in _tensors(values)
+            ]
 
         def enter(part: torch.nn.Module, args: Any, kwargs: Any) -> None:
             call = Call(names[part], part, summaries((args, kwargs)))
@@ -112,21 +112,6 @@ def _agree(before: list[np.ndarray], after: list[np.ndarray], tolerance: float) 
         old.shape == new.shape and np.linalg.norm(old - new) <= tolerance * np.linalg.norm(old)
         for old, new in zip(before, after, strict=True)
     )
-
-
-def _summary(tensor: torch.Tensor, n_rows: int, symmetry: str) -> np.ndarray:
-    """The inner products between the samples' activations."""
-    values = tensor.detach().cpu().double().numpy()
-    if len(values) % n_rows and n_rows in values.shape:  # the samples are not on the first axis
-        values = np.moveaxis(values, values.shape.index(n_rows), 0)
-    # Rows that do not divide among the samples, such as a list of edges, are taken as they come.
-    values = values.reshape(len(values) if len(values) % n_rows else n_rows, -1)
-    values = np.nan_to_num(values[:_MOST_ACTIVATION_ROWS], posinf=0, neginf=0)
-    if symmetry == "origin":  # a position may move, by the same step in every sample
-        values = values - values.mean(0)
-    if symmetry == "units":
-        values = up_to_factors(values)
-    return values @ values.T
 
 
 def _tensors(values: Any) -> Iterator[torch.Tensor]:

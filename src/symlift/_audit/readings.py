@@ -1,12 +1,13 @@
 """Ways to read an output, each of which keeps only what must not depend on the encoding."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 _PAIRED_ROWS = 200
+_ACTIVATION_ROWS = 128
 
 Reading = Callable[[np.ndarray], np.ndarray]
 
@@ -37,6 +38,36 @@ def geometry(output: np.ndarray) -> np.ndarray:
     """The shape of the cloud of rows: its distances, up to one common factor."""
     distances = pdist(output[:_PAIRED_ROWS])
     return distances / (np.sqrt(np.mean(distances**2)) or 1)
+
+
+class Batch(NamedTuple):
+    """What is known of the samples whose activations are read, and of the change they undergo."""
+
+    n_rows: int
+    n_particles: int
+    dim: int
+    symmetry: str
+
+
+def inner_products(activation: np.ndarray, batch: Batch) -> np.ndarray:
+    """The inner products between the samples' parts of a network's hidden activation."""
+    n, values = batch.n_rows, np.nan_to_num(activation, posinf=0, neginf=0)
+    if len(values) % n and n in values.shape:  # the samples are not on the first axis
+        values = np.moveaxis(values, values.shape.index(n), 0)
+    if len(values) % n:  # such as a list of edges, whose rows are taken as they come
+        n = len(values)
+    elif batch.symmetry in ("rotation", "reflection") and batch.n_particles:
+        # These act on each particle alone. Vectors that sum to zero over the particles would
+        # otherwise hide a bias, which is orthogonal to all of them.
+        shape = values.shape[1:] if len(values) == n else (len(values) // n, *values.shape[1:])
+        if shape[:1] == (batch.n_particles,) and (shape[0] != batch.dim or batch.dim in shape[1:]):
+            n *= batch.n_particles
+    values = values.reshape(n, -1)[:_ACTIVATION_ROWS]
+    if batch.symmetry == "origin":  # a position may move, by the same step in every sample
+        values = values - values.mean(0)
+    if batch.symmetry == "units":
+        values = up_to_factors(values)
+    return values @ values.T
 
 
 def togetherness(labels: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import emit, json_option, quiet_option, seed_option
+from symlift._cli.output import emit, json_option, quiet_option, results_folder, seed_option
 from symlift._cli.reading import read_options
 
 if TYPE_CHECKING:
@@ -75,7 +75,6 @@ def algebra(
     to the target. It takes up to 32 features; for a signal on a grid, see `symlift discover`.
     """
     from symlift._algebra import LieAlgebraFinder
-    from symlift._core.files import staged_folder
     from symlift._io.tables import read_table
 
     if labels != "auto" and not target:
@@ -106,7 +105,7 @@ def algebra(
     if out:
         from symlift._report.algebra import algebra_report
 
-        with staged_folder(out) as stage:
+        with results_folder(out) as stage:
             finder.save(stage / "model.npz")
             (stage / "report.html").write_text(algebra_report(finder, data.name, proposed), "utf-8")
         text += f"\n\nWrote {out / 'model.npz'} and {out / 'report.html'}"
@@ -124,6 +123,7 @@ def _split(
     features = [j for j in range(table.shape[1]) if j not in targets + grouping]
     if not features:
         raise click.UsageError("--target and --group leave no features to search.")
+    features = table.signal(features)
     check_width(len(features))
     y = None
     if len(targets) == 1 and labels in ("auto", "class"):

@@ -111,7 +111,19 @@ def audit(
             raise InputError(f"--unit takes COLUMN=UNIT, as in speed=m/s; got {entry!r}.")
         declared[column(name)] = unit
     outputs = [column(name) for name in targets]
-    inputs = [label for label in labels if label not in outputs]
+    groups: dict[str, Any] = {
+        family: [[column(name) for name in group.split(",")] for group in found]
+        for family, found in families.items()
+    }
+    named = {*declared, *(label for found in groups.values() for group in found for label in group)}
+    groups["pseudoscalars"] = [label for group in groups["pseudoscalars"] for label in group]
+    kept = table.signal(
+        [j for j, label in enumerate(labels) if label not in outputs],
+        measured=[j for j, label in enumerate(labels) if label in named],
+        keep_empty=True,
+        keep_text=True,  # a pipeline may encode its text columns
+    )
+    inputs = [labels[j] for j in kept]
     words = [label for label in table.text_columns() if label in inputs and label not in declared]
     X = table.frame([label for label in inputs if label not in words], allow_missing=True)
     for label in words:
@@ -120,11 +132,6 @@ def audit(
     if outputs:
         y = table.numbers(outputs) if len(outputs) > 1 else table.labels(outputs[0])
     target_units = [declared.pop(label, None) for label in outputs]
-    groups: dict[str, Any] = {
-        family: [[column(name) for name in group.split(",")] for group in found]
-        for family, found in families.items()
-    }
-    groups["pseudoscalars"] = [label for group in groups["pseudoscalars"] for label in group]
     with redirect_stdout(stderr):  # what the user's code prints must not spoil the result
         report = run_audit(
             _named_object(model),
