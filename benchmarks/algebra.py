@@ -1,6 +1,7 @@
 """Accuracy, false discoveries and speed of LieAlgebraFinder.
 
-python benchmarks/algebra.py [accuracy] [false_discoveries] [labelled] [calibration]
+python benchmarks/algebra.py [accuracy] [false_discoveries] [information] [labelled] [calibration]
+                             [thin] [networks]
 
 Every data set is seen through a random rotation and stretch. The peer is the plain eigenproblem on
 random Fourier features, which is told the true number of generators.
@@ -8,14 +9,17 @@ random Fourier features, which is told the true number of generators.
 
 import argparse
 import time
+import warnings
 from collections import Counter
 from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.linalg import block_diag, eigh, subspace_angles
-from scipy.stats import ortho_group
+from scipy.stats import chi2, irwinhall, ncx2, ortho_group
+from sklearn.neural_network import MLPRegressor
 
 from symlift import LieAlgebraFinder
+from symlift._algebra.maps.network import Network
 
 METRIC = np.diag([1.0, -1, -1, -1])
 
@@ -179,15 +183,17 @@ def false_discoveries():
     sizes += [(12, 1000), (12, 3000), (12, 10_000), (24, 3000), (24, 10_000)]
     total = Counter()
     for index, make in enumerate(NO_SYMMETRY):
-        verdicts = Counter()
+        verdicts, undecided = Counter(), []
         for d, n in sizes:
             rng = np.random.default_rng([index, d, n])
             X = make(n, d, rng)
             finder, _ = timed(X @ distortion(X.shape[1], rng).T)
             verdicts[finder.verdict_.status] += 1
+            if finder.verdict_.status == "inconclusive":
+                undecided.append(f"{d}×{n}")
             if len(finder.basis_):
                 print(f"  false: {make.__name__}, {d} features, {n} rows: {finder.verdict_}")
-        print(f"  {make.__name__:16}", dict(sorted(verdicts.items())), flush=True)
+        print(f"  {make.__name__:16}", dict(sorted(verdicts.items())), *undecided, flush=True)
         total += verdicts
     print(f"  {'all':16}", dict(sorted(total.items())))
 
@@ -207,21 +213,83 @@ def labelled():
         print(f"| {make.__name__} |", *cells, flush=True)
 
 
+def beside_uniform(n, d, rng):
+    """so(2): a Gaussian plane among d − 2 uniform features."""
+    return np.c_[rng.standard_normal((n, 2)), rng.uniform(-1, 1, (n, d - 2))], planes(d)[:1]
+
+
 def calibration():
-    print("How often a true symmetry is found whole, of 100 data sets with 5000 rows")
-    for make, d in ((shell, 3), (polymer, 6), (ring, 3)):
+    print("Verdicts on data that have a symmetry; 'none' and a wrong k are errors")
+    cases = [(shell, 3, 5000), (polymer, 6, 5000), (ring, 3, 5000)]
+    cases += [(beside_uniform, 2, 500), (beside_uniform, 4, 500), (ring, 4, 500)]
+    for make, d, n in cases:
         counts = Counter()
-        for seed in range(100):
+        for seed in range(50):
             rng = np.random.default_rng(seed)
-            (X, truth), view = make(5000, d, rng), distortion(d, rng)
+            (X, truth), view = make(n, d, rng), distortion(d, rng)
             finder, _ = timed(X @ view.T, seed=seed)
             k = len(finder.basis_)
-            counts["right" if k == len(truth) else f"k={k} {finder.verdict_.status}"] += 1
-        print(f"  {make.__name__:8}", dict(counts), flush=True)
+            counts["right" if k == len(truth) else f"k={k}" if k else finder.verdict_.status] += 1
+        print(f"  {make.__name__:15} {d}×{n}", dict(counts), flush=True)
 
+
+def information():
+    """How well any test could tell two nearly Gaussian features from their average over turns."""
+    radii, angles = np.linspace(0, 3 * 2**0.5, 400)[1:, None], np.linspace(0, np.pi / 2, 200)[1:]
+    sum_of_three = irwinhall(3, loc=-3, scale=2).pdf
+    density = sum_of_three(radii * np.cos(angles)) * sum_of_three(radii * np.sin(angles)) + 1e-300
+    weights = density * radii / (density * radii).sum()
+    divergence = (weights * np.log(density / density.mean(1, keepdims=True))).sum()
+    print(f"One plane of nearly_gaussian is {divergence:.4f} nats from round. At the level 0.001,")
+    for n in (400, 1000, 3000):
+        power = ncx2.sf(chi2.isf(0.001, 2), 2, 2 * n * divergence)
+        print(f"  a likelihood-ratio test on {n} rows has a power of about {power:.2f}")
+
+
+def thin():
+    print("The axis of a thin disc of 3000 rows, in degrees: RMS over 10 data sets")
+    for thickness in (0.1, 0.001):
+        errors = []
+        for seed in range(10):
+            rng = np.random.default_rng(seed)
+            axes = ortho_group.rvs(3, random_state=rng)
+            X = np.c_[shell(3000, 2, rng)[0], rng.normal(0, thickness, 3000)] @ axes
+            finder, plain = timed(X)[0], np.linalg.svd(X - X.mean(0), full_matrices=False)[2][2:]
+            if len(finder.fixed_directions_):
+                found = (
+                    subspace_angles(v.T, axes[2:].T)[0] for v in (finder.fixed_directions_, plain)
+                )
+                errors.append([*found, finder.direction_error_])
+        ours, svd, stated = np.degrees(np.sqrt(np.mean(np.square(errors), axis=0)))
+        print(f"  {thickness}: {ours:.2g}, stated {stated:.2g}, SVD {svd:.2g}; {len(errors)} found")
+
+
+def networks():
+    print("The network that stands in for a map, beside scikit-learn's on the same inputs:")
+    print("held-out share of the variance left unexplained, and CPU seconds")
+    for make in (mass, force):
+        rng = np.random.default_rng(0)
+        X, y, _ = make(3000, 0, rng)
+        X, Y = X / X.std(0), y.reshape(3000, -1) / y.std()
+        ours = Network(X.shape[1], Y.shape[1], "vector" if y.ndim > 1 else "scalar", rng)
+        theirs = MLPRegressor(hidden_layer_sizes=(24, 24), activation="tanh", solver="lbfgs", tol=0)
+        inputs, times = ours._inputs(X, np.float32), [time.process_time()]
+        ours.fit(X[:1750], Y[:1750], X[1750:2000], Y[1750:2000], 400)
+        times.append(time.process_time())
+        with warnings.catch_warnings(action="ignore"):
+            theirs.set_params(max_iter=400, random_state=0).fit(inputs[:2000], Y[:2000].squeeze())
+        seconds = np.diff([*times, time.process_time()])
+        fits = ours.predict(X[2000:]), theirs.predict(inputs[2000:]).reshape(1000, -1)
+        for name, fit, cost in zip(("symlift", "MLPRegressor"), fits, seconds, strict=True):
+            print(
+                f"  {make.__name__:6} {name:13} {np.mean((fit - Y[2000:]) ** 2):.1e} {cost:.1f} s"
+            )
+
+
+PARTS = accuracy, false_discoveries, information, labelled, calibration, thin, networks
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, false_discoveries, labelled, calibration)}
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     for name in parser.parse_args().parts or parts:

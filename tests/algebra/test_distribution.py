@@ -7,7 +7,7 @@ from scipy.stats import ortho_group
 
 from symlift import LieAlgebraFinder
 from symlift._algebra.distributions.families import Products
-from symlift._algebra.distributions.sphericity import is_spherical
+from symlift._algebra.distributions.sphericity import is_spherical, round_parts
 
 
 def planes(d):
@@ -98,6 +98,26 @@ def test_a_slight_asymmetry_is_not_claimed(seed):
     rng = np.random.default_rng(seed)
     for X in (shell(3000, 6, rng, norm=4), rng.standard_t(3, (400, 2))):
         assert len(fit(X).basis_) == 0
+
+
+@pytest.mark.parametrize(
+    "make", [lambda rng: rng.uniform(-1, 1, (400, 6)), lambda rng: shell(1000, 3, rng, norm=4)]
+)
+def test_few_rows_can_rule_out_every_rotation(make, rng):
+    X = make(rng)
+    assert fit(X @ rng.standard_normal((X.shape[1],) * 2)).verdict_.status == "none"
+
+
+def test_few_rows_do_not_rule_out_a_true_rotation(rng):
+    for _ in range(5):
+        X = np.c_[rng.standard_normal((400, 2)), rng.uniform(-1, 1, (400, 2))]
+        assert fit(X).verdict_.status != "none"
+
+
+def test_an_octagon_beside_a_circle_is_not_round(rng):
+    X = np.c_[circle(np.pi / 4 * rng.integers(8, size=2000)), circle(angles(2000, rng))]
+    X = (X + rng.normal(0, 0.1, X.shape)) * 1.4
+    assert sorted(round_parts(X, planes(4)[[0, 5]], rng)) == [False, True]
 
 
 def test_the_description_of_a_cylinder(about_z):

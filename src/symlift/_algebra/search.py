@@ -1,7 +1,5 @@
 """One search, from checked rows to a described algebra."""
 
-from math import comb
-
 import numpy as np
 
 from symlift._algebra import wording
@@ -14,7 +12,6 @@ from symlift._algebra.description import (
 )
 from symlift._algebra.distributions.gaussianity import is_gaussian
 from symlift._algebra.distributions.probe import DistributionProbe
-from symlift._algebra.distributions.sphericity import is_spherical
 from symlift._algebra.estimate import Estimate
 from symlift._algebra.inputs import Sample
 from symlift._algebra.lie import structure
@@ -41,8 +38,9 @@ class Search:
         if sample.y is None:
             if self._whitening.rank < 2:
                 raise InputError("X varies in one direction only, and a rotation needs two.")
-            n = len(self._independent)
-            self._probe = DistributionProbe(self._Z, blocks, n, offset, rng, verbose)
+            self._probe = DistributionProbe(
+                self._Z, blocks, self._independent, offset, rng, verbose
+            )
             return
         kind, Y, origin = str(sample.kind), sample.y[kept], None
         if not np.ptp(Y, axis=0).any():
@@ -94,7 +92,9 @@ class Search:
                 return k, "found", None
             first = first or doubt
         first = first or self._probe.doubt_rejection(spectrum)
-        return 0, "inconclusive" if first else "none", first
+        if first is None or self._probe.overrules(spectrum):
+            return 0, "none", None
+        return 0, "inconclusive", first
 
     def _doubt(self, spectrum: Spectrum, k: int) -> str | None:
         if doubt := self._probe.doubt(spectrum, k):
@@ -102,15 +102,7 @@ class Search:
         algebra = about_origin(self._span(spectrum.vectors[:, :k]), self._affine)
         if structure.closure_error(algebra) > MAX_CLOSURE_ERROR:
             return "the generators that pass the test do not close under the bracket"
-        if self._sample.y is None and not self._is_round(algebra):
-            return "some rotations pass the test, but the directions of the rows are not uniform"
         return None
-
-    def _is_round(self, algebra: np.ndarray) -> bool:
-        """False if these are all the rotations of a subspace, and a sharper test rejects them."""
-        moved = structure.moved_directions(structure.orthonormal(algebra[:, :-1, :-1], -1), 0.3)
-        whole = len(algebra) == comb(len(moved), 2)
-        return not whole or is_spherical(self._independent @ moved.T, self._rng)
 
     def _span(self, vectors: np.ndarray) -> np.ndarray:
         """An orthonormal basis of these combinations of the candidates, on whitened rows."""

@@ -104,6 +104,9 @@ class Probe(Protocol):
     def doubt_rejection(self, spectrum: Spectrum) -> str | None:
         """Why, although every generator is rejected, one of them may yet be a symmetry."""
 
+    def overrules(self, spectrum: Spectrum) -> bool:
+        """Whether sharper tests reject every generator that the spectrum leaves in doubt."""
+
     def test(self, generator: np.ndarray) -> GeneratorTest: ...
 
     def mismatch(self, element: np.ndarray) -> float:

@@ -16,7 +16,7 @@ def aimed_frequencies(Z: np.ndarray, count: int, rng: np.random.Generator) -> np
     frequency leans from one such direction towards another.
     """
     rank = Z.shape[1]
-    axes = _least_gaussian_axes(Z, rng)
+    axes = least_gaussian_axes(Z, rng)
     first, second = np.nonzero(~np.eye(rank, dtype=bool))
     pairs = np.resize(rng.permutation(len(first)), count)
     lean = rng.uniform(0.2, 0.65, (count, 1)) * rng.choice([-1, 1], (count, 1))
@@ -31,7 +31,7 @@ def _with_lengths(directions: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return directions * (lengths / np.linalg.norm(directions, axis=1))[:, None]
 
 
-def _least_gaussian_axes(Z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def least_gaussian_axes(Z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Symmetric FastICA on the sum of two squared contrasts, for skew and for kurtosis.
 
     Directions in which the data are symmetric never settle, so the iteration count is fixed.

@@ -14,7 +14,9 @@ from scipy import stats
 from symlift._algebra.distributions.families import Products, Waves, wave_sums
 from symlift._algebra.distributions.frequencies import aimed_frequencies, random_frequencies
 from symlift._algebra.distributions.gaussianity import departure
-from symlift._algebra.lie.structure import flat, moved_directions, orthonormal
+from symlift._algebra.distributions.rigidity import RIGID, Violation, rigidity
+from symlift._algebra.distributions.sphericity import round_parts
+from symlift._algebra.lie.structure import flat, is_torus, moved_directions, orthonormal
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
 from symlift._algebra.whitening import homogeneous
 from symlift._core.progress import progress
@@ -24,13 +26,15 @@ LEVEL = 0.001
 _PILOT_BLOCKS = 8
 _PILOT_ROWS = 12_000
 _GAP = 3
+_APART = 20  # the ratio of the worst violation to that of a generator which stands apart
 _FINE = 2.5e-4  # a squared violation per row that counts as none
 _MISMATCH_ROWS = 40_000
 
 
 class DistributionProbe:
-    """``blocks`` gives each row's block. ``offset`` is the whitened mean, which a linear symmetry
-    must fix, or None where translations are allowed."""
+    """``blocks`` gives each row's block, and ``independent`` holds one row of each group.
+    ``offset`` is the whitened mean, which a linear symmetry must fix, or None where translations
+    are allowed."""
 
     orthogonal = True
 
@@ -38,12 +42,12 @@ class DistributionProbe:
         self,
         Z: np.ndarray,
         blocks: np.ndarray,
-        n_independent: int,
+        independent: np.ndarray,
         offset: np.ndarray | None,
         rng: np.random.Generator,
         verbose: bool,
     ) -> None:
-        self._Z, self._blocks, self._n, self._offset = Z, blocks, n_independent, offset
+        self._Z, self._independent, self._offset = Z, independent, offset
         self._rng, self._verbose, rank = rng, verbose, Z.shape[1]
         self._planes = np.triu_indices(rank, 1)
         units = np.eye(rank)[self._planes[0], :, None] * np.eye(rank)[self._planes[1], None]
@@ -92,29 +96,52 @@ class DistributionProbe:
         margin = spectrum.threshold(k) - 1
         if k < len(spectrum.values) and spectrum.values[k] - 1 < _GAP * margin:
             return "no gap parts the generators that pass the test from those that fail it"
-        if self._fail_together(spectrum.vectors[:, :k]):
+        if self._fail_together(spectrum, k):
             return "some generators pass the test one by one, but fail it together"
-        if self._is_blunt(margin, np.tensordot(spectrum.vectors[:, :k].T, self.candidates, 1)):
+        generators = np.tensordot(spectrum.vectors[:, :k].T, self.candidates, 1)
+        if self._is_blunt(margin, generators):
             return "with so few samples, a plain asymmetry could pass the test too"
+        if not all(round_parts(self._independent, generators[:, :-1, :-1], self._rng)):
+            return "some rotations pass the test, but the directions of the rows are not uniform"
         return None
 
     def flaw(self) -> None:
         """No model stands between the test and the data."""
 
     def doubt_rejection(self, spectrum: Spectrum) -> str | None:
+        best, threshold = spectrum.values[0], spectrum.threshold(1)
+        if best <= threshold:
+            return "no gap parts the generators that pass the test from those that fail it"
+        if best - 1 < 2 * (threshold - 1) and spectrum.values[-1] > _APART * best:
+            return "the best generator only just fails the test, which chance could explain"
         return None
 
-    def _fail_together(self, vectors: np.ndarray) -> bool:
-        """Whether some family rejects the sum over these generators.
+    def overrules(self, spectrum: Spectrum) -> bool:
+        threshold = spectrum.threshold(1)
+        dual = np.linalg.inv(spectrum.vectors)
+        violation = Violation(dual.T * spectrum.values @ dual, dual.T @ dual, threshold)
+        if rigidity(self._independent, violation, self._rng) > RIGID:
+            return True
+        # The few rotations that survive may each turn a polygon, which only a fine test can tell.
+        k = int(np.searchsorted(spectrum.values, 1 + _GAP * (threshold - 1)))
+        generators = np.tensordot(spectrum.vectors[:, :k].T, self.candidates[:, :-1, :-1], 1)
+        return is_torus(generators) and not any(
+            round_parts(self._independent, generators, self._rng)
+        )
+
+    def _fail_together(self, spectrum: Spectrum, k: int) -> bool:
+        """Whether some family rejects the sum over the first k generators.
 
         The spectrum tests the worst generator on all families. That misses a slight asymmetry
         which is spread over many generators, or which only one family sees.
         """
-        single = vectors.astype(np.float32)
+        total, others = np.split(self._total @ spectrum.vectors, [k], axis=1)
+        others = (others / np.sqrt(spectrum.values[k:])).astype(np.float32)
+        noise = self._noise @ spectrum.vectors[:, :k].astype(np.float32)
+        # The generators were fitted to all families, so each family's noise leaks into the others.
+        noise -= others @ (others.T @ noise)
         for start, stop in pairwise(self._cuts):
-            violation, threshold = self._judge(
-                self._total[start:stop] @ vectors, self._noise[:, start:stop] @ single, 1e-12
-            )
+            violation, threshold = self._judge(total[start:stop], noise[:, start:stop], 1e-12)
             if violation > threshold:
                 return True
         return False
@@ -133,7 +160,7 @@ class DistributionProbe:
         small part of the departure that there is, and a smaller part the coarser it is, or else
         resolve very little in absolute terms.
         """
-        resolution = margin / self._n
+        resolution = margin / len(self._independent)
         if resolution <= _FINE:
             return False
         moved = moved_directions(orthonormal(generators[:, :-1, :-1], -1), 0.2)

@@ -4,14 +4,37 @@ Under that symmetry a row's direction is uniform and independent of its length. 
 spherical harmonic is then zero, whatever weight the length is given.
 """
 
+from collections.abc import Iterator
 from math import comb
 
 import numpy as np
 from scipy import stats
 
+from symlift._algebra.lie.structure import moved_directions, orthonormal
+
 _LEVEL = 0.001
 _JITTER = 0.05
 _CHUNK = 32
+
+
+def round_parts(Z: np.ndarray, generators: np.ndarray, rng: np.random.Generator) -> Iterator[bool]:
+    """Whether the rows pass for spherical in each subspace that these rotations turn freely.
+
+    That is all that they move, if they are all its rotations. Otherwise it is each of the planes
+    that a generic member turns.
+    """
+    unit = orthonormal(generators, -1)
+    moved = moved_directions(unit, 0.3)
+    if len(unit) == comb(len(moved), 2):
+        yield is_spherical(Z @ moved.T, rng)
+        return
+    # Two planes that turn at one speed are mixed by the slightest error, so keep the speeds apart.
+    members = 1j * np.tensordot(rng.standard_normal((20, len(unit))), unit, 1)
+    fastest = np.linalg.eigvalsh(members)[:, ::-1][:, : len(unit) + 1].clip(0)
+    gaps = -np.diff(fastest).max(1) / fastest[:, 0]
+    speeds, vectors = np.linalg.eigh(members[gaps.argmax()])
+    for vector in vectors.T[speeds > 0.15 * speeds[-1]]:
+        yield is_spherical(np.sqrt(2) * Z @ np.c_[vector.real, vector.imag], rng)
 
 
 def is_spherical(Z: np.ndarray, rng: np.random.Generator) -> bool:

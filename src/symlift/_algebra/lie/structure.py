@@ -76,6 +76,16 @@ def closure_error(unit: np.ndarray) -> float:
     return float(np.sqrt((outside**2).sum(1).mean()))
 
 
+def is_torus(rotations: np.ndarray) -> bool:
+    """Whether there are some antisymmetric generators, and they commute."""
+    if not 0 < len(rotations) <= rotations.shape[1] // 2:
+        return False
+    unit = orthonormal(rotations, -1)
+    return bool(
+        np.linalg.norm(unit[:, None] @ unit - unit @ unit[:, None], axis=(2, 3)).max() < 0.15
+    )
+
+
 def killing_form(unit: np.ndarray) -> np.ndarray:
     """tr(ad A ad B) = Σ ⟨E, [A, [B, E]]⟩ over an orthonormal basis E, without the k³ constants."""
     sandwich = np.einsum("aij,akl->ikjl", unit, unit, optimize=True)

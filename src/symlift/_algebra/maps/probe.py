@@ -76,6 +76,9 @@ class MapProbe:
             return "the best generator fails by so little that the fit may be to blame"
         return None
 
+    def overrules(self, spectrum: Spectrum) -> bool:
+        return False
+
     def test(self, generator: np.ndarray) -> GeneratorTest:
         scale = self._metric(generator[None]).item()
         violation, *draws = ((rows**2).sum() / scale for rows in self._residuals(generator[None]))
