@@ -13,6 +13,7 @@ from ._equivariant import EquivariantDynamics as EquivariantDynamics
 from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
+from ._lifting.channel_map import ChannelMap as ChannelMap
 from ._lifting.estimator import SymmetryLift as SymmetryLift
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
 from ._lifting.testing.verdict import Verdict as Verdict

@@ -95,8 +95,8 @@ def _evaluate(
     """The result in blocks of rows, and the names of its columns."""
     import pandas as pd
 
+    from symlift._core.containers import NamedRows
     from symlift._lifting.estimator import SymmetryLift
-    from symlift._lifting.validation import NamedRows
 
     if isinstance(model, SymmetryLift):
         pieces = model._transform_in_pieces(NamedRows(table.lazy(chosen), names))

@@ -11,16 +11,23 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from symlift._cli.cluster import on_cluster
-from symlift._cli.output import check_distinct, emit, json_option, quiet_option, seed_option
+from symlift._cli.output import (
+    check_distinct,
+    emit,
+    json_option,
+    quiet_option,
+    results_folder,
+    seed_option,
+)
 from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
-from symlift._core.files import staged_folder, writable_home
+from symlift._core.files import writable_home
 
 if TYPE_CHECKING:
+    from symlift._core.containers import NamedRows
     from symlift._io.tables import ReadOptions
     from symlift._lifting.estimator import SymmetryLift
     from symlift._lifting.neural.settings import NeuralSettings
-    from symlift._lifting.validation import NamedRows
 
 _RESULTS = ("model.npz", "report.html", "lifted.npy", "sites.csv")
 
@@ -118,10 +125,11 @@ def discover(
         check_distinct(data, [out / name for name in _RESULTS])
         writable_home(out)
 
+    from symlift._core.containers import NamedRows
     from symlift._io.streamed import column_labels, naming_cells
     from symlift._io.tables import read_table
     from symlift._lifting.estimator import SymmetryLift
-    from symlift._lifting.validation import NamedRows, check_size
+    from symlift._lifting.validation import check_size
     from symlift._report.lifting_record import facts, record
 
     model = SymmetryLift(
@@ -136,13 +144,17 @@ def discover(
     if max_iter and not settings:
         model.max_iter = max_iter
     table = read_table(data, reading)
+    used = table.signal()
+    table = table.select(used)
     values, names = table.lazy(), column_labels(table)
     check_size(table.shape, None if isinstance(shape, str) else shape)
     if out and not no_lifted:
         _check_room(out, values)
 
     written: list[Path] = []
-    source = on_cluster(scheduler, values, data, reading) if scheduler else nullcontext(values)
+    source = (
+        on_cluster(scheduler, values, data, reading, used) if scheduler else nullcontext(values)
+    )
     with source as rows, naming_cells(table):
         if not quiet:
             click.echo("Fitting {:,} samples of {:,} features".format(*table.shape), err=True)
@@ -190,7 +202,7 @@ def _write(
     from symlift._report.lifting import lifting_report
     from symlift._report.lifting_record import site_table
 
-    with staged_folder(out, stale=_RESULTS) as stage:
+    with results_folder(out) as stage:
         model.save(stage / "model.npz")
         (stage / "report.html").write_text(lifting_report(model, X, names, source), "utf-8")
         if lifted:

@@ -1,8 +1,6 @@
 """The model file: one .npz of plain arrays and a versioned JSON header, with no pickle."""
 
 import json
-import zipfile
-import zlib
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from symlift._core.errors import InputError
 from symlift._core.files import PathLike, staged_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "symlift.json"
 
 State = dict[str, Any]
@@ -45,24 +43,25 @@ def write_archive(path: PathLike, kind: str, state: State, arrays: Arrays) -> No
 
 def read_archive(path: PathLike) -> tuple[str, State, Arrays]:
     """The kind, state and arrays of a model file."""
-    try:
-        with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            if _HEADER not in archive:
-                raise InputError(f"{path} holds arrays, but is not a symlift model.")
-            header = json.loads(archive[_HEADER].tobytes())
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {header['format_version']}, and this symlift "
-                    f"reads up to version {FORMAT_VERSION}. Upgrade symlift to open it."
-                )
-            arrays = {name: archive[name] for name in archive if name != _HEADER}
-        return header["kind"], header["state"], arrays
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} is empty, truncated or not a symlift model file ({error})."
-        ) from error
+    with open(path, "rb") as stream:
+        try:
+            with np.lib.npyio.NpzFile(stream) as archive:
+                if _HEADER not in archive:
+                    raise InputError(f"{path} holds arrays, but is not a symlift model.")
+                header = json.loads(archive[_HEADER].tobytes())
+                if header["format_version"] > FORMAT_VERSION:
+                    raise InputError(
+                        f"{path} has format version {header['format_version']}, and this symlift "
+                        f"reads up to version {FORMAT_VERSION}. Upgrade symlift to open it."
+                    )
+                arrays = {name: archive[name] for name in archive if name != _HEADER}
+            return header["kind"], header["state"], arrays
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # a damaged ZIP file raises errors of many kinds
+            raise InputError(
+                f"{path} is empty, truncated or not a symlift model file ({error})."
+            ) from error
 
 
 def _plain(value: object) -> object:

@@ -54,17 +54,21 @@ def apply_rows(
     out: Any,
     names: Sequence[str] | None,
     verbose: bool,
+    allow_missing: bool = False,
 ) -> Any:
     """Map finite rows to rows of ``width`` columns: into ``out``, a new array, or a Dask array."""
     dtype = work(np.zeros((1, X.shape[1]), X.dtype)).dtype
     if out is None and is_dask(X):
-        X, located = X.rechunk({1: -1}), partial(_located, partial(finite_then, work, names))
+        X, located = (
+            X.rechunk({1: -1}),
+            partial(_located, partial(finite_then, work, names, allow_missing=allow_missing)),
+        )
         return X.map_blocks(located, dtype=dtype, chunks=(X.chunks[0], width))
     if out is None:
         out = np.empty((X.shape[0], width), dtype)
     elif out.shape != (X.shape[0], width):
         raise InputError(f"out must have shape {(X.shape[0], width)}; got {out.shape}.")
-    blocks = stream_rows(work, X, names, verbose)
+    blocks = stream_rows(work, X, names, verbose, allow_missing)
     for (start, stop), rows in zip(spans(0, *X.shape), blocks, strict=True):
         out[start:stop] = rows
         release(out)
@@ -72,17 +76,23 @@ def apply_rows(
 
 
 def stream_rows(
-    work: Callable[[np.ndarray], np.ndarray], X: Any, names: Sequence[str] | None, verbose: bool
+    work: Callable[[np.ndarray], np.ndarray],
+    X: Any,
+    names: Sequence[str] | None,
+    verbose: bool,
+    allow_missing: bool = False,
 ) -> Iterator[np.ndarray]:
     """``work`` on one piece of finite rows after another."""
     pieces = spans(0, *X.shape)
-    results = map_rows(partial(finite_then, work, names), X, pieces)
+    results = map_rows(partial(finite_then, work, names, allow_missing=allow_missing), X, pieces)
     for _, rows in zip(progress(pieces, "Lifting", verbose), results, strict=True):
         yield rows
 
 
-def finite_then(work: Callable, names: Any, rows: np.ndarray, first_row: int) -> np.ndarray:
-    require_finite(rows, first_row, names)
+def finite_then(
+    work: Callable, names: Any, rows: np.ndarray, first_row: int, allow_missing: bool = False
+) -> np.ndarray:
+    require_finite(rows, first_row, names, allow_missing)
     return work(rows)
 
 
@@ -104,8 +114,10 @@ def release(X: Any) -> None:
             base.madvise(mmap.MADV_DONTNEED)
 
 
-def require_finite(rows: np.ndarray, first_row: int, names: Sequence[str] | None) -> None:
-    bad = ~np.isfinite(rows)
+def require_finite(
+    rows: np.ndarray, first_row: int, names: Sequence[str] | None, allow_missing: bool = False
+) -> None:
+    bad = np.isinf(rows) if allow_missing else ~np.isfinite(rows)
     if bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)
         kind = "NaN (a missing value)" if np.isnan(rows[row, column]) else "infinity"

@@ -48,6 +48,16 @@ class Lattice:
         """Shape ``(n_sites, ndim)``."""
         return np.indices(self.shape).reshape(self.ndim, -1).T
 
+    def embedded(self, spacings: np.ndarray | None = None) -> np.ndarray:
+        """Each site as a point in space, where a closed axis is a circle."""
+        columns = []
+        for axis, (size, ring) in enumerate(self.axes):
+            steps = self.coordinates[:, axis].astype(float)
+            phases, radius = 2 * np.pi * steps / size, 0.5 / np.sin(np.pi / size)
+            along = [radius * np.cos(phases), radius * np.sin(phases)] if ring else [steps]
+            columns += [each * (1 if spacings is None else spacings[axis]) for each in along]
+        return np.transpose(columns)
+
     def steps(self, axis: int, distance: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Every site that can move ``distance`` forward along ``axis``, and where it arrives."""
         sites = np.arange(self.n_sites).reshape(self.shape)

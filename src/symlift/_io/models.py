@@ -4,11 +4,12 @@ from typing import Any
 
 import symlift
 from symlift._core.archive import read_archive
-from symlift._core.errors import InputError
+from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
 
 _KINDS = (
     "SymmetryLift",
+    "ChannelMap",
     "UnitsRegressor",
     "EquivariantRegressor",
     "EquivariantDynamics",
@@ -25,5 +26,7 @@ def load(path: PathLike) -> Any:
         raise InputError(f"{path} holds a {kind!r}, which is not a model that this symlift knows.")
     try:
         return getattr(symlift, kind)._restore(state, arrays)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
+    except MissingExtraError:
+        raise
+    except Exception as error:
         raise InputError(f"{path} is a damaged {kind} file ({error!r}).") from error

@@ -1,42 +1,113 @@
-"""Placing the features as they are, and turning that into a lift with a verdict."""
+"""Placing the features on a lattice as they are, and turning that into a lift with a verdict.
+
+Plain correlations settle a clean, shift-invariant signal in one pass. Anything else takes the path
+of ``ChannelMap``: blended similarities, a search over assignments, and a verdict on the map itself.
+"""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symlift._domains.geometry import domain_of, principal_axes
+from symlift._domains.lattice import Lattice, Shape
+from symlift._lifting.mapping import place_freely, place_on_sites
 from symlift._lifting.moments import channels
-from symlift._lifting.moments.blocks import MOST_CACHED
 from symlift._lifting.moments.screening import Survey
-from symlift._lifting.placement.lattices import place
-from symlift._lifting.placement.seating import polish
+from symlift._lifting.moments.similarity import expected_similarity, typical_link
+from symlift._lifting.placement.graph import separate_arrays
+from symlift._lifting.placement.grids import LEAST_FILLED, nearest_factors
+from symlift._lifting.placement.lattices import LatticeFit, facing_forward, place
+from symlift._lifting.placement.record import Placement
+from symlift._lifting.placement.seating import Seating, close_rings
+from symlift._lifting.relations import Relations, relate
 from symlift._lifting.results import PermutationLift
-from symlift._lifting.testing.decision import EXACT, judge_permutation
+from symlift._lifting.testing import doubt, thresholds, wording
+from symlift._lifting.testing.changes import wiring_change
+from symlift._lifting.testing.decision import is_exact, judge_exact, judge_mapped, refusal
+from symlift._lifting.testing.maps import PATCH, assess, map_fit
 from symlift._lifting.testing.statistics import chance_misfit, weigh_permutation
-from symlift._lifting.testing.verdict import Measure
+from symlift._lifting.testing.verdict import Measure, Verdict
+
+_MOST_SEARCHED = 1024  # features that are assigned afresh; more keep their plain seating
 
 
-def permutation_lift(survey: Survey, rng: np.random.Generator) -> PermutationLift:
+@dataclass(frozen=True)
+class Outcome:
+    """A lift, and whether the features as they are have a layout, be it a lattice or not."""
+
+    lift: PermutationLift
+    mapped: bool
+
+
+def permutation_lift(survey: Survey, rng: np.random.Generator) -> Outcome:
     """Place the live features as they are, and weigh the result."""
     samples, live = survey.samples, survey.live
     noise = samples.count(samples.training) ** -0.5
     fit = place(survey.correlations, survey.shape, noise, rng, spare=len(survey.aside))
-    seating, flipped = fit.seating, bool(np.any(fit.signs < 0))
-    evidence, stability = weigh_permutation(samples, live, fit, rng)
-    measures, held_out = evidence.measures, samples.sizes(samples.held_out)
-    verdict = judge_permutation(measures, seating.lattice, held_out, flipped=flipped)
-    beyond_chance = measures["asymmetry"].is_below(EXACT / 2, 1) and len(live) >= 16
-    if verdict.positive and not beyond_chance and len(live) <= 2 * MOST_CACHED:
-        chance = chance_misfit(survey.correlations, seating.lattice, noise, rng)
-        margin = Measure(math.sqrt(chance / (fit.misfit + 1e-12)), math.nan)
-        verdict = judge_permutation(
-            measures | {"margin over chance": margin}, seating.lattice, held_out, flipped=flipped
+    plain = _weighed(survey, live, fit, rng)
+    exact = _exact_verdict(survey, fit, plain.verdict, rng)
+    z = channels.affinity(survey.correlations, fit.signs)
+    z /= typical_link(z)
+    whole = len(live) > _MOST_SEARCHED or not separate_arrays(z, noise).any()
+    del z
+    if exact.positive and fit.flawless and whole:
+        return Outcome(replace(plain, verdict=exact), True)
+    if len(live) < thresholds.LEAST_SITES:
+        return Outcome(replace(plain, verdict=exact), False)
+    if len(live) > _MOST_SEARCHED or (fit.flawless and len(live) > PATCH and whole):
+        verdict = _judge_tile(survey, fit, plain.verdict, rng)
+        return Outcome(
+            replace(plain, verdict=verdict if verdict.positive or not exact.positive else exact),
+            verdict.positive,
         )
-    if verdict.positive and stability.min() < 1 and samples.n_features <= MOST_CACHED:
-        # The verdict is in, so the held-out samples can help to settle doubtful features.
-        everything = samples.covariance(range(len(samples.blocks)))[np.ix_(live, live)]
-        z = channels.affinity(channels.correlation(everything), fit.signs)
-        seating = replace(polish(z, seating, noise), lattice=seating.lattice)
+
+    relations = relate(survey)
+    if (row := wiring_change(relations)) is not None:
+        return Outcome(plain.restated("none", wording.rewired(row)), True)
+    free = place_freely(relations, None, {}, rng)
+    free_verdict = assess(free, relations, rng).verdict
+    found = None
+    if (free_verdict.positive and not free.groups.any()) or (fit.misfit < 0.5 and whole):
+        found = _searched(survey, relations, fit, free, rng)
+        if found.verdict.positive:
+            return Outcome(found, True)
+    if exact.positive and whole and not (found and free_verdict.positive and fit.signs.min() > 0):
+        return Outcome(replace(plain, verdict=exact), True)
+    lift = found or replace(
+        plain, verdict=judge_mapped(plain.verdict, free_verdict, plain.lattice, False, 0)
+    )
+    if free_verdict.positive:
+        message = (
+            f"No lattice was found, but the features do have a map: they lie {wording.where(free)}. "
+            "Use ChannelMap, or the command symlift map."
+        )
+        lift = lift.restated("none", message)
+    return Outcome(lift, free_verdict.positive)
+
+
+def unrelated_lift(survey_shape: Shape | None, d: int, n_held_out: int) -> PermutationLift:
+    """The features in the order given, since every order fits alike."""
+    lattice = Lattice.open(survey_shape or (d,))
+    return PermutationLift(
+        lattice=lattice,
+        verdict=Verdict("unidentifiable", wording.UNRELATED, {}, n_held_out),
+        profile=np.full((lattice.ndim, max(lattice.shape) - 1), np.nan),
+        runner_up=None,
+        aside={},
+        sites=np.arange(d),
+        gains=np.ones(d),
+        stability=np.zeros(d),
+    )
+
+
+def _weighed(
+    survey: Survey, live: np.ndarray, fit: LatticeFit, rng: np.random.Generator
+) -> PermutationLift:
+    """The lift of a seating, with its evidence on shift invariance and no decision yet."""
+    samples = survey.samples
+    evidence, stability = weigh_permutation(survey, live, fit, rng)
 
     def per_feature(values: np.ndarray, missing: float) -> np.ndarray:
         result = np.full(samples.n_features, missing, values.dtype)
@@ -45,12 +116,160 @@ def permutation_lift(survey: Survey, rng: np.random.Generator) -> PermutationLif
 
     deviations = survey.deviations[live]
     return PermutationLift(
-        lattice=seating.lattice,
-        verdict=verdict,
+        lattice=fit.seating.lattice,
+        verdict=Verdict("none", "", evidence.measures, samples.count(samples.held_out)),
         profile=evidence.profile,
         runner_up=fit.rival,
         aside=survey.aside,
-        sites=per_feature(seating.sites, -1),
+        sites=per_feature(fit.seating.sites, -1),
         gains=per_feature(fit.signs * deviations / np.median(deviations), np.nan),
         stability=per_feature(stability, np.nan),
     )
+
+
+def _exact_verdict(
+    survey: Survey, fit: LatticeFit, weighed: Verdict, rng: np.random.Generator
+) -> Verdict:
+    """Positive only for a signal whose correlations are shift invariant beyond chance."""
+    samples, measures, lattice = survey.samples, dict(weighed.evidence), fit.seating.lattice
+    asymmetry, d = measures["asymmetry"], len(survey.live)
+    beyond_chance = asymmetry.is_below(thresholds.EXACT / 2, 1) and d >= 16
+    if is_exact(asymmetry) and not beyond_chance and d <= 2 * _MOST_SEARCHED:
+        noise = samples.count(samples.training) ** -0.5
+        chance = chance_misfit(survey.correlations, lattice, noise, rng)
+        measures["margin over chance"] = Measure(math.sqrt(chance / (fit.misfit + 1e-12)), math.nan)
+    flipped = bool(np.any(fit.signs < 0))
+    return judge_exact(replace(weighed, evidence=measures), lattice, len(samples.held_out), flipped)
+
+
+def _judge_tile(
+    survey: Survey, fit: LatticeFit, weighed: Verdict, rng: np.random.Generator
+) -> Verdict:
+    """Judge a large lattice's map on one tile, and its whole by the links that are confirmed."""
+    lattice = fit.seating.lattice
+    if weighed.evidence["neighbours confirmed"].value < thresholds.CONFIRMED:
+        status, message = refusal(lattice, "many of its links do not join the most related pairs.")
+        return replace(weighed, status=status, message=message)
+    tiles = lattice.tiles(PATCH // 2)
+    features = fit.seating.occupants[tiles[len(tiles) // 2]]
+    features = np.sort(features[features >= 0])
+    relations = relate(survey, survey.live[features])
+    tile = Seating(Lattice.open(lattice.shape), fit.seating.sites[features])
+    placement = _placement(tile, relations.similarity)[1]
+    verdict = assess(placement, relations, rng).verdict
+    return judge_mapped(weighed, verdict, lattice, bool(np.any(fit.signs < 0)), 0)
+
+
+def _searched(
+    survey: Survey,
+    relations: Relations,
+    plain: LatticeFit,
+    free: Placement,
+    rng: np.random.Generator,
+) -> PermutationLift:
+    """The seating that best fits the blended similarities, judged as a map."""
+    kept = np.isin(survey.live, relations.live)
+    options = [
+        (Seating(plain.seating.lattice, plain.seating.sites[kept]), [], np.zeros(kept.sum()))
+    ]
+    if not plain.flawless or plain.seating.lattice.n_sites > kept.sum():
+        options += _assignments(survey, relations, options[0][0], free, rng)
+    scored = [_placement(seating, relations.similarity) for seating, _, _ in options]
+    # The plain seating stands unless another is better. One that only moves the gaps is preferred.
+    merits = [
+        merit
+        + 0.02 * (k > 0 and seating.lattice.ndim == 1 and seating.lattice.n_sites > kept.sum())
+        - 1e-6 * k
+        for k, ((merit, _), (seating, _, _)) in enumerate(zip(scored, options, strict=True))
+    ]
+    best = int(np.argmax(merits))
+    (seating, rivals, risk), placement = options[best], scored[best][1]
+    placement = replace(placement, rivals=rivals)
+    verdict = assess(placement, relations, rng).verdict
+    reasons = doubt.margins(placement, relations, risk)[1] if verdict.positive else {}
+
+    signs = np.sign(relations.blend.factors)
+    rival = (
+        plain.runner_up
+        if seating.lattice == plain.seating.lattice
+        else (plain.seating.lattice, plain.misfit)
+    )
+    fit = LatticeFit.of(
+        relations.correlations(survey.samples.training), facing_forward(seating), signs, rival
+    )
+    lift = _weighed(survey, relations.live, fit, rng)
+    stability = lift.stability.copy()
+    stability[relations.live[list(reasons)]] = np.minimum(
+        stability[relations.live[list(reasons)]], 0.5
+    )
+    verdict = judge_mapped(
+        lift.verdict, verdict, seating.lattice, bool(signs.min() < 0), len(reasons)
+    )
+    return replace(lift, verdict=verdict, stability=stability, aside=relations.aside)
+
+
+def _assignments(
+    survey: Survey, relations: Relations, plain: Seating, free: Placement, rng: np.random.Generator
+) -> Iterator[tuple[Seating, list[np.ndarray], np.ndarray]]:
+    """Seatings on each likely shape, with their rivals and each feature's risk at a gap."""
+    d, spare = len(relations.live), len(relations.aside)
+    for shape in [survey.shape] if survey.shape else _shapes(plain.lattice, free, d, spare):
+        lattice = Lattice.open(shape)
+        if len(shape) == 1 and free.domain.dimension == 1:
+            points = free.points
+            order = np.argsort(np.arctan2(*points.T) if free.domain.closed else points[:, 0])
+            lattice = Lattice(shape, (free.domain.closed,))
+            starts = [np.argsort(order)]
+        else:
+            starts = []
+        if shape == plain.lattice.shape:
+            starts.append(plain.sites)
+            lattice = plain.lattice if len(shape) > 1 else lattice
+        scales = (
+            _best_scales(plain, relations.similarity)[1] if shape == plain.lattice.shape else None
+        )
+        found, risk = place_on_sites(relations, lattice.embedded(scales), {}, rng, starts)
+        yield close_rings(relations.similarity, Seating(lattice, found.sites)), found.rivals, risk
+
+
+def _shapes(plain: Lattice, free: Placement, d: int, spare: int) -> list[Shape]:
+    """The plain search's shape, and the grid nearest to the free map in its proportions."""
+    dimension = free.domain.dimension
+    shapes = [plain.shape] if plain.ndim == dimension else []
+    if dimension == 1:
+        return shapes or [(d,)]
+    extents = np.sort(principal_axes(free.points).std(axis=0)[:dimension])
+    sizes = extents * (d / extents.prod()) ** (1 / dimension)
+    near = [shape for n in {d, d + spare} if (shape := nearest_factors(n, sizes))]
+    near = [
+        s
+        for s in near
+        if np.abs(np.log(s / sizes)).max() < 0.5 and d >= LEAST_FILLED * math.prod(s)
+    ]
+    return list(dict.fromkeys(near + [s for s in shapes if tuple(sorted(s)) not in near]))[:2]
+
+
+def _placement(seating: Seating, similarity: np.ndarray) -> tuple[float, Placement]:
+    """A seating as a map, with its fit to the training rows."""
+    merit, scales = _best_scales(seating, similarity)
+    positions, lattice = seating.lattice.embedded(scales), seating.lattice
+    if lattice.n_sites > 2 * _MOST_SEARCHED:
+        positions, sites = positions[seating.sites], np.arange(len(seating.sites))
+    else:
+        sites = seating.sites
+    domain = domain_of(principal_axes(positions[sites])[:, :3])
+    return merit, Placement(domain, positions, sites, np.zeros(len(sites), int), fixed=True)
+
+
+def _best_scales(seating: Seating, similarity: np.ndarray) -> tuple[float, np.ndarray]:
+    """The spacing along each axis that fits best, and that fit. Even spacing is preferred."""
+
+    def merit(scales: np.ndarray) -> float:
+        points = seating.lattice.embedded(scales)[seating.sites]
+        return map_fit(similarity, expected_similarity(points)) - 0.02 * np.ptp(np.log(scales))
+
+    best = np.ones(seating.lattice.ndim)
+    for factor in (2, 1.4) if len(best) > 1 else ():
+        steps = [np.where(row, f, 1) for row in np.eye(len(best)) for f in (factor, 1 / factor)]
+        best = max([best, *(best * step for step in steps)], key=merit)
+    return merit(best), best

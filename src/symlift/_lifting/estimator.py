@@ -20,6 +20,7 @@ from symlift._domains import translations
 from symlift._lifting import validation
 from symlift._lifting.linear import LinearLift
 from symlift._lifting.moments.blocks import Samples
+from symlift._lifting.moments.channels import explained
 from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.results import Lift, PermutationLift
 from symlift._lifting.selection import search
@@ -109,8 +110,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         shape = validation.check_options(self.shape, self.mixing, self.solver, self.max_iter)
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_lift"]:
-            delattr(self, name)  # a fit that fails must not leave the last one's answer
+        validation.forget(self)
         X = validation.check_samples(self, X, reset=True)
         validation.check_size(X.shape, shape)
         samples, rng = Samples(X, self._names, self.verbose), generator(self.random_state)
@@ -192,6 +192,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -224,11 +225,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         if lift.runner_up is not None and isinstance(self.shape, str):
             other, ratio = lift.runner_up
             self.runner_up_ = RunnerUp(other.shape, other.periodic, ratio)
-        names: Sequence[Any] = self._names or range(self.n_features_in_)
-        self.set_aside_ = {
-            names[feature]: reason if twin is None else f"{reason} of {names[twin]}"
-            for feature, (reason, twin) in lift.aside.items()
-        }
+        self.set_aside_ = explained(lift.aside, self._names)
         return self
 
     def _export(self) -> tuple[State, Arrays]:

@@ -10,7 +10,7 @@ from symlift._core.archive import Arrays, State
 from symlift._domains import translations
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.channels import Aside
-from symlift._lifting.testing.verdict import Measure, Status, Verdict
+from symlift._lifting.testing.verdict import Status, Verdict
 
 _STANDING = {"found": 0, "approximate": 1, "none": 2, "unidentifiable": 2}
 _HISTORY = "history."
@@ -76,11 +76,10 @@ class Lift(ABC):
         return replace(self, verdict=replace(self.verdict, status=status, message=message))
 
     def export(self) -> tuple[State, Arrays]:
-        verdict = self.verdict
         state = {
             "axes": self.lattice.axes,
             "mixing": self.mixing,
-            "verdict": vars(verdict) | {"evidence": dict(verdict.evidence)},
+            "verdict": self.verdict._export(),
             "runner_up": self.runner_up and (self.runner_up[0].axes, self.runner_up[1]),
             "set_aside": [(feature, *why) for feature, why in self.aside.items()],
             "n_iter": self.n_iter,
@@ -91,13 +90,12 @@ class Lift(ABC):
 
     @classmethod
     def restore(cls, state: State, arrays: Arrays) -> Self:
-        evidence = {name: Measure(*pair) for name, pair in state["verdict"]["evidence"].items()}
         rival = state["runner_up"]
         history = {k.removeprefix(_HISTORY): v for k, v in arrays.items() if k.startswith(_HISTORY)}
         lift = cls(
             lattice=Lattice.from_axes(state["axes"]),
             mixing=state["mixing"],
-            verdict=Verdict(**state["verdict"] | {"evidence": evidence}),
+            verdict=Verdict._restore(state["verdict"]),
             profile=arrays["profile"],
             runner_up=rival and (Lattice.from_axes(rival[0]), rival[1]),
             aside={feature: (reason, twin) for feature, reason, twin in state["set_aside"]},

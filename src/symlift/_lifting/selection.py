@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from symlift._domains.lattice import Shape
-from symlift._lifting.assessment import permutation_lift
+from symlift._lifting.assessment import permutation_lift, unrelated_lift
 from symlift._lifting.dense import DENSE, challenge, unmix
 from symlift._lifting.moments.blocks import Samples
-from symlift._lifting.moments.screening import Survey
+from symlift._lifting.moments.screening import Survey, plainly_unrelated
 from symlift._lifting.placement.grids import LEAST_FILLED
 from symlift._lifting.results import Lift
-from symlift._lifting.testing.decision import EXACT, UNRELATED
+from symlift._lifting.testing import wording
 from symlift._lifting.unmixing.features import MixedFeatures
 from symlift._lifting.validation import shape_mismatch
 
@@ -20,6 +20,9 @@ def search(
     samples: Samples, shape: Shape | None, mixing: str, max_iter: int, rng: np.random.Generator
 ) -> Lift:
     """The simplest lift that held-out samples confirm or, failing that, the best one."""
+    d = samples.n_features
+    if mixing not in DENSE and (not shape or d <= math.prod(shape)) and plainly_unrelated(samples):
+        return unrelated_lift(shape, d, samples.count(samples.held_out))
     survey = Survey(samples, shape)
     features = MixedFeatures(survey)
     if mixing in DENSE:
@@ -31,19 +34,23 @@ def search(
             raise shape_mismatch(shape, f"{len(survey.live)} features{unused}")
         return unmix(features, DENSE, max_iter, rng)
 
-    best = permutation_lift(survey, rng)
-    if not survey.related and not best.verdict.positive:
-        # Features that are uncorrelated may still be loud together.
-        loud = Survey(Samples(samples.X, samples.names, samples.verbose, magnitudes=True), shape)
-        if not loud.related:
-            return best.restated("unidentifiable", UNRELATED)
-        if _fits(loud):
-            best = min(best, permutation_lift(loud, rng), key=lambda lift: lift.standing)
-    invariant = best.verdict.positive and best.verdict.evidence["asymmetry"].is_below(EXACT, 1)
-    if mixing == "permutation" or invariant or best.verdict.status == "found":
-        return best
+    chosen = survey.fallback()
+    chosen = chosen if _fits(chosen) else survey
+    outcome = permutation_lift(chosen, rng)
+    best = outcome.lift
+    if not (best.verdict.positive or outcome.mapped or chosen.related):
+        return best if chosen.slow else best.restated("unidentifiable", wording.UNRELATED)
+    # Features that have a layout as they are were not densely mixed.
+    if mixing == "permutation" or (outcome.mapped and (chosen is survey or best.standing == 0)):
+        return best.restated(
+            best.verdict.status, best.verdict.message + wording.cleaned(chosen.samples)
+        )
     return challenge(best, features, max_iter, rng)
 
 
 def _fits(survey: Survey) -> bool:
-    return not survey.shape or LEAST_FILLED <= len(survey.live) / math.prod(survey.shape) <= 1
+    """Channels that were set aside may have had sites of their own."""
+    if not survey.shape:
+        return True
+    n_sites, d = math.prod(survey.shape), survey.samples.n_features
+    return len(survey.live) <= n_sites <= min(d / LEAST_FILLED, 3 * len(survey.live))

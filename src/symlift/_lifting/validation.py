@@ -1,19 +1,16 @@
-"""Checking what users hand to ``SymmetryLift``."""
+"""Checking what users hand to ``SymmetryLift`` and ``ChannelMap``."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
 
+from symlift._core.containers import as_array, check_rows, named_rows
 from symlift._core.errors import InputError
-from symlift._core.streaming import is_dask
+from symlift._domains.geometry import DOMAINS, Domain, spacing
 from symlift._domains.lattice import Shape
 from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.placement.grids import LEAST_FILLED
@@ -24,12 +21,55 @@ MOST_FEATURES = 20_000
 MOST_ALGEBRA_SITES = 4096
 
 
-@dataclass(frozen=True)
-class NamedRows:
-    """Samples that may stay on disk, with the names that a data frame would give their columns."""
+def forget(estimator: BaseEstimator) -> None:
+    """A fit that fails must not leave the last one's answer."""
+    for name in [n for n in vars(estimator) if n.endswith("_") or n in ("_lift", "_map")]:
+        delattr(estimator, name)
 
-    values: Any
-    names: Sequence[str] | None
+
+def check_map_options(geometry: Any, channels_per_site: Any) -> Domain | None:
+    """The domain, or None if it is to be found."""
+    if not isinstance(channels_per_site, Integral) or channels_per_site < 1:
+        raise InputError(
+            f"channels_per_site must be a whole number, at least 1; got {channels_per_site!r}."
+        )
+    if geometry not in ("auto", *DOMAINS):
+        raise InputError(f"geometry must be one of auto, {', '.join(DOMAINS)}; got {geometry!r}.")
+    return DOMAINS.get(geometry)
+
+
+def check_known(
+    known: Any, names: list[str] | None, d: int, sites: np.ndarray | None, domain: Domain | None
+) -> dict[int, np.ndarray]:
+    """The known positions by column number."""
+    if known is None:
+        return {}
+    if not isinstance(known, Mapping):
+        raise InputError(
+            f"known must map channels to positions, as in {{0: (1.5, 2)}}; got {known!r}."
+        )
+    result, widths = {}, {1, 2, 3}
+    if sites is not None or domain:
+        widths = {domain.n_coordinates} if sites is None and domain else {np.shape(sites)[1]}  # type: ignore[arg-type]
+    for key, position in known.items():
+        if names and key in names:
+            column = names.index(key)
+        elif isinstance(key, Integral) and 0 <= int(key) < d:
+            column = int(key)
+        else:
+            raise InputError(f"known has {key!r}, which is no channel's name or column number.")
+        at = np.atleast_1d(as_array(position, "known")).astype(float)
+        if at.ndim != 1 or len(at) not in widths or not np.isfinite(at).all():
+            counts = " or ".join(map(str, widths))
+            raise InputError(f"known[{key!r}] must be {counts} finite number(s); got {position!r}.")
+        if sites is not None:
+            distances = np.linalg.norm(sites - at, axis=1)
+            if distances.min() > 0.5 * spacing(sites)[distances.argmin()]:
+                raise InputError(
+                    f"known[{key!r}] is {position!r}, which is not one of the positions."
+                )
+        result[column], widths = at, {len(at)}
+    return result
 
 
 def check_options(shape: Any, mixing: str, solver: str, max_iter: int) -> Shape | None:
@@ -62,32 +102,10 @@ def neural_settings(neural: NeuralSettings | str | None) -> NeuralSettings:
 
 def check_samples(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     """A numeric 2-D array. Values are checked for NaN later, as they are read."""
-    if getattr(X, "ndim", 2) > 2:
-        raise InputError(f"X has shape {X.shape}. Make each sample a row: X.reshape(len(X), -1).")
-    try:
-        return _as_array(estimator, X, reset)
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(str(error)) from error
+    return check_rows(estimator, X, reset=reset, lazy=True).values
 
 
-def _as_array(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
-    if isinstance(X, NamedRows):
-        header = pd.DataFrame(columns=X.names or range(X.values.shape[1]))
-        validate_data(estimator, header, reset=reset, skip_check_array=True)
-        return _check_lazy(X.values)
-    if is_dask(X) and hasattr(X, "to_dask_array"):
-        validate_data(estimator, X._meta, reset=reset, skip_check_array=True)
-        return _check_lazy(X.to_dask_array(lengths=True))
-    if _is_lazy(X):
-        return validate_data(estimator, _check_lazy(X), reset=reset, skip_check_array=True)
-    _refuse_text(X)
-    dtype = np.float64 if _has_gaps(X) else "numeric"
-    return validate_data(estimator, X, reset=reset, dtype=dtype, ensure_all_finite=False)
-
-
-def check_size(size: tuple[int, int], shape: Shape | None) -> None:
+def check_size(size: tuple[int, int], shape: Shape | None, most: int = MOST_FEATURES) -> None:
     n_samples, n_features = size
     least = max(10, math.ceil(4 * math.log2(max(n_features, 1))))
     if n_samples < least:
@@ -96,9 +114,9 @@ def check_size(size: tuple[int, int], shape: Shape | None) -> None:
             f"Too few samples: {n_features} features take at least {least}, and there are "
             f"{n_samples} sample(s).{hint}"
         )
-    if not 2 <= n_features <= MOST_FEATURES:
+    if not 2 <= n_features <= most:
         raise InputError(
-            f"The data have {n_features} feature(s), and a lift takes from 2 to {MOST_FEATURES}. "
+            f"The data have {n_features} feature(s), and this takes from 2 to {most}. "
             "Samples go in rows and features in columns."
         )
     if shape and n_features < LEAST_FILLED * math.prod(shape):
@@ -122,7 +140,7 @@ def check_algebra_size(n_sites: int) -> None:
 
 
 def check_lifted(Y: Any, n_sites: int) -> Any:
-    Y = _check_lazy(Y) if _is_lazy(Y) else check_array(Y, ensure_all_finite=False)
+    Y = named_rows(Y, lazy=True).values
     if Y.shape[1] != n_sites:
         raise InputError(f"Lifted samples have {n_sites} columns, one a site; got {Y.shape[1]}.")
     return Y
@@ -142,44 +160,3 @@ def check_input_features(given: Sequence[str] | None, names: list[str] | None, c
         raise InputError("input_features is not equal to feature_names_in_.")
     if len(given) != count:
         raise InputError(f"input_features should have length equal to {count}; got {len(given)}.")
-
-
-def _is_lazy(X: Any) -> bool:
-    """Whether X is an array whose rows are read on demand."""
-    in_memory = isinstance(X, np.ndarray | pd.Series) or issparse(X)
-    sliceable = isinstance(getattr(X, "dtype", None), np.dtype) and hasattr(X, "__getitem__")
-    return isinstance(X, np.memmap) or (sliceable and not in_memory)
-
-
-def _check_lazy(X: Any) -> Any:
-    if len(X.shape) != 2 or X.dtype.kind not in "biuf":
-        raise InputError(
-            f"Expected real numbers of shape (n_samples, n_features); got {X.dtype} of shape "
-            f"{X.shape}."
-        )
-    if is_dask(X) and np.isnan(X.shape).any():
-        raise InputError(
-            "The Dask array's size is unknown. Call compute_chunk_sizes() on it first."
-        )
-    return X
-
-
-def _has_gaps(X: Any) -> bool:
-    """Whether a frame has pandas' own missing values, which only floats can hold."""
-    return isinstance(X, pd.DataFrame) and not all(isinstance(t, np.dtype) for t in X.dtypes)
-
-
-def _refuse_text(X: Any) -> None:
-    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU":
-        X = pd.DataFrame(X)
-    if not isinstance(X, pd.DataFrame):
-        return
-    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-        text = column.map(lambda cell: isinstance(cell, str)).astype(bool)
-        bad = text & pd.to_numeric(column.astype(object).where(text), errors="coerce").isna()
-        if bad.any() or column.dtype.kind in "mM":
-            row = int(bad.to_numpy().argmax())
-            raise InputError(
-                f"Column {name!r} holds {column.iloc[row]!r} at row {row}, counting from 0, which "
-                "is not a number. Correct it, or drop the column."
-            )

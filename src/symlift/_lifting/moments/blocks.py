@@ -2,79 +2,155 @@
 
 The rows are cut into contiguous blocks and every fourth block is held out of the fit. Blocks, not
 rows, are the unit of all sampling noise, so rows that follow each other in time count for no more
-than they are worth.
+than they are worth. Each block is centred on its own mean, which removes slow drift.
 """
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.streaming import Span, finite_then, map_rows, require_finite, spans
+from symlift._lifting.moments.cleaning import Cleaning
+from symlift._lifting.moments.views import PLAIN, View
 
 N_BLOCKS = 32
-MOST_CACHED = 1024  # features up to which each block's covariance is kept
+MOST_CACHED = 1024  # features up to which each block's plain moments are kept
+_MOST_CACHED_VIEWS = 512
+_MOST_READ = 2**26  # values read for a view, where every row need not be
+_PROBED = 2**19  # values from which the cleaning is learned
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The mean and covariance of some rows.
+
+    ``pair_counts`` is the number of degrees of freedom behind each entry of the covariance: one
+    number if no value is missing, and otherwise a matrix.
+    """
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    pair_counts: np.ndarray | int
+
+    @classmethod
+    def of(cls, values: np.ndarray, centre: bool = True) -> Self:
+        """From rows that are already about a typical value, with NaN for missing ones."""
+        n, ones = len(values), np.ones(len(values), values.dtype)
+        mean = ones @ values / max(n, 1) * centre
+        if not np.isnan(mean).any():
+            values -= mean
+            scatter = values.T @ values
+            scatter /= max(n - 1, 1)
+            return cls(mean, scatter, max(n - 1, 0))
+        present = (~np.isnan(values)).astype(values.dtype)
+        counts = present.T @ present
+        mean, values = _centred(values, centre)
+        # Each pair's correlation uses the sizes of the rows that the two share. Otherwise sampling
+        # noise would swamp the small differences between close neighbours.
+        shared = np.sqrt(np.square(values).T @ present)
+        sizes = shared * shared.T
+        correlation = np.divide(values.T @ values, sizes, out=np.zeros_like(sizes), where=sizes > 0)
+        freedom = np.maximum(counts - 1, 0)
+        deviation = shared.diagonal() / np.sqrt(np.maximum(freedom.diagonal(), 1))
+        return cls(mean, correlation * deviation * deviation[:, None], freedom)
+
+    @classmethod
+    def pooled(cls, parts: Iterable[Self]) -> Self:
+        """The covariance within the parts, each about its own mean."""
+        mean: Any = 0
+        scatter: Any = None
+        counts: Any = 0
+        for part in parts:
+            mean = mean + part.mean * _diagonal(part.pair_counts)
+            counts = counts + part.pair_counts
+            if scatter is None:
+                wide = len(part.mean) <= MOST_CACHED
+                scatter = np.zeros_like(part.covariance, np.float64 if wide else None)
+            scatter += part.covariance * part.pair_counts
+        scatter /= np.maximum(counts, 1)
+        return cls(mean / np.maximum(_diagonal(counts), 1), scatter, counts)
+
+    def take(self, columns: np.ndarray) -> "Moments":
+        pairs = np.ix_(columns, columns)
+        counts = self.pair_counts
+        counts = counts[pairs] if isinstance(counts, np.ndarray) else counts
+        return Moments(self.mean[columns], self.covariance[pairs], counts)
 
 
 class Samples:
     """An ``(n_samples, n_features)`` array that need not fit in memory.
 
-    With ``magnitudes``, moments are those of each value's distance from its channel's typical one.
+    A ``raw`` recording may hold NaN, and if it is very long, only the first rows of each block are
+    read. Otherwise every row enters the plain moments, and must be finite.
     """
 
     def __init__(
-        self, X: Any, names: Sequence[str] | None, verbose: bool, magnitudes: bool = False
+        self, X: Any, names: Sequence[str] | None, verbose: bool, raw: bool = False
     ) -> None:
-        self.X, self.names, self.verbose, self.magnitudes = X, names, verbose, magnitudes
+        self.X, self.names, self.verbose, self.raw = X, names, verbose, raw
         self.n_samples, self.n_features = X.shape
         n_blocks = int(np.clip(self.n_samples // 4, 4, N_BLOCKS))
         edges = np.linspace(0, self.n_samples, n_blocks + 1).astype(int).tolist()
         self.blocks: list[Span] = list(pairwise(edges))
         self.held_out = list(range(2, n_blocks, 4))
         self.training = [block for block in range(n_blocks) if block not in self.held_out]
+        self.cleaning = Cleaning.learn(self._stretches(), np.result_type(X.dtype, np.float32))
+        self.dtype = self.cleaning.origin.dtype
+        self.artefacts: set[int] = set()  # the rows read so far that were scaled down
+        self._cache: dict[tuple[View, int], Moments] = {}
 
-        head = np.asarray(X[: min(self.n_samples, 512)])
-        require_finite(head, 0, names)
-        self._head = head.astype(np.float64)
-        spread = np.ptp(self._head, axis=0)
-        extreme = ((spread > 1e9) | ((spread > 0) & (spread < 1e-9))).any()
-        self.dtype = np.dtype(np.float64) if extreme else np.result_type(X.dtype, np.float32)
-        # Moments are taken about a typical value, so that a large offset costs no precision.
-        self.origin = np.median(self._head[::8], axis=0).astype(self.dtype)
-        self._cache: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    def with_hum(self) -> Self:
+        """The same samples, for a signal whose spectral lines are all there is to it."""
+        other = copy.copy(self)
+        other.cleaning, other._cache = self.cleaning.with_hum(), {}
+        return other
 
-    def sizes(self, blocks: Sequence[int]) -> list[int]:
-        return [self.blocks[block][1] - self.blocks[block][0] for block in blocks]
+    def sizes(self, blocks: Sequence[int], view: View = PLAIN) -> list[int]:
+        """How many rows of each block are read."""
+        return [stop - start for start, stop in (self._span(block, view) for block in blocks)]
 
     def count(self, blocks: Sequence[int]) -> int:
         return sum(self.sizes(blocks))
 
-    def memory(self) -> np.ndarray:
-        """Each feature's correlation with its value one row earlier."""
-        head = self._head - self._head.mean(axis=0)
-        power = (head**2).sum(axis=0)
-        return (head[1:] * head[:-1]).sum(axis=0) / np.where(power > 0, power, 1)
-
-    def covariance(self, blocks: Sequence[int]) -> np.ndarray:
+    def covariance(
+        self, blocks: Sequence[int], view: View = PLAIN, columns: np.ndarray | None = None
+    ) -> np.ndarray:
         """The covariance within ``blocks``, each taken about its own mean."""
-        total = np.zeros((self.n_features,) * 2, np.float64 if self._caches else self.dtype)
-        for block in progress(blocks, "Reading samples", self.verbose):
-            total += self._scatter(block, None)[1]
-        total /= self.count(blocks) - len(blocks)
-        return total
+        steps = progress(blocks, "Reading samples", self.verbose)
+        return Moments.pooled(self.moments(block, view, columns) for block in steps).covariance
 
-    def held_out_moments(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each held-out block's mean ``(b, k)`` and covariance ``(b, k, k)`` of some columns."""
-        means, scatters = zip(*(self._scatter(b, columns) for b in self.held_out), strict=True)
-        sizes = np.array(self.sizes(self.held_out)) - 1
-        return np.stack(means), np.stack(scatters) / sizes[:, None, None]
+    def moments(self, block: int, view: View = PLAIN, columns: np.ndarray | None = None) -> Moments:
+        """One block's moments. Means are about the cleaning's origin."""
+        if self.n_features > (_MOST_CACHED_VIEWS if view.directions else MOST_CACHED):
+            return self.read(self._span(block, view), view, columns)
+        if (view, block) not in self._cache:
+            self._cache[view, block] = self.read(self._span(block, view), view)
+        whole = self._cache[view, block]
+        return whole if columns is None else whole.take(columns)
+
+    def read(self, span: Span, view: View, columns: np.ndarray | None = None) -> Moments:
+        """The moments of any range of rows."""
+        work = partial(_piece, self.cleaning, view, columns, self.raw, self.names)
+        pieces = spans(*span, self.n_features)
+
+        def parts() -> Iterable[Moments]:
+            for moments, artefacts in map_rows(work, self.X, pieces):
+                self.artefacts.update(artefacts.tolist())
+                yield moments
+
+        if len(pieces) == 1:
+            return list(parts())[0]  # noqa: RUF015, the reader must finish to release its pages
+        return Moments.pooled(parts())
 
     def gather(self, blocks: Sequence[int], columns: np.ndarray, most: int) -> list[np.ndarray]:
-        """Load some columns of each block, from at most ``most`` rows in all."""
+        """Load some columns of each block, as recorded, from at most ``most`` rows in all."""
         share = max(2, most // len(blocks))
         work = partial(finite_then, partial(np.take, indices=columns, axis=1), self.names)
         loaded = []
@@ -83,56 +159,68 @@ class Samples:
             loaded.append(np.concatenate(list(map_rows(work, self.X, pieces)), dtype=self.dtype))
         return loaded
 
-    @property
-    def _caches(self) -> bool:
-        return self.n_features <= MOST_CACHED
-
-    def _scatter(self, block: int, columns: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """A block's mean, and its summed outer products about that mean."""
-        if not self._caches:
-            return self._read(block, columns)
-        if block not in self._cache:
-            self._cache[block] = self._read(block, None)
-        mean, scatter = self._cache[block]
-        if columns is None:
-            return mean, scatter
-        return mean[columns], scatter.take(columns, axis=0).take(columns, axis=1)
-
-    def _read(self, block: int, columns: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    def _span(self, block: int, view: View) -> Span:
         start, stop = self.blocks[block]
-        origin = self.origin if columns is None else self.origin[columns]
-        work = partial(_sums, columns, origin, self.magnitudes, self.names)
-        parts = map_rows(work, self.X, spans(start, stop, self.n_features))
-        total, scatter = next(parts)
-        for part in parts:
-            total += part[0]
-            scatter += part[1]
-        mean = total / (stop - start)
-        for row in range(0, len(mean), MOST_CACHED):
-            rows = slice(row, row + MOST_CACHED)
-            scatter[rows] -= np.outer(mean[rows], total)
-        return (mean if self.magnitudes else mean + origin), scatter
+        if self.raw or view.directions:
+            stop = min(stop, start + max(2048, _MOST_READ // N_BLOCKS // self.n_features))
+        return start, stop
+
+    def _stretches(self) -> list[np.ndarray]:
+        """Equally long runs of training rows from across the recording."""
+        runs = [(b + 1, b + 3) for b in self.held_out if b + 3 < len(self.blocks)] or [(0, 1)]
+        bounds = [(self.blocks[first][0], self.blocks[last][1]) for first, last in runs]
+        length = int(np.clip(_PROBED // len(runs) // self.n_features, 64, 512))
+        length = min(length, *(stop - start for start, stop in bounds))
+        work = partial(_checked, self.raw, self.names)
+        return list(map_rows(work, self.X, [(start, start + length) for start, _ in bounds]))
 
 
-def _sums(
+def _diagonal(counts: np.ndarray | int) -> np.ndarray | int:
+    return counts.diagonal() if isinstance(counts, np.ndarray) else counts
+
+
+def _centred(values: np.ndarray, centre: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of each column's present values, and the rows less it, with 0 for missing ones."""
+    gaps = np.isnan(values)
+    filled = np.where(gaps, 0, values)
+    mean = (centre * filled.sum(axis=0) / np.maximum((~gaps).sum(axis=0), 1)).astype(values.dtype)
+    filled -= mean
+    filled[gaps] = 0
+    return mean, filled
+
+
+def _checked(raw: bool, names: Sequence[str] | None, rows: np.ndarray, first: int) -> np.ndarray:
+    require_finite(rows, first, names, allow_missing=raw)
+    return np.array(rows)
+
+
+def _piece(
+    cleaning: Cleaning,
+    view: View,
     columns: np.ndarray | None,
-    origin: np.ndarray,
-    magnitudes: bool,
+    raw: bool,
     names: Sequence[str] | None,
     rows: np.ndarray,
     first_row: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    with np.errstate(invalid="ignore", over="ignore"):
-        centred = (rows if columns is None else rows.take(columns, axis=1)) - origin
-        if magnitudes:
-            np.abs(centred, out=centred)
-        products = centred.T @ centred
-    overflowed = ~np.isfinite(products.diagonal())
+) -> tuple[Moments, np.ndarray]:
+    """The moments of a piece of rows, and the numbers of those rows that are artefacts."""
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        values, artefacts = cleaning.apply(rows, columns)
+        values = view.filter(values)
+        if view.directions:
+            scale = cleaning.scale if columns is None else cleaning.scale[columns]
+            values /= scale.astype(values.dtype)
+            mean, centred = _centred(values, centre=not view.order)
+            values -= mean
+            values /= np.sqrt(np.einsum("ni,ni->n", centred, centred))[:, None] + 1e-20
+        moments = Moments.of(values, centre=not view.directions)
+    overflowed = ~np.isfinite(moments.covariance.diagonal())
+    if overflowed.any() or isinstance(moments.pair_counts, np.ndarray):
+        require_finite(rows, first_row, names, allow_missing=raw)
     if overflowed.any():
-        require_finite(rows, first_row, names)
         column = overflowed.argmax() if columns is None else columns[overflowed.argmax()]
         raise InputError(
             f"Column {column} holds values too large to square, in rows {first_row} to "
             f"{first_row + len(rows) - 1}. Rescale it, or remove values that mark missing data."
         )
-    return np.ones(len(rows), centred.dtype) @ centred, products
+    return moments, first_row + artefacts

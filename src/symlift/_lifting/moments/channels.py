@@ -1,9 +1,17 @@
 """Correlations between channels, the channels that belong to no lattice, and polarity."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+from symlift._lifting.moments.links import spanning_tree
 
 Aside = dict[int, tuple[str, int | None]]  # channel: (reason, the channel that it copies)
 
+_STRONG = 0.3  # of a typical link
 _ROWS = 1024  # rows of a large matrix handled at once
 _MOST_CORRELATED = 1 - 2e-7  # the largest correlation that float32 tells from 1
 
@@ -67,18 +75,41 @@ def set_aside(correlations: np.ndarray, deviations: np.ndarray, chance: np.ndarr
     return dict(sorted(aside.items()))
 
 
-def polarity(correlations: np.ndarray) -> np.ndarray:
+def explained(aside: Aside, names: Sequence[str] | None) -> dict[Any, str]:
+    """The reasons as users see them: by the channel's name, or else by its column number."""
+
+    def label(channel: int) -> Any:
+        return names[channel] if names else channel
+
+    return {
+        label(channel): reason if twin is None else f"{reason} of {label(twin)}"
+        for channel, (reason, twin) in aside.items()
+    }
+
+
+def polarity(similarity: np.ndarray) -> np.ndarray:
     """Signs that make the links of the strongest spanning tree positive, most of them +1."""
-    d = len(correlations)
-    signs, outside = np.ones(d), np.ones(d, bool)
-    link, parent = np.full(d, -1, np.float32), np.zeros(d, int)
-    newest = 0
-    for _ in range(d - 1):
-        outside[newest], link[newest] = False, -2
-        size = np.abs(correlations[newest])
-        closer = outside & (size > link)
-        link[closer], parent[closer] = size[closer], newest
-        newest = int(link.argmax())
-        flipped = correlations[newest, parent[newest]] < 0
-        signs[newest] = -signs[parent[newest]] if flipped else signs[parent[newest]]
+    d, (here, there) = len(similarity), spanning_tree(np.abs(similarity))
+    tree = csr_array((np.ones(d - 1), (here, there)), (d, d))
+    order, parents = breadth_first_order(tree, 0, directed=False)
+    signs = np.ones(d)
+    for channel, parent in zip(order[1:], parents[order[1:]], strict=True):
+        signs[channel] = -signs[parent] if similarity[channel, parent] < 0 else signs[parent]
     return signs if signs.sum() >= 0 else -signs
+
+
+def clear_polarity(similarity: np.ndarray) -> np.ndarray:
+    """``polarity``, for only those sets of channels whose strong outward links are all but negative.
+
+    Real arrays have a few strong negative links, which alone must not turn a region over.
+    """
+    signs = polarity(similarity)
+    turned = np.flatnonzero(signs < 0)
+    strong = np.where(np.abs(similarity[turned]) > _STRONG, similarity[turned], 0)
+    labels = connected_components(csr_array(strong[:, turned] > 0))[1]
+    outward = strong[:, signs > 0]
+    against, along = (
+        np.bincount(labels, np.sum(np.maximum(side * outward, 0) ** 2, axis=1)) for side in (-1, 1)
+    )
+    signs[turned[(against < 4 * along + 0.5)[labels]]] = 1
+    return signs

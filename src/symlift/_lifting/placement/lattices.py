@@ -8,6 +8,7 @@ import numpy as np
 
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.moments.channels import affinity, polarity
+from symlift._lifting.moments.links import nearest_features
 from symlift._lifting.placement.grids import grid_seatings
 from symlift._lifting.placement.growth import adjacent_pairs
 from symlift._lifting.placement.seating import Seating, close_rings, misfit, polish
@@ -19,12 +20,29 @@ _AXIS_PRICE = 1.25  # a further axis must cut the misfit by this factor
 
 @dataclass(frozen=True)
 class LatticeFit:
-    """The best seating, the features' polarity, and the best lattice among the others tried."""
+    """The best seating, the features' polarity, and the best lattice among the others tried.
+
+    A ``flawless`` seating links exactly those pairs that are most related.
+    """
 
     seating: Seating
     signs: np.ndarray
     misfit: float
     runner_up: tuple[Lattice, float] | None
+    flawless: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        correlations: np.ndarray,
+        seating: Seating,
+        signs: np.ndarray,
+        runner_up: tuple[Lattice, float] | None,
+    ) -> Self:
+        """For a seating from elsewhere, whose correlations have the signs applied already."""
+        return cls(
+            seating, signs, misfit(affinity(correlations, np.abs(signs)), seating), runner_up
+        )
 
     @classmethod
     def as_given(cls, correlations: np.ndarray, lattice: Lattice) -> Self:
@@ -62,7 +80,7 @@ def place(
         _proposals(z, shape, noise, rng, spare),
         key=lambda scored: scored[0] * _AXIS_PRICE ** scored[1].lattice.ndim,
     )
-    score, seating = ranked[0]
+    score, seating, flawless = ranked[0]
     if (signs < 0).any():
         # Neighbours may truly be anticorrelated: turn no channel over unless that helps.
         as_recorded = misfit(affinity(correlations, np.ones(len(z))), seating)
@@ -72,26 +90,14 @@ def place(
     if shape is None:
         seating = _long_axis_last(seating)
         others = (r for r in ranked if sorted(r[1].lattice.axes) != sorted(seating.lattice.axes))
-        rival_score, rival = next(others, None) or _other_closure(z, seating)
+        rival_score, rival, *_ = next(others, None) or _other_closure(z, seating)
         runner_up = _long_axis_last(rival).lattice, rival_score
-    return LatticeFit(_facing_forward(seating), signs, score, runner_up)
-
-
-def nearest_features(z: np.ndarray, count: int) -> np.ndarray:
-    """For each feature, up to ``count`` others in order of falling affinity."""
-    count, found = min(count, len(z) - 1), []
-    for first in range(0, len(z), 1024):
-        distance = -z[first : first + 1024]
-        rows = np.arange(len(distance))[:, None]
-        distance[rows, first + rows] = np.inf
-        near = np.argpartition(distance, count - 1, axis=1)[:, :count]
-        found.append(near[rows, np.argsort(distance[rows, near], axis=1, kind="stable")])
-    return np.concatenate(found)
+    return LatticeFit(facing_forward(seating), signs, score, runner_up, flawless)
 
 
 def _proposals(
     z: np.ndarray, shape: Shape | None, noise: float, rng: np.random.Generator, spare: int
-) -> Iterator[tuple[float, Seating]]:
+) -> Iterator[tuple[float, Seating, bool]]:
     """Polished seatings with their misfit. The search ends early at one that is flawless."""
     nearest = nearest_features(z, _NEAREST)
     adjacent = adjacent_pairs(z, nearest)
@@ -106,8 +112,9 @@ def _proposals(
         for start in starts:
             # Once the search is settled, a line serves only as the runner-up.
             seating = start if settled else polish(z, start, noise)
-            yield misfit(z, seating), seating
-            settled = settled or _flawless(z, seating, adjacent)
+            flawless = _flawless(z, seating, adjacent)
+            yield misfit(z, seating), seating, flawless
+            settled = settled or flawless
             if settled:
                 break
 
@@ -133,7 +140,7 @@ def _long_axis_last(seating: Seating) -> Seating:
     return Seating(lattice, np.ravel_multi_index(positions.T, lattice.shape))
 
 
-def _facing_forward(seating: Seating) -> Seating:
+def facing_forward(seating: Seating) -> Seating:
     """Fix what the data leave free, so that features already in order stay in that order."""
     lattice = seating.lattice
     positions = lattice.coordinates[seating.sites]

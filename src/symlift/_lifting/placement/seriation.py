@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from symlift._domains.lattice import Lattice
+from symlift._lifting.moments.links import nearest_features
 from symlift._lifting.placement.seating import Seating
 
 _MOST_SPECTRAL = 1024
@@ -16,12 +17,17 @@ def line_seatings(
     z: np.ndarray, nearest: np.ndarray, size: int | None, spare: int
 ) -> Iterator[Seating]:
     """Orders to try, on ``size`` sites or, if that is None, with up to ``spare`` gaps."""
-    yield _with_gaps(z, _shorten(z, _greedy_path(z, nearest)), size, spare)
+    yield _with_gaps(z, strongest_path(z), size, spare)
     if 4 < len(z) <= _MOST_SPECTRAL:
         # In a smooth, noisy signal single links mislead, while a wide neighbourhood does not.
         modes = graph_modes(z, nearest[:, : max(4, len(z) // 12)], 2)
         yield _with_gaps(z, np.argsort(modes[:, 0]), size, spare)
         yield _with_gaps(z, np.argsort(np.arctan2(*modes.T)), size, spare)
+
+
+def strongest_path(z: np.ndarray) -> np.ndarray:
+    """An order of the features in which the links between successive ones are strong."""
+    return _shorten(z, _greedy_path(z, nearest_features(z, 48)))
 
 
 def graph_modes(z: np.ndarray, nearest: np.ndarray, count: int) -> np.ndarray:

@@ -1,27 +1,67 @@
 """From held-out measures to a verdict on a permutation, and the rules that all lifts share."""
 
 import math
-from collections.abc import Mapping
+from dataclasses import replace
 
 from symlift._domains.lattice import Lattice
+from symlift._lifting.testing.thresholds import (
+    EXACT,
+    LEAST_BLOCKS,
+    LEAST_SITES,
+    MARGIN,
+    MOST_DOUBTFUL,
+    SIGMAS,
+)
 from symlift._lifting.testing.verdict import Measure, Status, Verdict
 
-LEAST_BLOCKS = 6
-LEAST_SITES = 5
-EXACT = 0.1  # asymmetry that counts as none: 1% of the variation between pairs
-
 NOT_LOCAL = "neighbours are not reliably more alike than other pairs."
-UNRELATED = (
-    "No two features are measurably related, so every arrangement of them fits equally well."
-)
 
 
-def judge_permutation(
-    measures: Mapping[str, Measure], lattice: Lattice, blocks: list[int], *, flipped: bool
+def judge_exact(weighed: Verdict, lattice: Lattice, n_blocks: int, flipped: bool) -> Verdict:
+    """Decide from correlations alone, which confirm a lattice only if they are shift invariant."""
+    measures = weighed.evidence
+    levels = {"locality": SIGMAS * measures["locality"].noise, "asymmetry": EXACT}
+    levels |= {"margin over chance": MARGIN} if "margin over chance" in measures else {}
+    if reason := untestable(lattice, n_blocks):
+        outcome: tuple[Status, str] = "unidentifiable", reason
+    elif not is_local(measures["locality"]):
+        outcome = refusal(lattice, NOT_LOCAL)
+    elif not is_exact(measures["asymmetry"]):
+        outcome = refusal(lattice, "the signal is not shift invariant.")
+    elif measures.get("margin over chance", Measure(math.inf, 0)).value < MARGIN:
+        outcome = refusal(lattice, "data with no lattice fit about as well.")
+    else:
+        outcome = _invariant(weighed, lattice, flipped)
+    return replace(weighed, status=outcome[0], message=outcome[1], thresholds=levels)
+
+
+def judge_mapped(
+    weighed: Verdict, mapped: Verdict, lattice: Lattice, flipped: bool, n_doubtful: int
 ) -> Verdict:
-    """The verdict from held-out blocks of these sizes."""
-    status, message = _decide(measures, lattice, len(blocks), flipped)
-    return Verdict(status, message, measures, sum(blocks))
+    """The verdict on the map decides if there is a lattice, and shift invariance only how exact."""
+    asymmetry, claim = weighed.evidence["asymmetry"], f"The features form a {lattice}"
+    doubts = f" The places of {n_doubtful} features are in doubt: their stability is 0.5 or less."
+    if mapped.status == "unidentifiable":
+        outcome: tuple[Status, str] = (
+            mapped.status,
+            f"These data cannot show a lattice: {mapped.message}",
+        )
+    elif not mapped.positive:
+        outcome = refusal(lattice, mapped.message)
+    elif n_doubtful > MOST_DOUBTFUL * lattice.n_sites:
+        outcome = refusal(lattice, f"the places of {n_doubtful} features are in doubt.")
+    elif not is_exact(asymmetry):
+        outcome = _rough(claim, asymmetry)
+    elif n_doubtful:
+        outcome = "approximate", f"{claim}."
+    else:
+        outcome = _invariant(weighed, lattice, flipped)
+    message = outcome[1] + doubts * (n_doubtful > 0 and outcome[0] == "approximate")
+    evidence, levels = (
+        {**mapped.evidence, **weighed.evidence},
+        {**mapped.thresholds, "asymmetry": EXACT},
+    )
+    return Verdict(outcome[0], message, evidence, weighed.n_held_out, levels)
 
 
 def untestable(lattice: Lattice, n_blocks: int) -> str:
@@ -34,7 +74,7 @@ def untestable(lattice: Lattice, n_blocks: int) -> str:
 
 
 def is_local(locality: Measure) -> bool:
-    return locality.exceeds(0, 5) and locality.value > 0.02
+    return locality.exceeds(0, SIGMAS) and locality.value > 0.02
 
 
 def is_exact(asymmetry: Measure) -> bool:
@@ -53,6 +93,10 @@ def inexact(claim: str, asymmetry: Measure, allowed: float, lattice: Lattice) ->
     if not asymmetry.is_below(allowed, 2) or lattice.n_sites < 2 * LEAST_SITES:
         reason = f"the signal is not shift invariant (asymmetry {asymmetry.value:.2f})."
         return refusal(lattice, reason)
+    return _rough(claim, asymmetry)
+
+
+def _rough(claim: str, asymmetry: Measure) -> tuple[Status, str]:
     if not asymmetry.exceeds(EXACT / 2, 2):
         return "approximate", f"{claim}, but more samples are needed to call it shift invariant."
     return "approximate", (
@@ -61,30 +105,9 @@ def inexact(claim: str, asymmetry: Measure, allowed: float, lattice: Lattice) ->
     )
 
 
-def _decide(
-    measures: Mapping[str, Measure], lattice: Lattice, n_blocks: int, flipped: bool
-) -> tuple[Status, str]:
-    if reason := untestable(lattice, n_blocks):
-        return "unidentifiable", reason
-    if not is_local(measures["locality"]):
-        return refusal(lattice, NOT_LOCAL)
-    margin = measures.get("margin over chance", Measure(math.inf, 0)).value
-    if margin < 1.5:
-        return refusal(lattice, "data with no lattice fit about as well.")
-
+def _invariant(weighed: Verdict, lattice: Lattice, flipped: bool) -> tuple[Status, str]:
     claim = f"The features form a {lattice}"
-    if is_exact(measures["asymmetry"]) and margin >= 2:
-        unequal = [
-            name for name in ("gain", "offset") if measures[f"{name} spread"].exceeds(EXACT, 2)
-        ] + ["polarity"] * flipped
-        if unequal:
-            kinds = " and ".join(unequal)
-            return (
-                "approximate",
-                f"{claim}, shift invariant but for channels that differ in {kinds}.",
-            )
-        return "found", f"{claim}: on held-out samples the signal is local and shift invariant."
-
-    confirmed = measures["neighbours confirmed"].value
-    allowed = 0.75 if confirmed >= 0.9 else 0.45 if confirmed >= 0.75 else 0.25
-    return inexact(claim, measures["asymmetry"], allowed, lattice)
+    unequal = [n for n in ("gain", "offset") if weighed.evidence[f"{n} spread"].exceeds(EXACT, 2)]
+    if kinds := " and ".join(unequal + ["polarity"] * flipped):
+        return "approximate", f"{claim}, shift invariant but for channels that differ in {kinds}."
+    return "found", f"{claim}: on held-out samples the signal is local and shift invariant."

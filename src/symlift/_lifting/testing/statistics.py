@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlift._domains.lattice import Lattice
-from symlift._lifting.moments.blocks import MOST_CACHED, Samples
+from symlift._lifting.moments.blocks import MOST_CACHED
 from symlift._lifting.moments.channels import affinity, correlation
+from symlift._lifting.moments.links import nearest_features
+from symlift._lifting.moments.screening import Survey
 from symlift._lifting.placement.growth import adjacent_pairs
-from symlift._lifting.placement.lattices import LatticeFit, nearest_features, place
+from symlift._lifting.placement.lattices import LatticeFit, place
 from symlift._lifting.placement.seating import Seating, holds_its_site
 from symlift._lifting.testing.verdict import Measure
 
@@ -29,10 +31,10 @@ class Evidence:
 
 
 def weigh_permutation(
-    samples: Samples, columns: np.ndarray, fit: LatticeFit, rng: np.random.Generator
+    survey: Survey, columns: np.ndarray, fit: LatticeFit, rng: np.random.Generator
 ) -> tuple[Evidence, np.ndarray]:
     """Evidence for a placement of some columns, and each one's stability, measured tile by tile."""
-    seating = fit.seating
+    samples, seating = survey.samples, fit.seating
     tally, stability = Tally(seating.lattice), np.zeros(len(columns))
     n_blocks, noise = len(samples.held_out), samples.count(samples.held_out) ** -0.5
     means, deviations = np.zeros((2, n_blocks, len(columns)))
@@ -40,7 +42,9 @@ def weigh_permutation(
         features = seating.occupants[tile]
         features = features[features >= 0]
         part, signs = Seating(seating.lattice, seating.sites[features]), fit.signs[features]
-        means[:, features], blocks = samples.held_out_moments(columns[features])
+        parts = [samples.moments(b, survey.view, columns[features]) for b in samples.held_out]
+        blocks = np.array([part.covariance for part in parts])
+        means[:, features] = [part.mean for part in parts]
         deviations[:, features] = np.sqrt(np.maximum(np.einsum("bii->bi", blocks), 0))
         blocks = (blocks / (deviations.max() ** 2 or 1) * np.outer(signs, signs)).astype(np.float32)
         tally.add(blocks, part)
@@ -48,6 +52,7 @@ def weigh_permutation(
             resampled = np.tensordot(counts.astype(np.float32), blocks, 1)
             z = affinity(correlation(resampled), np.ones(len(features)))
             stability[features] += holds_its_site(z, part, noise)
+    means += samples.cleaning.origin[columns] * (not survey.view.magnitudes)
     scale = deviations.mean() or 1
     spreads = {"gain spread": _spread(deviations / scale), "offset spread": _spread(means / scale)}
     return Evidence(tally.measures() | spreads, tally.profile()), stability / _RESAMPLES

@@ -1,8 +1,8 @@
 """The statement of what was found, and the measures behind it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 Status = Literal["found", "approximate", "none", "unidentifiable"]
 
@@ -22,26 +22,38 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """What samples that the fit did not see say about it.
+    """What rows that the fit did not see say about its answer.
 
     Attributes
     ----------
-    status
-        ``"found"``: the lifted signal is local and shift invariant. ``"approximate"``: it is local,
-        and departs measurably from shift invariance. ``"none"``: no lattice was found.
-        ``"unidentifiable"``: these data could not reveal one.
-    message
+    status : str
+        ``"found"``: the layout is confirmed, and the signal is the same all over it.
+        ``"approximate"``: the layout is confirmed, but the signal varies from place to place or
+        some channels are in doubt. ``"none"``: no layout was found. ``"unidentifiable"``: these
+        data could not reveal one.
+    message : str
         The same for people, with the reason.
-    evidence
-        Each measure's ``value`` and ``noise``, by name.
-    n_held_out
-        The number of samples behind the evidence.
+    evidence : mapping
+        Each measure by name, with its ``value`` and its standard error, ``noise``.
+    n_held_out : int
+        The number of rows behind the evidence.
+    thresholds : mapping
+        The level that a measure was held to, for those measures that decide the status.
     """
 
     status: Status
     message: str
     evidence: Mapping[str, Measure]
     n_held_out: int
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+
+    def _export(self) -> dict[str, Any]:
+        return vars(self) | {"evidence": dict(self.evidence), "thresholds": dict(self.thresholds)}
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        evidence = {name: Measure(*pair) for name, pair in state["evidence"].items()}
+        return cls(**state | {"evidence": evidence})
 
     def __str__(self) -> str:
         return self.message
@@ -53,6 +65,10 @@ class Verdict:
 
 
 MEANINGS = {
+    "map fit": "How well distances on the map predict similarities between channels; 0 to 1.",
+    "lead over chance": "How far that fit exceeds the fit of stand-ins that have no layout.",
+    "loops": "The strength of the links that close loops, which a branching tree lacks.",
+    "fit against a free map": "The map fit, as a share of what freely chosen positions reach.",
     "locality": "How much more alike neighbours are than other sites, on the worst axis; 0 to 1.",
     "asymmetry": "How far correlations depend on position, and not on offset alone; 0 to 1.",
     "neighbours confirmed": "Agreement between the lattice's links and the most related pairs.",

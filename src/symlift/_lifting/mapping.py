@@ -1,0 +1,98 @@
+"""From relations between channels to their places: on known sites, or free."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from symlift._domains.geometry import FLAT, LINE, Domain, domain_of, principal_axes
+from symlift._lifting.moments.views import FINEST, LEVELS
+from symlift._lifting.placement import gaps
+from symlift._lifting.placement.assignment import Assignment
+from symlift._lifting.placement.free import free_positions
+from symlift._lifting.placement.graph import separate_arrays
+from symlift._lifting.placement.orientation import anchored, side_by_side, upright
+from symlift._lifting.placement.record import Placement
+from symlift._lifting.placement.sites import gather_sites, number_bands
+from symlift._lifting.relations import Relations, views
+
+
+def in_sites(
+    relations: Relations, size: int, rng: np.random.Generator
+) -> tuple[Relations, np.ndarray]:
+    """The relations between sites of ``size`` channels, and each channel's number in its site."""
+    if size == 1:
+        return relations, np.zeros(len(relations.live), int)
+    samples = relations.samples
+    blend = replace(relations.blend, factors=np.sign(relations.blend.factors))
+    units = gather_sites(replace(relations, blend=blend).correlations(samples.training), size, rng)
+    blend = replace(blend, units=units)
+    pooled = replace(relations, blend=blend, similarity=blend.measure(samples, samples.training))
+    return pooled, number_bands(relations.similarity, units, size)
+
+
+def place_freely(
+    relations: Relations,
+    domain: Domain | None,
+    known: Mapping[int, np.ndarray],
+    rng: np.random.Generator,
+) -> Placement:
+    """Embed each separate array. ``known`` gives the positions of some units."""
+    groups = separate_arrays(relations.similarity, relations.noise)
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    parts = [relations.take(units) for units in members]
+    training = relations.samples.training
+    found = [free_positions(p.neighbourhoods(), p.correlations(training), domain) for p in parts]
+    domains = {each.domain for each in found}
+    width = max(*(each.n_coordinates for each in domains), *map(len, known.values()), 1)
+    common = domains.pop() if len(domains) == 1 else FLAT[width]
+    width = common.n_coordinates if common.closed and width == common.n_coordinates else width
+
+    posed = []
+    for each in found:
+        space = each.domain if common.closed else FLAT[each.domain.n_coordinates]
+        points = upright(each.points, space, rng)
+        posed.append(np.pad(points, [(0, 0), (width - points.shape[1], 0)]))
+    positions = np.empty((len(groups), width))
+    for units, points in zip(members, posed if common.closed else side_by_side(posed), strict=True):
+        if anchors := [k for k, unit in enumerate(units) if unit in known]:
+            targets = np.array([known[unit] for unit in units[anchors]])
+            targets = np.pad(targets, [(0, 0), (0, width - targets.shape[1])])
+            points = anchored(points, common, np.array(anchors), targets)
+        positions[units] = points
+    return Placement(common, positions, np.arange(len(groups)), groups, fixed=False)
+
+
+def place_on_sites(
+    relations: Relations,
+    sites: np.ndarray,
+    pins: dict[int, int],
+    rng: np.random.Generator,
+    starts: list[np.ndarray] | None = None,
+) -> tuple[Placement, np.ndarray]:
+    """Assign the units to ``sites``. Also gives each one's risk of being across a gap."""
+    d, domain = len(relations.similarity), domain_of(sites)
+    assignment = Assignment(relations.similarity, sites, pins)
+    best, *rivals = assignment.search(relations.neighbourhoods(), rng, starts or [])
+    groups, risk = separate_arrays(relations.similarity, relations.noise), np.zeros(d)
+    if domain == LINE and gaps.LEAST_CHANNELS <= d < len(sites) and not groups.any():
+        along = principal_axes(sites)[:, 0]
+        by_position, order = np.argsort(along), np.argsort(along[best])
+        ranks, risk[order] = leave_gaps(relations, order, len(sites))
+        spread = by_position[ranks][np.argsort(order)]
+        if all(spread[unit] == site for unit, site in pins.items()):
+            best, rivals = spread, []
+    return Placement(domain, sites, best, groups, fixed=True, rivals=rivals), risk
+
+
+def leave_gaps(relations: Relations, order: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sites, among ``size`` along a line, of units in this order, and the risk of each."""
+    samples, blend = relations.samples, relations.blend
+    # The fastest changes hold the most independent rows, unless they are mostly sensor noise.
+    options = [view for view in (FINEST, LEVELS) if view in views(samples)]
+    for view in options:
+        correlations = blend.correlations(samples.covariance(samples.training, view, blend.columns))
+        correlations = correlations[np.ix_(order, order)]
+        if np.median(correlations.diagonal(1)) > 0.5:
+            break
+    return gaps.find_gaps(correlations + np.eye(len(order)), size - len(order))

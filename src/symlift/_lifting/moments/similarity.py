@@ -1,0 +1,161 @@
+"""How alike two channels are, once far-reaching sources have been played down.
+
+Correlations are dominated by a few large sources, such as a shared reference, that say nothing
+about position. The matrix logarithm of the correlation matrix shrinks those sources, without the
+sampling noise that a full inverse would bring out.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+
+from symlift._domains.geometry import spacing
+from symlift._lifting.moments.blocks import Moments, Samples
+from symlift._lifting.moments.channels import correlation
+from symlift._lifting.moments.views import View
+
+RIDGE = 0.06  # the share of a channel's variance below which detail is taken for noise
+
+
+def logarithm(correlations: np.ndarray) -> np.ndarray:
+    """log(C + ridge) off its diagonal, in units of a typical link. C comes with a zero diagonal."""
+    values, vectors = np.linalg.eigh(correlations)
+    result = (vectors * np.log(np.maximum(values + 1, 0) + RIDGE)) @ vectors.T
+    np.fill_diagonal(result, 0)
+    return result / typical_link(result)
+
+
+def typical_link(similarity: np.ndarray) -> float:
+    """The mean size of a channel's two strongest links."""
+    return max(float(np.partition(np.abs(similarity), -2, axis=1)[:, -2:].mean()), 1e-12)
+
+
+def expected_similarity(points: np.ndarray) -> np.ndarray:
+    """What the logarithm would be for an ordinary random field sampled at ``points``.
+
+    Unlike a plain function of distance, it is larger where sites are sparse and along edges, as
+    measured similarities are.
+    """
+    reach = 3 * np.median(spacing(points))
+    field = np.exp(-cdist(points, points) / reach).astype(np.float32)
+    np.fill_diagonal(field, 0)
+    return logarithm(field)
+
+
+def partial_correlations(correlations: np.ndarray, ridge: float) -> np.ndarray:
+    """Each pair's correlation once all other channels are accounted for."""
+    values, vectors = np.linalg.eigh(correlations)
+    return -correlation((vectors / (np.maximum(values + 1, 0) + ridge)) @ vectors.T)
+
+
+def pooled(matrix: np.ndarray, sites: np.ndarray) -> np.ndarray:
+    """The mean of ``matrix`` over the channels of each two sites."""
+    means = csr_array((1 / np.bincount(sites)[sites], (sites, np.arange(len(sites)))))
+    return (means @ (means @ matrix).T).astype(np.float32)
+
+
+def unexplained(correlations: np.ndarray) -> np.ndarray:
+    """The share of each channel's variance that the others do not predict."""
+    ridged = correlations + (1 + RIDGE) * np.eye(len(correlations), dtype=correlations.dtype)
+    return np.clip(1 / np.linalg.inv(ridged).diagonal() - RIDGE, 0, 1)
+
+
+def disattenuation(shares: np.ndarray) -> np.ndarray:
+    """Factors that give noisy channels the correlations that they would have with usual noise.
+
+    A noisy channel is like no other, so any search would push it to an edge, where it costs least.
+    ``shares`` are the channels' ``unexplained`` variances.
+    """
+    usual = np.median(shares)
+    noisy = shares > max(0.25, 3 * usual)
+    return np.where(noisy, np.sqrt((1 - max(usual, 0.02)) / np.maximum(1 - shares, 0.03)), 1)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A recipe for similarities between some ``columns``, fixed on the training rows.
+
+    The views count by their ``weights``. Each column's correlations are multiplied by its entry in
+    ``factors``, which undoes a flipped polarity and makes up for noise. Columns with the same entry
+    in ``units`` are averaged, and similarities are between those averages.
+    """
+
+    columns: np.ndarray
+    factors: np.ndarray
+    units: np.ndarray
+    weights: Mapping[View, float]
+
+    @classmethod
+    def of(cls, columns: np.ndarray, view: View) -> "Blend":
+        return cls(columns, np.ones(len(columns)), np.arange(len(columns)), {view: 1.0})
+
+    def take(self, units: np.ndarray) -> "Blend":
+        """For some of the units, given in rising order."""
+        kept = np.isin(self.units, units)
+        numbers = np.searchsorted(units, self.units[kept])
+        return Blend(self.columns[kept], self.factors[kept], numbers, self.weights)
+
+    def correlations(self, covariance: np.ndarray) -> np.ndarray:
+        result, factors = correlation(covariance), self.factors.astype(np.float32)
+        result *= factors
+        result *= factors[:, None]
+        result.clip(-1, 1, out=result)
+        if self.units.max() + 1 == len(self.units):
+            return result
+        return correlation(pooled(result + np.eye(len(result)), self.units))
+
+    def similarity(self, covariances: Mapping[View, np.ndarray]) -> np.ndarray:
+        return self.combine(self.correlations(covariances[view]) for view in self.weights)
+
+    def combine(self, correlations: Iterable[np.ndarray]) -> np.ndarray:
+        """The similarity, from the correlations in each view."""
+        terms = zip(self.weights.values(), map(logarithm, correlations), strict=True)
+        total = reduce(np.add, (weight * term for weight, term in terms))
+        return total / typical_link(total)
+
+    def covariances(self, samples: Samples, blocks: Sequence[int]) -> dict[View, np.ndarray]:
+        return {view: samples.covariance(blocks, view, self.columns) for view in self.weights}
+
+    def measure(self, samples: Samples, blocks: Sequence[int]) -> np.ndarray:
+        covariances = (samples.covariance(blocks, view, self.columns) for view in self.weights)
+        return self.combine(map(self.correlations, covariances))
+
+    def resampled(self, samples: Samples, blocks: Sequence[int]) -> "Resampled":
+        """The similarity on ``blocks``, and with each eighth of them left out."""
+        parts = {
+            view: [
+                Moments.pooled(samples.moments(block, view, self.columns) for block in group)
+                for group in np.array_split(np.array(blocks), min(8, len(blocks)))
+            ]
+            for view in self.weights
+        }
+
+        def without(skipped: int) -> dict[View, np.ndarray]:
+            return {
+                view: Moments.pooled(m for k, m in enumerate(each) if k != skipped).covariance
+                for view, each in parts.items()
+            }
+
+        whole, count = without(-1), min(8, len(blocks))
+        left_out = [self.similarity(without(k)) for k in range(count)] if count > 1 else []
+        return Resampled(whole, self.similarity(whole), left_out)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """A similarity with its jackknife: the same, with one group of blocks left out at a time."""
+
+    covariances: dict[View, np.ndarray]
+    similarity: np.ndarray
+    left_out: list[np.ndarray]
+
+
+def jackknife_error(left_out: Sequence[np.ndarray | float]) -> np.ndarray:
+    """The standard error of a statistic, from its values with one group left out at a time."""
+    if len(left_out) < 2:
+        return np.array(np.inf)
+    return np.std(left_out, axis=0) * np.sqrt(len(left_out) - 1)

@@ -1,0 +1,289 @@
+"""Assigning channels to known sites.
+
+The score of an assignment p is Σ S_ij W_p(i)p(j), with S the measured similarity and W the one that
+the sites lead us to expect. This quadratic assignment problem has many local optima, in which whole
+regions are mirrored or slid along. So starts come from laying an embedding of the channels over one
+of the sites, and are improved by clearing a region and growing it back from what is left.
+"""
+
+from collections.abc import Iterator
+from itertools import permutations, product
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
+from scipy.stats import ortho_group, rankdata
+
+from symlift._core.linalg import polar
+from symlift._domains.geometry import (
+    LINE,
+    PLANE,
+    SPHERE,
+    VOLUME,
+    domain_of,
+    neighbours,
+    principal_axes,
+)
+from symlift._lifting.moments.similarity import expected_similarity
+from symlift._lifting.placement.embedding import Neighbourhoods
+
+_FINALISTS = 4
+_PINNED = 1e3  # the reward for a known channel at its site
+
+
+def swap_gains(similarity: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """What exchanging each pair adds to Σ S∘W. Both matrices have a zero diagonal."""
+    pull = similarity @ expected
+    pull -= pull.diagonal().copy()[:, None]
+    return 2 * (pull + pull.T + 2 * similarity * expected)
+
+
+class Assignment:
+    """The search for the sites of some channels. There may be more sites than channels.
+
+    ``pins`` maps channels to the sites that they are known to have.
+    """
+
+    def __init__(
+        self, similarity: np.ndarray, sites: np.ndarray, pins: dict[int, int] | None = None
+    ) -> None:
+        self.similarity, self.sites = similarity.astype(np.float32), sites
+        self.expected = expected_similarity(sites)
+        self._around = neighbours(sites, 8)
+        self.bonus = np.zeros((len(similarity), len(sites)), np.float32)
+        for channel, site in (pins or {}).items():
+            self.bonus[channel, site] = _PINNED
+        # With sites to spare, crowding would raise the score. A price on each expected link turns
+        # it into least squares; with none to spare that price is the same for every assignment.
+        spare = len(sites) > len(similarity)
+        self.crowding = 0.5 * self.expected**2 * spare
+
+    def score(self, p: np.ndarray) -> float:
+        pairs = np.ix_(p, p)
+        terms = self.similarity * self.expected[pairs] - self.crowding[pairs]
+        return float(terms.sum(dtype=float) + self.bonus[np.arange(len(p)), p].sum(dtype=float))
+
+    def search(
+        self, neighbourhoods: Neighbourhoods, rng: np.random.Generator, starts: list[np.ndarray]
+    ) -> list[np.ndarray]:
+        """The best assignments reached from different starts, the best first."""
+        count = int(np.clip(6000 // len(self.sites), 8, 48))
+        overlaid = [self.relax(p) for p in self._overlays(neighbourhoods, rng, count, 100)]
+        best = sorted(_distinct(overlaid), key=self.score)[-3 * _FINALISTS :]
+        pool = sorted(_distinct([self.polish(p) for p in best + starts]), key=self.score)
+        patience = int(np.clip(3000 // len(self.sites), 6, 30))
+        pool = [self.improve(p, patience, rng) for p in pool[-_FINALISTS:]]
+        pool = sorted(_distinct(pool), key=self.score, reverse=True)
+        return [self.improve(pool[0], 4 * patience, rng), *pool[1:]]
+
+    def sketch(self, neighbourhoods: Neighbourhoods, rng: np.random.Generator) -> np.ndarray:
+        """A quick assignment, for channels that are not expected to have a good one."""
+        best = max(self._overlays(neighbourhoods, rng, 4, 30), key=self.score)
+        return self.polish(self._annealed(best, rng))
+
+    def pull(self, p: np.ndarray) -> np.ndarray:
+        """What each channel would score at each site, with all others where they are."""
+        return self.similarity @ self.expected[p] - self.crowding[p].sum(axis=0) + self.bonus / 2
+
+    def relax(self, p: np.ndarray) -> np.ndarray:
+        """Move all channels at once towards their partners, for as long as that helps."""
+        best, score = p, self.score(p)
+        for _ in range(8):
+            pull = self.pull(p)
+            pull[np.arange(len(p)), p] += 0.5  # or neighbours would trade places for ever
+            p = linear_sum_assignment(pull, maximize=True)[1]
+            if (reached := self.score(p)) <= score:
+                break
+            best, score = p, reached
+        return best
+
+    def gains(self, p: np.ndarray) -> np.ndarray:
+        """What the score gains if a channel moves to a site, and its occupant moves back."""
+        d, pull = len(p), self.pull(p)
+        gains = pull - pull[np.arange(d), p][:, None]
+        exchanged = gains[:, p] + gains[:, p].T + 2 * self.similarity * self.expected[np.ix_(p, p)]
+        gains += self.crowding[p]
+        gains[:, p] = exchanged
+        return 2 * gains
+
+    def polish(self, p: np.ndarray) -> np.ndarray:
+        """Make the best moves until none is left. Those that hardly interact go together."""
+        score, together = self.score(p), True
+        while True:
+            gains = self.gains(p)
+            targets, best = gains.argmax(axis=1), gains.max(axis=1)
+            movers = np.argsort(-best)[: np.count_nonzero(best > 1e-3)]
+            if not len(movers):
+                return p
+            moved, touched = p.copy(), np.zeros(len(self.sites), bool)
+            for channel in movers if together else movers[:1]:
+                here, there = p[channel], targets[channel]
+                if not (touched[here] or touched[there]):
+                    moved[p == there], moved[channel] = here, there
+                    touched |= np.maximum(self.expected[here], self.expected[there]) > 0.5
+                    touched[[here, there]] = True
+            if (reached := self.score(moved)) > score:
+                p, score, together = moved, reached, True
+            elif together:
+                together = False
+            else:
+                return p
+
+    def improve(self, p: np.ndarray, patience: int, rng: np.random.Generator) -> np.ndarray:
+        """Disturb and polish, until ``patience`` tries in a row bring nothing."""
+        score, idle, misfits = self.score(p), 0, self._misfits(p)
+        while idle < patience:
+            idle += 1
+            trouble = misfits[int(len(p) * rng.random() ** 4)]
+            if idle % 12 == 4:
+                trial = self._annealed(p, rng)
+            elif idle % 2:
+                trial = self._slid(p, trouble, rng)
+            else:
+                trial = self._regrown(p, self._region(p, trouble, misfits, rng))
+            if not np.array_equal(trial, p):
+                trial = self.polish(trial)
+                if (reached := self.score(trial)) > score + 1e-3:
+                    p, score, idle, misfits = trial, reached, 0, self._misfits(trial)
+        return p
+
+    def _misfits(self, p: np.ndarray) -> np.ndarray:
+        """The channels, starting with those whose strong links the assignment honours least."""
+        links, expected = np.maximum(self.similarity, 0) ** 2, self.expected[np.ix_(p, p)]
+        return np.argsort(
+            np.sum(links * np.minimum(expected, 0.5), axis=1) / (links.sum(axis=1) + 1e-9)
+        )
+
+    def _region(
+        self, p: np.ndarray, trouble: int, misfits: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Channels to clear: around the trouble, to one side of it, all misfits, or nearly all."""
+        d, kind = len(p), rng.integers(4)
+        offsets = self.sites[p] - self.sites[p[trouble if kind else rng.integers(d)]]
+        by_distance = np.argsort(np.linalg.norm(offsets, axis=1))
+        count = int(6 * (d / 10) ** rng.random())
+        if kind == 1:
+            return np.flatnonzero(offsets @ rng.standard_normal(offsets.shape[1]) >= 0)
+        if kind == 2:
+            return misfits[: int(d * rng.uniform(0.1, 0.7))]
+        return by_distance[:count] if kind else by_distance[count:]
+
+    def _slid(self, p: np.ndarray, channel: int, rng: np.random.Generator) -> np.ndarray:
+        """Move a channel to a site that draws it, and slide a row of others into the one it left."""
+        m, pull = len(self.sites), self.pull(p)
+        occupants = np.full(m, -1)
+        occupants[p] = np.arange(len(p))
+        drawn = np.argsort(-pull[channel])[:5]
+        target = rng.choice(drawn[drawn != p[channel]])
+        distances, around = self._around
+        held = pull[occupants, np.arange(m)][:, None] - pull[occupants[:, None], around]
+        held = np.where(occupants[:, None] < 0, 0, np.maximum(held, 0))
+        costs = (distances / np.median(distances)) ** 2 * (held + rng.uniform(0.05, 1, held.shape))
+        graph = csr_array(
+            (costs.ravel(), around.ravel(), np.arange(m + 1) * around.shape[1]), (m, m)
+        )
+        before = dijkstra(graph, indices=target, return_predecessors=True)[1]
+        moved, site = p.copy(), p[channel]
+        while before[site] >= 0:
+            moved[p == before[site]], site = site, before[site]
+        moved[channel] = site
+        return moved
+
+    def _annealed(self, p: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Melt the assignment until each channel is spread over a few sites, and cool it again.
+
+        This is softassign ("A graduated assignment algorithm for graph matching", Gold and
+        Rangarajan). It lets whole rows slide, which no sequence of helpful swaps would do.
+        """
+        d, m = self.bonus.shape
+        shares, columns = np.eye(m, dtype=np.float32)[p], np.ones(m, np.float32)
+        # Equal pulls on all channels make all regions melt at one temperature.
+        sizes = np.linalg.norm(np.maximum(self.similarity, 0), axis=1, keepdims=True) + 0.1
+        similarity, jitter = self.similarity * (np.median(sizes) / sizes), rng.uniform(0, 0.8)
+        for sharpness in np.geomspace(rng.uniform(0.8, 2.5), 4, 30, dtype=np.float32):
+            pull = similarity @ shares @ self.expected - shares.sum(axis=0) @ self.crowding
+            odds = sharpness * (pull + self.bonus) + jitter * rng.standard_normal(
+                (d, m), np.float32
+            )
+            odds = np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -30))
+            for _ in range(6):
+                rows = 1 / (odds @ columns)
+                columns = 1 / (rows @ odds + (m - d) / columns.sum())
+            shares = odds * rows[:, None] * columns
+        return linear_sum_assignment(shares, maximize=True)[1]
+
+    def _regrown(self, p: np.ndarray, cleared: np.ndarray) -> np.ndarray:
+        """Seat the cleared channels one by one, always the one most drawn to a free site."""
+        p, kept = p.copy(), np.setdiff1d(np.arange(len(p)), cleared)
+        free = np.setdiff1d(np.arange(len(self.sites)), p[kept])
+        similarity, expected = self.similarity[cleared], self.expected[free]
+        pull = similarity[:, kept] @ expected[:, p[kept]].T + self.bonus[np.ix_(cleared, free)]
+        pull -= self.crowding[np.ix_(p[kept], free)].sum(axis=0)
+        similarity, expected = similarity[:, cleared], expected[:, free]
+        for _ in cleared:
+            channel, site = divmod(int(pull.argmax()), len(free))
+            p[cleared[channel]] = free[site]
+            pull[channel], pull[:, site] = -np.inf, -np.inf
+            near = np.flatnonzero(similarity[channel] > 0.1)
+            pull[near] += similarity[channel, near, None] * expected[site]
+        return p
+
+    def _overlays(
+        self, neighbourhoods: Neighbourhoods, rng: np.random.Generator, count: int, steps: int
+    ) -> Iterator[np.ndarray]:
+        """Assignments from laying the channels' embedding over the sites, in many orientations."""
+        axes = principal_axes(self.sites)[:, :3]
+        domain = domain_of(axes)
+        extents = axes.std(axis=0)
+        targets = []
+        if len(extents) == 1 or extents[0] > 4 * extents[1]:
+            targets.append((LINE, axes[:, :1]))
+        if len(extents) == 2:
+            targets.append((PLANE, axes))
+        if len(extents) == 3:
+            closed = domain == SPHERE and extents[2] > 0.75 * extents[0]
+            if domain != VOLUME:
+                targets.append((PLANE, Neighbourhoods(self.expected).embed(PLANE, steps).points))
+            if domain != PLANE:
+                targets.append((SPHERE if closed else VOLUME, axes))
+        for space, target in targets:
+            source, target = _whitened(neighbourhoods.embed(space, steps).points), _whitened(target)
+            turns = sorted(_turns(source.shape[1], rng), key=lambda t: _gap(source @ t, target))
+            for turn in turns[:count]:
+                for _ in range(2):
+                    cost = cdist(source @ turn, target, "sqeuclidean")
+                    p = linear_sum_assignment(cost)[1]
+                    turn = polar(source.T @ target[p])
+                yield p
+
+
+def _whitened(points: np.ndarray) -> np.ndarray:
+    if points.shape[1] == 1:
+        points = rankdata(points, axis=0)
+    return np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[0] * len(points) ** 0.5
+
+
+def _turns(k: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Orthogonal matrices that cover the orientations in ``k`` dimensions, mirror images too."""
+    if k == 2:
+        cosines, sines = (f(np.arange(24) * np.pi / 12) for f in (np.cos, np.sin))
+        return [
+            np.array([[c, s], [-s * m, c * m]])
+            for c, s in zip(cosines, sines, strict=True)
+            for m in (1, -1)
+        ]
+    eye = np.eye(k)
+    signed = [eye[list(p)] * s for p in permutations(range(k)) for s in product((1, -1), repeat=k)]
+    return signed + (list(ortho_group.rvs(k, 300, random_state=rng)) if k > 2 else [])
+
+
+def _gap(first: np.ndarray, second: np.ndarray) -> float:
+    """How far the outlines of two clouds are apart."""
+    distances = cdist(first[:: len(first) // 256 + 1], second, "sqeuclidean")
+    return float(distances.min(axis=1).mean())
+
+
+def _distinct(assignments: list[np.ndarray]) -> list[np.ndarray]:
+    return list({p.tobytes(): p for p in assignments}.values())

@@ -1,0 +1,121 @@
+"""Which channels might be somewhere else, judged on held-out rows.
+
+Each place is compared with its rivals. The scale of that comparison is the channel's own misfit,
+which holds what is systematic as well as what is sampling noise. Resampling alone would leave a
+systematic mistake looking certain.
+"""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from symlift._domains.geometry import spacing
+from symlift._lifting.moments.similarity import expected_similarity
+from symlift._lifting.placement.assignment import swap_gains
+from symlift._lifting.placement.record import Placement
+from symlift._lifting.relations import Relations
+from symlift._lifting.testing.thresholds import DOUBT, GAP_RISK
+
+NOISY = "is much noisier than the others"
+ELSEWHERE = "fits a distant place almost as well"
+EXCHANGE = "fits as well if exchanged with a neighbour"
+RIVAL = "is elsewhere on another map that fits as well"
+UNCONFIRMED = "lies in an array whose map was not confirmed"
+GAP = "may be on the other side of an empty site"
+
+_DISTANT = 1.5  # spacings
+_MOST_AT_ONCE = 1024
+
+
+def margins(
+    placement: Placement, relations: Relations, risk: np.ndarray
+) -> tuple[np.ndarray, dict[int, str]]:
+    """Each unit's lead over its best distant place in standard errors, and the reasons for doubt.
+
+    ``risk`` is each unit's probability of being on the wrong side of an empty site.
+    """
+    d, points = len(placement.sites), placement.points
+    leads, reasons = (
+        np.full(d, np.inf),
+        dict.fromkeys(np.flatnonzero(risk > GAP_RISK).tolist(), GAP),
+    )
+    # Free positions in separate arrays are not comparable.
+    labels = np.zeros(d, int) if placement.fixed else placement.groups
+    for label in np.unique(labels):
+        for core, units in _tiles(points, np.flatnonzero(labels == label)):
+            if len(units) < 4:
+                continue
+            lead, why = _compare(points[units], relations.take(units), placement.fixed)
+            leads[units[core]] = lead[core]
+            reasons |= {int(units[k]): reason for k, reason in why.items() if core[k]}
+    for unit in _displaced(placement, relations):
+        reasons.setdefault(int(unit), RIVAL)
+    return leads, reasons | dict.fromkeys(
+        np.flatnonzero(relations.noisy & (leads < 2 * DOUBT)).tolist(), NOISY
+    )
+
+
+def _compare(
+    points: np.ndarray, relations: Relations, fixed: bool
+) -> tuple[np.ndarray, dict[int, str]]:
+    similarity, expected = relations.held_out, expected_similarity(points)
+    power = np.sum(expected**2, axis=1)
+    amplitudes = np.sum(similarity * expected, axis=1) / power
+    misfits = np.std(similarity - amplitudes[:, None] * expected, axis=1) + 1e-6
+
+    # Move each channel alone to each other's place. The link between those two counts for neither.
+    pull, squares = similarity @ expected, expected**2
+    own = (pull.diagonal()[:, None] - similarity * expected) / np.sqrt(
+        np.maximum(power[:, None] - squares, 1e-9)
+    )
+    sizes = np.sqrt(np.maximum(power - squares, 1e-9))
+    overlap = expected @ expected / (sizes * sizes.T)
+    leads = (own - pull / sizes) / (misfits[:, None] * np.sqrt(np.maximum(2 - 2 * overlap, 1e-3)))
+    local = spacing(points)
+    distant = cdist(points, points) > _DISTANT * np.maximum(local[:, None], local)
+    lead = np.min(leads, axis=1, where=distant, initial=np.inf)
+
+    reasons = {}
+    if fixed:
+        gains = swap_gains(similarity, expected)
+        np.fill_diagonal(gains, -np.inf)
+        # A noisy channel's own place is uncertain, and with it those of the channels that it passes.
+        wavering = (gains > 0) | (relations.noisy[:, None] & (leads < DOUBT) & ~distant)
+        reasons = dict.fromkeys(
+            np.flatnonzero((wavering | wavering.T).any(axis=1)).tolist(), EXCHANGE
+        )
+    return lead, reasons | dict.fromkeys(np.flatnonzero(lead < DOUBT).tolist(), ELSEWHERE)
+
+
+def _displaced(placement: Placement, relations: Relations) -> np.ndarray:
+    """The units that lie elsewhere, relative to most others, on a rival map that fits as well."""
+    moved = np.zeros(len(placement.sites), bool)
+    if not placement.rivals:
+        return np.flatnonzero(moved)
+    expected, similarity = expected_similarity(placement.positions), relations.held_out
+    best, distances = (
+        expected[np.ix_(*[placement.sites] * 2)],
+        cdist(placement.points, placement.points),
+    )
+    misfit = np.std(similarity - best * np.vdot(similarity, best) / np.vdot(best, best))
+    for rival in placement.rivals:
+        change = best - expected[np.ix_(rival, rival)]
+        if np.vdot(similarity, change) <= DOUBT * misfit * np.sqrt(2) * np.linalg.norm(change):
+            shifts = np.abs(cdist(*[placement.positions[rival]] * 2) - distances)
+            moved |= np.median(shifts, axis=1) > 0.3 * spacing(placement.points)
+    return np.flatnonzero(moved)
+
+
+def _tiles(points: np.ndarray, units: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Cut a large array into cores, each with a rim. Gives a mask of the core, and the units."""
+    if len(units) <= _MOST_AT_ONCE:
+        return [(np.ones(len(units), bool), units)]
+    cores, tiles = [units], []
+    while len(cores[0]) > _MOST_AT_ONCE // 2:
+        axes = [np.ptp(points[core], axis=0).argmax() for core in cores]
+        ordered = [core[np.argsort(points[core, a])] for core, a in zip(cores, axes, strict=True)]
+        cores = [half for core in ordered for half in np.array_split(core, 2)]
+    for core in cores:
+        reach = cdist(points[units], points[core]).min(axis=1)
+        around = np.sort(units[np.argsort(reach)[: 3 * len(core) // 2]])
+        tiles.append((np.isin(around, core), around))
+    return tiles

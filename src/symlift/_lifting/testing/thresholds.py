@@ -1,0 +1,30 @@
+"""Every level that a measure of a map or a lattice is held to.
+
+The benchmarks of maps measure the error rates that these give, on data with and without a domain.
+"""
+
+LEAST_BLOCKS = 6
+LEAST_SITES = 5
+SIGMAS = 5.0  # standard errors by which a measure must exceed zero
+EXACT = 0.1  # asymmetry that counts as none: 1% of the variation between pairs
+LOOPS = 0.1  # random trees stay below half of this, and irregular sheets are above twice it
+AGAINST_FREE = 0.88  # right sites reach 0.9 or more; a grid forced on a cap does not
+DOUBT = 2.0  # standard errors by which a channel's place must beat a distant one
+MOST_DOUBTFUL = 0.5  # share of the places in doubt, beyond which a map is no answer
+CONFIRMED = 0.75  # share of a large lattice's links that must join the most related pairs
+MARGIN = 2.0  # times better that an exact lattice must fit than it fits stand-ins
+GAP_RISK = 0.5  # probability that a channel is on the wrong side of an empty site
+
+FAULT_SIGMAS = 3.0  # standard errors, across blocks of rows, by which a repair must gain
+FAULT_SIZE = 0.1  # share of the gain that the same repair would bring on an ideal array
+FAULT_MISFIT = 4.0  # times the array's own misfit by which the given map must fall short
+LEAST_POWER = 0.5  # share of planted faults that must show for a map to be called consistent
+
+
+def lead_over_chance(n_channels: int) -> float:
+    """The least lead of a map's fit over that of stand-ins, in Fisher's z.
+
+    The fit of a stand-in scatters by about 1.4 / n_channels, and four times that is asked. Topics,
+    hierarchies and tables of measurements follow neither null model, and lead by up to 0.36.
+    """
+    return max(0.42, 5.6 / n_channels)
