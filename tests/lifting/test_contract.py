@@ -71,7 +71,6 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize(
     "check",
     [
-        estimator_checks.check_dataframe_column_names_consistency,
         estimator_checks.check_get_feature_names_out_error,
         estimator_checks.check_set_output_transform_pandas,
         estimator_checks.check_transformer_get_feature_names_out_pandas,
@@ -79,6 +78,14 @@ def test_estimator_checks(estimator, check):
 )
 def test_estimator_checks_of_names(check):
     check("SymmetryLift", SymmetryLift(random_state=0))
+
+
+def test_columns_are_found_by_name(grid):
+    frame = pd.DataFrame(grid[1]).add_prefix("ch")
+    model = SymmetryLift(random_state=0).fit(frame)
+    np.testing.assert_array_equal(model.transform(frame.iloc[:, ::-1]), model.transform(frame))
+    with pytest.raises(InputError, match="no column 'ch3'"):
+        model.transform(frame.drop(columns="ch3"))
 
 
 def test_transform_is_the_lifting_formula(fitted):

@@ -80,8 +80,8 @@ def permutation_lift(survey: Survey, rng: np.random.Generator) -> Outcome:
     )
     if free_verdict.positive:
         message = (
-            f"No lattice was found, but the features do have a map: they lie {wording.where(free)}. "
-            "Use ChannelMap, or the command symlift map."
+            "No lattice was found, but the features do have a map: they lie "
+            f"{wording.where(free)}. Use ChannelMap, or the command symlift map."
         )
         lift = lift.restated("none", message)
     return Outcome(lift, free_verdict.positive)

@@ -71,7 +71,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
     doubts_ : dict
         The reason for each doubtful channel, by name or else by column number.
     margins_ : ndarray of shape (n_features,)
-        By how many standard errors each channel fits its place better than any distant one.
+        The log odds of each channel's place against the best distant one, on held-out rows.
     polarity_ : ndarray of shape (n_features,)
         −1 for a channel that is upside down relative to its neighbours, and otherwise 1.
     similarity_ : ndarray of shape (n_features, n_features)

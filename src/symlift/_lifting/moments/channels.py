@@ -99,7 +99,7 @@ def polarity(similarity: np.ndarray) -> np.ndarray:
 
 
 def clear_polarity(similarity: np.ndarray) -> np.ndarray:
-    """``polarity``, for only those sets of channels whose strong outward links are all but negative.
+    """``polarity``, for only those sets of channels whose outward links are nearly all negative.
 
     Real arrays have a few strong negative links, which alone must not turn a region over.
     """

@@ -102,7 +102,7 @@ def _scale(centred: np.ndarray, present: np.ndarray) -> np.ndarray:
 
 
 def _fill_values(rows: np.ndarray) -> tuple[float, ...]:
-    """An extreme such as −9999 that recurs exactly, far from all else in the channels that have it."""
+    """An extreme such as −9999 that recurs exactly, far from all else in its channels."""
     fills = []
     for extreme in (np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None)):
         hits = rows == extreme
@@ -133,7 +133,7 @@ def _lines(series: np.ndarray) -> tuple[float, ...]:
 
 
 def _remove_lines(values: np.ndarray, lines: Sequence[float]) -> None:
-    """Subtract sinusoids whose amplitude and phase may drift, using a quarter of the freedom at most."""
+    """Subtract sinusoids whose amplitude and phase may drift, from long enough stretches."""
     lines = lines[: len(values) // 24]
     if not lines:
         return

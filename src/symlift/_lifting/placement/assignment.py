@@ -171,7 +171,7 @@ class Assignment:
         return by_distance[:count] if kind else by_distance[count:]
 
     def _slid(self, p: np.ndarray, channel: int, rng: np.random.Generator) -> np.ndarray:
-        """Move a channel to a site that draws it, and slide a row of others into the one it left."""
+        """Move a channel to a site that draws it, and slide a row of others into its old one."""
         m, pull = len(self.sites), self.pull(p)
         occupants = np.full(m, -1)
         occupants[p] = np.arange(len(p))

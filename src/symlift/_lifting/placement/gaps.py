@@ -2,7 +2,7 @@
 
 The links of a real array vary too much for the weakest to mark the gap. But a gap leaves a pattern
 in the partial correlations around it, and the data can show that pattern themselves: leave out each
-channel in turn. A linear discriminant learns it from those planted gaps, and then scores every link.
+channel in turn. A linear discriminant learns it from those planted gaps, and scores every link.
 """
 
 import numpy as np

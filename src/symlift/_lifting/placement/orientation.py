@@ -23,7 +23,7 @@ def upright(points: np.ndarray, domain: Domain, rng: np.random.Generator) -> np.
 def anchored(
     points: np.ndarray, domain: Domain, anchors: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
-    """Turn, mirror and, unless the domain is closed, shift and scale ``anchors`` onto ``targets``."""
+    """Turn, mirror and, unless the domain is closed, shift and scale onto ``targets``."""
     if domain.closed:
         return points @ polar(points[anchors].T @ domain.project(targets))
     centre, origin = points[anchors].mean(axis=0), targets.mean(axis=0)

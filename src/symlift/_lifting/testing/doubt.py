@@ -8,7 +8,7 @@ systematic mistake looking certain.
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from symlift._domains.geometry import spacing
+from symlift._domains.geometry import neighbours, spacing
 from symlift._lifting.moments.similarity import expected_similarity
 from symlift._lifting.placement.assignment import swap_gains
 from symlift._lifting.placement.record import Placement
@@ -29,7 +29,7 @@ _MOST_AT_ONCE = 1024
 def margins(
     placement: Placement, relations: Relations, risk: np.ndarray
 ) -> tuple[np.ndarray, dict[int, str]]:
-    """Each unit's lead over its best distant place in standard errors, and the reasons for doubt.
+    """Each unit's log odds against its best distant place, and the reasons for doubt.
 
     ``risk`` is each unit's probability of being on the wrong side of an empty site.
     """
@@ -50,7 +50,7 @@ def margins(
     for unit in _displaced(placement, relations):
         reasons.setdefault(int(unit), RIVAL)
     return leads, reasons | dict.fromkeys(
-        np.flatnonzero(relations.noisy & (leads < 2 * DOUBT)).tolist(), NOISY
+        np.flatnonzero(relations.noisy & (leads < 3 * DOUBT)).tolist(), NOISY
     )
 
 
@@ -58,32 +58,46 @@ def _compare(
     points: np.ndarray, relations: Relations, fixed: bool
 ) -> tuple[np.ndarray, dict[int, str]]:
     similarity, expected = relations.held_out, expected_similarity(points)
-    power = np.sum(expected**2, axis=1)
-    amplitudes = np.sum(similarity * expected, axis=1) / power
-    misfits = np.std(similarity - amplitudes[:, None] * expected, axis=1) + 1e-6
+    profiles = similarity / (np.linalg.norm(similarity, axis=1, keepdims=True) + 1e-9)
 
     # Move each channel alone to each other's place. The link between those two counts for neither.
-    pull, squares = similarity @ expected, expected**2
-    own = (pull.diagonal()[:, None] - similarity * expected) / np.sqrt(
-        np.maximum(power[:, None] - squares, 1e-9)
-    )
-    sizes = np.sqrt(np.maximum(power - squares, 1e-9))
-    overlap = expected @ expected / (sizes * sizes.T)
-    leads = (own - pull / sizes) / (misfits[:, None] * np.sqrt(np.maximum(2 - 2 * overlap, 1e-3)))
+    pull = profiles @ expected
+    sizes = np.sqrt(np.maximum(np.sum(expected**2, axis=1) - expected**2, 1e-9))
+    leads = (pull.diagonal()[:, None] - profiles * expected) / sizes.T - pull / sizes
+    unlike = np.maximum(1 - expected @ expected / (sizes * sizes.T), 1e-3)
     local = spacing(points)
     distant = cdist(points, points) > _DISTANT * np.maximum(local[:, None], local)
-    lead = np.min(leads, axis=1, where=distant, initial=np.inf)
+    odds = _log_odds(leads, unlike, distant)
+    least = np.min(odds, axis=1, where=distant, initial=np.inf)
 
     reasons = {}
     if fixed:
-        gains = swap_gains(similarity, expected)
-        np.fill_diagonal(gains, -np.inf)
-        # A noisy channel's own place is uncertain, and with it those of the channels that it passes.
-        wavering = (gains > 0) | (relations.noisy[:, None] & (leads < DOUBT) & ~distant)
+        wavering = (swap_gains(similarity, expected) > 1e-3) & ~np.eye(len(points), dtype=bool)
+        # A noisy channel's own place is uncertain, and so are those of its neighbours.
+        nearby = neighbours(points, 2)[1][relations.noisy]
         reasons = dict.fromkeys(
-            np.flatnonzero((wavering | wavering.T).any(axis=1)).tolist(), EXCHANGE
+            [*np.flatnonzero(wavering.any(axis=1)).tolist(), *nearby.flat], EXCHANGE
         )
-    return lead, reasons | dict.fromkeys(np.flatnonzero(lead < DOUBT).tolist(), ELSEWHERE)
+    return least, reasons | dict.fromkeys(np.flatnonzero(least < DOUBT).tolist(), ELSEWHERE)
+
+
+def _log_odds(leads: np.ndarray, unlike: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """How much likelier each lead is if the channel is at its own place than at the other.
+
+    Pairs of places that are about as ``unlike`` show the usual lead and its scatter. At the other
+    place, the lead would be minus the usual one. The scatter has heavy tails, as on real arrays.
+    """
+    odds, bins = np.zeros_like(leads), np.floor(2 * np.log2(unlike / 1.2)).clip(-7, -1)
+    shares = leads / np.sqrt(unlike)
+    for level in np.unique(bins[counted]):
+        inside, alike = bins == level, shares[counted & (bins == level)]
+        if len(alike) < 12:
+            alike = shares[counted & (bins <= level + 2)]
+        usual = np.median(alike)
+        scatter = max(1.48 * np.median(np.abs(alike - usual)), 0.1 * abs(usual), 1e-6)
+        right, wrong = (((shares[inside] - s * abs(usual)) / scatter) ** 2 for s in (1, -1))
+        odds[inside] = 3 * np.log((5 + wrong) / (5 + right))
+    return odds
 
 
 def _displaced(placement: Placement, relations: Relations) -> np.ndarray:
@@ -99,7 +113,7 @@ def _displaced(placement: Placement, relations: Relations) -> np.ndarray:
     misfit = np.std(similarity - best * np.vdot(similarity, best) / np.vdot(best, best))
     for rival in placement.rivals:
         change = best - expected[np.ix_(rival, rival)]
-        if np.vdot(similarity, change) <= DOUBT * misfit * np.sqrt(2) * np.linalg.norm(change):
+        if np.vdot(similarity, change) <= misfit * np.sqrt(2) * np.linalg.norm(change):
             shifts = np.abs(cdist(*[placement.positions[rival]] * 2) - distances)
             moved |= np.median(shifts, axis=1) > 0.3 * spacing(placement.points)
     return np.flatnonzero(moved)

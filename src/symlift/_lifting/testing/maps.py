@@ -21,6 +21,10 @@ from symlift._lifting.testing.nulls import NULL_MODELS
 from symlift._lifting.testing.verdict import Measure, Status, Verdict
 
 PATCH = 200  # sites on which a large array is judged
+_UNSTEADY = (
+    "the similarities between channels differ too much from one stretch of rows to the next. "
+    "More rows may help."
+)
 
 
 @dataclass(frozen=True)
@@ -100,10 +104,9 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
     training = relations.blend.measure(samples, samples.training)
     # If the held-out rows hardly resemble the others, no map could have predicted them.
     noisy = map_fit(held_out.similarity, training) < 0.5
-    unsure = "the similarities between channels differ too much from one stretch of rows to the next. More rows may help."
     if fails("map fit", Measure(fit, error), thresholds.SIGMAS * error):
         reason = "neighbours on the best map are not reliably more alike than other pairs."
-        return verdict("unidentifiable", unsure) if noisy else verdict("none", reason)
+        return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
     blend = relations.blend
     seen = [
@@ -121,7 +124,7 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
         lead = min(lead, np.arctanh(fit) - np.arctanh(fits).mean())
         if fails("lead over chance", Measure(float(lead), error / (1 - fit**2)), least):
             reason = "stand-ins for these data that have no layout fit a map about as well."
-            return verdict("unidentifiable", unsure) if noisy else verdict("none", reason)
+            return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
     if placement.domain.dimension > 1:
         weighted = zip(blend.weights.values(), unseen, strict=True)
@@ -148,7 +151,7 @@ def _map(similarity: np.ndarray, like: Placement, rng: np.random.Generator) -> n
 
 
 def _expected(points: np.ndarray, placement: Placement) -> np.ndarray:
-    """Along a free line or ring only the order counts, or clusters would pass for uneven spacing."""
+    """Along a free line or ring only the order counts, or clusters would pass for a map."""
     if not placement.fixed and placement.domain.dimension == 1:
         closed = placement.domain.closed
         along = np.arctan2(*points.T) if closed else points[:, np.ptp(points, axis=0).argmax()]
