@@ -157,7 +157,7 @@ def test_wavelengths_are_a_header(read, first):
     assert read(frame.to_csv(index=bool(first))).frame(names).shape == (60, 8)
 
 
-@pytest.mark.parametrize("header", [19 + np.arange(8) / 4, [400.5, 410.5, 450.5], [903, 17, 408]])
+@pytest.mark.parametrize("header", [19 + np.arange(8) / 4, [400.5, 410.5, 450.5], [903, 170, 408]])
 def test_a_first_row_that_may_be_either_needs_the_flag(read, header):
     content = FRAME.iloc[:, : len(header)].to_csv(index=False, header=list(map(str, header)))
     with pytest.raises(InputError, match=r"row 1 .*--header"):

@@ -242,3 +242,9 @@ def test_a_flag_cannot_make_percent_cells_a_hundred_times_off(tmp_path):
 def test_the_decimal_flag_leaves_numeric_cells_alone(tmp_path):
     table = sheet(tmp_path, [["a", "b"], [1.234, "1.234"], [1.5e-7, "2,5"]], decimal=",")
     assert_allclose(table.numbers(), [[1.234, 1234], [1.5e-7, 2.5]], rtol=0)
+
+
+def test_numbers_stored_as_text_may_prove_their_decimal_mark(tmp_path):
+    rows = [["a", "b"], [1.234, "1.234,5"], [2, "2,5"]]
+    assert sheet(tmp_path, rows).numbers().tolist() == [[1.234, 1234.5], [2, 2.5]]
+    assert sheet(tmp_path, [*rows, ["1.500", "3"]]).numbers(["a"])[-1] == 1.5

@@ -203,3 +203,9 @@ def test_the_flags_reach_the_reader(tmp_path):
     flags = "--encoding utf-16 --skip-rows 1 --separator tab --decimal , --drop t --header"
     assert json.loads(CliRunner().invoke(show, [str(path), *flags.split()]).output) == {"µ": [1.5]}
     assert CliRunner().invoke(show, [str(path), "--encoding", "rot13"]).exit_code == 2
+
+
+def test_sodium_is_a_label_and_not_a_missing_value(read):
+    table = read("element,x,y\nNa,1.5,Na\nK,2.5,3\nNa,0.5,4\n", header=True)
+    assert table.labels("element").tolist() == ["Na", "K", "Na"]
+    assert np.isnan(table.numbers(["y"], allow_missing=True)[0, 0])

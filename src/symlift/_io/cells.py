@@ -81,7 +81,8 @@ def split_frame(
         cells = frame.iloc[:, column].reset_index(drop=True).dropna().astype(str).str.strip()
         parsed = np.array([number(cell, decimal) for cell in cells], dtype=float)
         values[cells.index, column] = parsed
-        words = cells[np.isnan(parsed) & ~cells.str.lower().isin(MISSING)]
+        is_sodium = (cells == "Na") & np.isnan(parsed).all()
+        words = cells[np.isnan(parsed) & (is_sodium | ~cells.str.lower().isin(MISSING))]
         if len(words):
             text[column] = words
     return values, text

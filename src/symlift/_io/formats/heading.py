@@ -198,7 +198,8 @@ def _as_axis(grid: _Grid, i: int) -> tuple[bool, bool, bool]:
         return False, False, False
     with np.errstate(over="ignore", invalid="ignore"):
         low, high, steps = below.min(0), below.max(0), np.diff(first)
-        apart = np.mean(np.maximum(low - first, first - high) > high - low) > 0.5
+        far = np.maximum(low - first, first - high) > high - low
+        apart = far.sum() >= max(3, 0.75 * len(first))
         axis = (steps > 0).all() or (steps < 0).all()
         rising = np.sign(np.diff(below)) * np.sign(steps[0]) > 0
         even = axis and len(first) >= 6 and np.ptp(steps) <= 0.2 * np.abs(steps).mean()

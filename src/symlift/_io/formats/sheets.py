@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import math
 import re
 import warnings
 import zipfile
@@ -13,6 +14,7 @@ from typing import Any
 import pandas as pd
 
 from symlift._core.errors import InputError
+from symlift._io.cells import decimal_mark, number
 from symlift._io.formats.body import gather
 from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
 from symlift._io.source import ReadOptions, Source, choose
@@ -47,12 +49,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Source:
             likely = [name for name, sheet in sheets.items() if _holds_table(sheet)]
             name = choose(dict.fromkeys(sheets, ""), likely, options, str(path))
             place = f"{path}, sheet {name!r}" if len(sheets) > 1 else str(path)
-            rows = _rows(sheets[name], options)
+            decimal = options.decimal or _decimal_mark(sheets[name])
+            rows = _rows(sheets[name], options.skip_rows, decimal or ".")
             head = list(islice(rows, HEAD_ROWS))
-            heading = find_heading(head, options.header, options.decimal, place)
+            heading = find_heading(head, options.header, decimal, place)
             percent: dict[int, str] = {}
             blocks = _blocks(_in_percent(chain(head, rows), heading, percent), heading, place)
-            source = gather(blocks, options.decimal, place)
+            source = gather(blocks, decimal, place)
     return replace(source, names=heading.names, units=heading.units, percent=percent)
 
 
@@ -63,10 +66,22 @@ def _holds_table(sheet: Any) -> bool:
     return numeric > 1 and sheet.sheet_state == "visible"
 
 
-def _rows(sheet: Any, options: ReadOptions) -> Iterator[Row]:
+def _decimal_mark(sheet: Any) -> str | None:
+    """The mark that numbers stored as text prove, if they prove one and none speaks against it."""
+    rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
+    cells = [cell.strip() for row in rows for cell in row if isinstance(cell, str)]
+    try:
+        mark = decimal_mark([(0, cells)], "", "")
+    except InputError:  # the doubtful cells are named later, if their column is used
+        return None
+    has_points = any("." in cell and not math.isnan(number(cell)) for cell in cells)
+    return None if mark == "," and has_points else mark
+
+
+def _rows(sheet: Any, skip: int, decimal: str) -> Iterator[Row]:
     for line, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_text(cell, options.decimal or ".") for cell in row]
-        if line > options.skip_rows and any(cells):
+        cells = [_text(cell, decimal) for cell in row]
+        if line > skip and any(cells):
             yield line, cells
 
 
