@@ -10,7 +10,7 @@ from scipy.linalg import expm, subspace_angles
 from scipy.stats import ortho_group
 
 from symlift import EquivariantDynamics, InputError
-from symlift._equivariant.sparse.problems import Collocation
+from symlift._equivariant.sparse.motion import Collocation
 from symlift.datasets import make_pendulum
 from symlift.nn.equivariant import HamiltonianNetwork
 
@@ -92,7 +92,7 @@ def test_the_design_agrees_with_automatic_differentiation(alike):
     start, end = torch.randn(2, 5, 2, 3, 2, generator=generator).double()
     options = {"translation_invariant": alike, "interchangeable": alike, "hidden_vectors": 1}
     network = HamiltonianNetwork(3, 2, **options, generator=generator).network.double()
-    problem = Collocation.between(start, end, 0.1, alike)
+    problem = Collocation.between(start, end, torch.linspace(0.1, 0.2, 5).double(), alike)
     network.calibrate(problem.rows())
     network.set_terms([(0, ((0, -1), (7, 2))), (0, ((~9, 3), (9, 1)))], torch.tensor([0.7, -2]))
     design = problem.design(network)

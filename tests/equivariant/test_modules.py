@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
@@ -17,13 +17,14 @@ from symlift.nn.equivariant import (
     Monomials,
 )
 
-KINDS = st.sampled_from(["scalar", "vector", "tensor"])
+KINDS = st.sampled_from(["scalar", "vector", "tensor", "pseudoscalar", "pseudovector"])
 QUICK = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 
 
 def acting(q, kinds):
     """The matrix by which q acts on rows of these kinds."""
     blocks = {"scalar": np.eye(1), "vector": q, "tensor": np.kron(q, q)}
+    blocks |= {f"pseudo{kind}": np.linalg.det(q).round() * blocks[kind] for kind in list(blocks)}
     return torch.tensor(block_diag(*(blocks[kind] for kind in kinds)).T)
 
 
@@ -32,7 +33,7 @@ def lively(network, x, rng):
     network.double().calibrate(x)
     sizes = len(network.basis_gain), len(network.feature_gain)
     terms = [(rng.integers(sizes[0]), ((rng.integers(sizes[1]), power),)) for power in (1, 2, 3)]
-    network.set_terms(terms)
+    network.set_terms(list(filter(network.allows, terms)))
     for parameter in network.parameters():
         parameter.data = torch.tensor(rng.normal(0, 0.3, parameter.shape))
     return network
@@ -42,6 +43,8 @@ def lively(network, x, rng):
 @given(st.lists(KINDS, max_size=3), KINDS, st.integers(1, 5), st.integers(0, 999), st.booleans())
 def test_rotations_and_reflections(others, output, dim, seed, mirror):
     rng, inputs = np.random.default_rng(seed), ["vector", "vector", *others]
+    if any("pseudo" in kind for kind in (*inputs, output)):
+        assume(dim <= 3 and inputs.count("tensor") <= 1)  # cross products count towards the limit
     network = EquivariantNetwork(inputs, output, dim, hidden_vectors=1, width=8)
     x = torch.tensor(rng.normal(size=(12, network.layout.n_columns)))
     lively(network, x, rng)
@@ -78,6 +81,19 @@ def test_origin_and_labels(order, output, seed):
     assert (network(moved.flatten(1)) - before).abs().max() <= 1e-11 * before.abs().max()
     boosted = x + torch.tensor([0, 0, 0, 1.0, 0])
     assert (network(boosted.flatten(1)) - before).abs().max() > 1e-6 * before.abs().max()
+
+
+@pytest.mark.parametrize("output", ["scalar", "pseudovector"])
+def test_outputs_for_each_particle_are_relabelled_with_them(output):
+    rng, order = np.random.default_rng(0), [2, 0, 3, 1]
+    particles = np.arange(8).reshape(4, 2)
+    network = EquivariantNetwork(["vector"] * 8, output, particles=particles, per_particle=True)
+    x = torch.tensor(rng.normal(size=(6, 4, 6)))
+    before = lively(network, x.flatten(1), rng)(x.flatten(1)).detach().reshape(6, 4, -1)
+    assert_allclose(
+        network(x[:, order].flatten(1)).detach(), before[:, order].flatten(1), atol=1e-10
+    )
+    assert not np.allclose(before, before[:, order])
 
 
 def test_the_flow_is_the_symplectic_gradient_and_is_finite_at_rest():

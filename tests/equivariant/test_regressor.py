@@ -18,6 +18,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from symlift import EquivariantRegressor, InputError, assert_covariant
+from symlift._equivariant.necessity import count_needed
+from symlift._equivariant.sparse.problems import Problem
+from symlift.nn.equivariant import EquivariantNetwork
 
 TWO = ["vector", "vector"]
 A, B = np.random.default_rng(0).normal(size=(2, 300, 3))
@@ -211,3 +214,17 @@ def test_without_torch_the_classes_import_and_say_what_to_install():
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "EquivariantRegressor needs torch" in result.stderr
     assert "[torch]" in result.stderr
+
+
+def test_a_second_copy_of_a_hidden_vector_is_not_needed_however_well_it_fits():
+    problem = Problem(*map(torch.tensor, (A, dot(A, G) ** 3, np.ones(300))))
+    networks = []
+    for hidden in ([], [G], [G, G + 1e-5]):
+        network = EquivariantNetwork(["vector"], "scalar", hidden_vectors=len(hidden), width=0)
+        network.double().set_vectors(hidden=np.reshape(hidden, (-1, 3)))
+        products = [2 + len(hidden) + j for j in range(len(hidden))]  # the invariants x·h
+        monomial = tuple(zip(products, [1, 2], strict=False))
+        network.set_terms([(0, monomial)], torch.ones(1))
+        networks.append(network.requires_grad_(False))
+    assert problem.errors(networks[2]).mean() < 1e-6 < problem.errors(networks[1]).mean()
+    assert count_needed(networks, problem, np.random.default_rng(0), tested=False) == 1

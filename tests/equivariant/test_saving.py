@@ -33,8 +33,7 @@ def test_a_regressor_keeps_its_options_and_names(tmp_path):
     loaded = symlift.load(tmp_path / "model.npz")
     assert_array_equal(loaded.predict(X), model.predict(X))
     assert str(loaded.active_symmetry_) == "O(1) about (0, 1)"
-    with pytest.raises(InputError, match="same order"):
-        loaded.predict(X[list("tabcd")])
+    assert_array_equal(loaded.predict(X[list("tabcd")]), model.predict(X))
     assert loaded.set_params(random_state=np.random.default_rng(0)).fit(X, y).score(X, y) == (
         pytest.approx(model.score(X, y))
     )

@@ -1,9 +1,12 @@
 """What the equivariant estimators share: constant vectors, fitting, and the model file."""
 
 import warnings
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from copy import deepcopy
+from functools import wraps
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -19,10 +22,36 @@ from symlift._equivariant.signature import count
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from symlift._equivariant.fitting import Builder
     from symlift._equivariant.nn.network import EquivariantNetwork
     from symlift._equivariant.sparse.problems import Problem
 
 _CALIBRATION_VIEWS = 20_000
+
+Blueprint = dict[str, Any]
+"""The arguments of an ``EquivariantNetwork`` that say what its columns are."""
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def isolated(method: Method) -> Method:
+    """Run a method free of the caller's gradient mode, autocast and default device."""
+
+    @wraps(method)
+    def run(owner: Any, *arguments: Any, **options: Any) -> Any:
+        kind = owner if isinstance(owner, type) else type(owner)
+        torch = require("torch", "torch", kind.__name__)
+        with ExitStack() as stack:
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.no_grad())
+            for device in ("cpu", "cuda"):
+                if torch.is_autocast_enabled(device):
+                    stack.enter_context(torch.autocast(device, enabled=False))
+            if torch.get_default_device().type != "cpu":
+                stack.enter_context(torch.device("cpu"))
+            return method(owner, *arguments, **options)
+
+    return cast(Method, run)
 
 
 class EquivariantModel(BaseEstimator):
@@ -35,6 +64,7 @@ class EquivariantModel(BaseEstimator):
     random_state: Seed
     verbose: bool
     network_: "EquivariantNetwork"
+    columns_: dict[str, Any] | None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "network_")
@@ -54,40 +84,55 @@ class EquivariantModel(BaseEstimator):
 
     def _fit(
         self,
-        blueprint: dict[str, Any],
-        problem: "Problem",
+        candidates: Sequence[tuple[Blueprint, "Problem"]],
         groups: np.ndarray,
         output_scale: float,
         parity: int = 0,
     ) -> None:
-        """Fit the network that ``blueprint`` describes; see ``calibrate`` for ``parity``."""
+        """Fit one of the networks that the blueprints describe; ``fit_network`` says which."""
         from symlift._equivariant.fitting import fit_network
 
-        torch, dim, rng = self._torch(), blueprint["dim"], generator(self.random_state)
+        dim, rng = candidates[0][0]["dim"], generator(self.random_state)
         wanted = hidden_count(self.hidden_vectors, dim)
         max_iter = count(self.max_iter, "max_iter")
         known = constant_vectors(self.known_vectors, "known_vectors", dim)
-        n_views = max(1, len(blueprint["particles"]) ** 2)
-        typical = torch.as_tensor(
-            rng.permutation(len(problem))[: _CALIBRATION_VIEWS // n_views + 5]
-        )
-
-        def build(n_hidden: int) -> "EquivariantNetwork":
-            hidden = rng.standard_normal((n_hidden, dim))
-            network = self._build(blueprint, known, hidden, width=0)
-            network.calibrate(problem[typical].rows(), parity=parity, output_scale=output_scale)
-            return network
-
-        build(wanted or 0)  # refuses a size past the limits before any work is done
-        with torch.no_grad():
-            fit = fit_network(build, problem, groups, wanted, max_iter, rng, self.verbose)
-        self._blueprint, self.n_iter_, self.validation_error_ = blueprint, fit.n_iter, fit.error
+        options = [
+            (self._builder(blueprint, problem, known, rng, output_scale, parity), problem)
+            for blueprint, problem in candidates
+        ]
+        for build, _ in options:
+            build(wanted or 0)  # refuses a size past the limits before any work is done
+        fit = fit_network(options, groups, wanted, max_iter, rng, self.verbose)
+        self._blueprint = candidates[fit.choice][0]
+        self.n_iter_, self.validation_error_, self.columns_ = fit.n_iter, fit.error, None
         self._adopt(fit.network, fit.evidence, ActiveSymmetry.fixing(np.r_[known, fit.needed]))
         if fit.evidence and (doubt := fit.evidence.doubt(wanted)):
             warnings.warn(doubt, stacklevel=4)
 
+    def _builder(
+        self,
+        blueprint: Blueprint,
+        problem: "Problem",
+        known: np.ndarray,
+        rng: np.random.Generator,
+        output_scale: float,
+        parity: int = 0,
+    ) -> "Builder":
+        """Makes networks calibrated on ``problem``; see ``calibrate`` for ``parity``."""
+        n_views = max(1, len(blueprint["particles"]) ** 2)
+        chosen = rng.permutation(len(problem))[: _CALIBRATION_VIEWS // n_views + 5]
+        typical = problem[self._torch().as_tensor(chosen)].rows()
+
+        def build(n_hidden: int) -> "EquivariantNetwork":
+            hidden = rng.standard_normal((n_hidden, blueprint["dim"]))
+            network = self._build(blueprint, known, hidden, width=0)
+            network.calibrate(typical, parity=parity, output_scale=output_scale)
+            return network
+
+        return build
+
     def _build(
-        self, blueprint: dict[str, Any], known: np.ndarray, hidden: np.ndarray, width: int
+        self, blueprint: Blueprint, known: np.ndarray, hidden: np.ndarray, width: int
     ) -> "EquivariantNetwork":
         torch = self._torch()
         from symlift._equivariant.nn.network import EquivariantNetwork
@@ -127,7 +172,7 @@ class EquivariantModel(BaseEstimator):
                     "The known vectors have other lengths or mutual angles than in training, and "
                     "data taken at one value cannot show how the law depends on those. The "
                     "prediction follows the simplest law that fitted.",
-                    stacklevel=3,
+                    stacklevel=4,
                 )
             network.set_vectors(known=self._tensor(new))
         return network
@@ -145,6 +190,7 @@ class EquivariantModel(BaseEstimator):
             "blueprint": self._blueprint,
             "terms": self.network_.terms,
             "evidence": evidence and vars(evidence),
+            "columns": self.columns_,
             "n_iter": self.n_iter_,
             "validation_error": self.validation_error_,
         }
@@ -152,6 +198,7 @@ class EquivariantModel(BaseEstimator):
         return state, arrays | {"fixed_axes": self.active_symmetry_.axes}
 
     @classmethod
+    @isolated
     def _restore(cls, state: State, arrays: Arrays) -> Any:
         model = cls(**state["params"])
         model._blueprint, evidence = state["blueprint"], state["evidence"]
@@ -167,6 +214,7 @@ class EquivariantModel(BaseEstimator):
         except RuntimeError as error:
             raise ValueError("the arrays do not fit the network in the header") from error
         model.n_iter_, model.validation_error_ = state["n_iter"], state["validation_error"]
+        model.columns_ = state.get("columns")
         if evidence:
             evidence = HiddenVectorEvidence(evidence["n_needed"], tuple(evidence["errors"]))
         model._adopt(network, evidence, symmetry)

@@ -97,6 +97,11 @@ class ActiveSymmetry:
         return f"{self.group} about {' and '.join(axes)}" if axes else self.group
 
 
+def n_axes(vectors: np.ndarray) -> int:
+    """How many independent directions the vectors fix."""
+    return len(ActiveSymmetry.fixing(vectors).axes)
+
+
 def clearly_lower(errors: np.ndarray, others: np.ndarray) -> bool:
     """Whether paired errors are lower than ``others`` by more than chance allows (p < 0.001)."""
     if np.array_equal(errors, others):

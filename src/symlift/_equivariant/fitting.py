@@ -1,6 +1,6 @@
 """The whole fit: monomials first, a neural network if they fall short, for each hidden vector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -9,17 +9,24 @@ import torch
 from torch import Tensor
 
 from symlift._core.progress import progress
-from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence, clearly_lower
+from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence
+from symlift._equivariant.necessity import GOOD, beats, count_needed, is_solved
 from symlift._equivariant.nn.network import EquivariantNetwork
 from symlift._equivariant.sparse.polishing import refit
 from symlift._equivariant.sparse.problems import Problem
-from symlift._equivariant.sparse.search import grow, relative_error
+from symlift._equivariant.sparse.search import first_look, grow, relative_error
 from symlift._equivariant.sparse.selection import EXACT
 from symlift._equivariant.training import train
 
-# Relative squared errors. Below the first, another vector has nothing to add; below the second,
-# nor has a neural network; below the third, a network is no match for the monomials.
-_SOLVED, _FINE, _GOOD = 1e-9, 1e-6, 1e-4
+_FINE = 1e-6
+"""A relative squared error below which a neural network has nothing to add."""
+
+_RICHER = 0.8
+"""More inputs must bring the squared error down to this fraction."""
+
+_HOPELESS = 25
+"""No network is trained to catch up with monomials whose squared error is this much lower."""
+
 _WIDTH = 48
 
 Builder = Callable[[int], EquivariantNetwork]
@@ -28,18 +35,21 @@ Builder = Callable[[int], EquivariantNetwork]
 
 @dataclass(frozen=True)
 class Fit:
-    """``needed`` holds the hidden vectors that the data call for, which the network may exceed."""
+    """``needed`` holds the hidden vectors that the data call for, which the network may exceed.
+
+    ``choice`` is the index of the candidate that was taken.
+    """
 
     network: EquivariantNetwork
     error: float
     evidence: HiddenVectorEvidence | None
     needed: np.ndarray
     n_iter: int
+    choice: int
 
 
 def fit_network(
-    build: Builder,
-    problem: Problem,
+    candidates: Sequence[tuple[Builder, Problem]],
     groups: np.ndarray,
     hidden_vectors: int | None,
     max_iter: int,
@@ -48,19 +58,34 @@ def fit_network(
 ) -> Fit:
     """Fit with ``hidden_vectors``, or with as many as help if that is None.
 
-    Samples that share a number in ``groups`` are held out together.
+    The candidates see the same samples through ever more inputs, and a later one is taken only if
+    its monomials are clearly better. Samples that share a number in ``groups`` are held out
+    together.
     """
-    training, held_out = _split(problem, groups, rng)
-    networks = _monomial_fits(build, training, held_out, hidden_vectors, rng, verbose)
+    split = _Split.drawn(groups, rng)
+    networks: list[EquivariantNetwork] = []
+    choice, lowest = 0, torch.zeros(0)
+    for index, (build, problem) in enumerate(candidates):
+        found = _monomial_fits(build, problem, split, hidden_vectors, rng, verbose)
+        held_out = problem[split.held_out]
+        best = min(found, key=lambda network: relative_error(network, held_out))
+        misses = held_out.refreshed(best, reweigh=False).errors(best)
+        if not index or beats(misses, lowest, held_out, _RICHER):
+            choice, networks, lowest = index, found, misses
+        if is_solved(relative_error(best, held_out), problem):
+            break
+    problem = candidates[choice][1]
+    training, held_out = problem[split.training], problem[split.held_out]
     n_iter = 0
-    if max_iter and min(relative_error(network, held_out) for network in networks) > _FINE:
-        for k in progress(range(len(networks)), "Training networks", verbose):
+    if max_iter:
+        contenders = _contenders([relative_error(n, held_out) for n in networks], hidden_vectors)
+        for k in progress(contenders, "Training networks", verbose):
             networks[k], used = _with_mlp(networks[k], training, held_out, max_iter, rng)
             n_iter = max(n_iter, used)
     errors = tuple(relative_error(network, held_out) ** 0.5 for network in networks)
-    shown = _count_needed(networks, held_out, rng)
+    shown = count_needed(networks, held_out, rng)
     # Vectors that halve the error and yet fail the test leave the question open.
-    likely = _count_needed(networks, held_out, rng, ratio=0.5, tested=False)
+    likely = count_needed(networks, held_out, rng, ratio=0.5, tested=False)
     decided = len(held_out) >= FEWEST_HELD_OUT and likely <= shown
     n_needed = shown if decided else None
     k = max(shown, likely) if hidden_vectors is None else hidden_vectors
@@ -68,45 +93,66 @@ def fit_network(
         refit(networks[k], problem, 6)
     evidence = None if hidden_vectors == 0 else HiddenVectorEvidence(n_needed, errors)
     needed = networks[k if n_needed is None else n_needed].directions().cpu().numpy()
-    return Fit(networks[k], errors[k], evidence, needed, n_iter)
+    return Fit(networks[k], errors[k], evidence, needed, n_iter, choice)
 
 
-def _split(
-    problem: Problem, groups: np.ndarray, rng: np.random.Generator
-) -> tuple[Problem, Problem]:
-    """Shuffled training samples, and about 15% held out."""
-    order = rng.permutation(len(problem))
-    if groups.max() < 10:
-        groups = np.arange(len(problem))
-    n_groups = groups.max() + 1
-    held = (rng.permutation(n_groups) < max(2, 0.15 * n_groups))[groups[order]]
-    return problem[torch.as_tensor(order[~held])], problem[torch.as_tensor(order[held])]
+@torch.no_grad()
+def quick_error(build: Builder, problem: Problem, rng: np.random.Generator) -> float:
+    """The relative RMS error, on other samples, of the monomials that a short search finds."""
+    split, blank = _Split.drawn(np.arange(len(problem)), rng), build(0)
+    sample = problem[split.sample(min(500, _search_size(blank, problem)))]
+    return relative_error(first_look(blank, sample, rng), problem[split.held_out]) ** 0.5
+
+
+@dataclass(frozen=True)
+class _Split:
+    """Shuffled indices of the training samples, and of about 15% that are held out."""
+
+    training: Tensor
+    held_out: Tensor
+    groups: np.ndarray
+
+    @classmethod
+    def drawn(cls, groups: np.ndarray, rng: np.random.Generator) -> "_Split":
+        order = rng.permutation(len(groups))
+        if groups.max() < 10:
+            groups = np.arange(len(groups))
+        n_groups = groups.max() + 1
+        held = (rng.permutation(n_groups) < max(2, 0.15 * n_groups))[groups[order]]
+        return cls(torch.as_tensor(order[~held]), torch.as_tensor(order[held]), groups)
+
+    def sample(self, size: int) -> Tensor:
+        """Some training samples, with each group in one run, so that folds keep it together."""
+        chosen = self.training[:size]
+        _, first, group = np.unique(self.groups[chosen.numpy()], True, True)
+        return chosen[np.argsort(first[group], kind="stable")]
 
 
 def _monomial_fits(
     build: Builder,
-    training: Problem,
-    held_out: Problem,
+    problem: Problem,
+    split: _Split,
     hidden_vectors: int | None,
     rng: np.random.Generator,
     verbose: bool,
 ) -> list[EquivariantNetwork]:
     """One network for each number of hidden vectors, each starting from the vectors before."""
+    training, held_out = problem[split.training], problem[split.held_out]
     networks: list[EquivariantNetwork] = []
     most = build(0).signature.dim if hidden_vectors is None else hidden_vectors
     for k in progress(range(most + 1), "Searching monomials", verbose):
         blank = build(k)
         if k > 1:
             blank.point(slice(-1), networks[-1].hidden)
-        sample = training[: _search_size(blank, training)]
+        sample = problem[split.sample(_search_size(blank, training))]
         rival = relative_error(networks[-1], sample) if k else 0.0
         networks.append(grow(blank, sample, rival, rng))
         if relative_error(networks[-1], held_out) > EXACT:
             refit(networks[-1], training, 3)
         # Untested, since one vector of several that are needed may help too little to be sure of.
         if hidden_vectors is None and (
-            relative_error(networks[-1], held_out) < _SOLVED
-            or _count_needed(networks, held_out, rng, tested=False) < k
+            is_solved(relative_error(networks[-1], held_out), problem)
+            or count_needed(networks, held_out, rng, tested=False) < k
         ):
             break
     return networks
@@ -115,7 +161,18 @@ def _monomial_fits(
 def _search_size(network: EquivariantNetwork, problem: Problem) -> int:
     """Enough samples to choose terms on. Their weights are then fitted on all of them."""
     by_rows = max(100, 5000 // problem.y[0].numel())
-    return max(25, min(3000, by_rows, 3 * problem.batch_size(network)))
+    return max(25, min(problem.most_searched, by_rows, 3 * problem.batch_size(network)))
+
+
+def _contenders(errors: list[float], hidden_vectors: int | None) -> list[int]:
+    """The numbers of hidden vectors for which a neural network could change the outcome."""
+    if min(errors) <= _FINE:
+        return []
+    return [
+        k
+        for k, error in enumerate(errors)
+        if k == hidden_vectors or error <= min([_HOPELESS * min(errors), *errors[:k]])
+    ]
 
 
 def _with_mlp(
@@ -139,48 +196,6 @@ def _with_mlp(
         errors.append(relative_error(network, held_out))
         # If the monomials hold up on new samples and leave nothing to learn, the rest is noise.
         noise = 0.9 * errors[0] < errors[1] and errors[0] < 2 * relative_error(sparse, training)
-        if noise or min(errors) < _GOOD or not sparse.terms:
+        if noise or min(errors) < GOOD or not sparse.terms:
             break
     return candidates[np.argmin(errors)], n_iter
-
-
-def _count_needed(
-    networks: list[EquivariantNetwork],
-    held_out: Problem,
-    rng: np.random.Generator,
-    ratio: float = 0.98,
-    tested: bool = True,
-) -> int:
-    """The most hidden vectors that beat any fewer, and that matter where they point.
-
-    The second condition guards against a network that merely trained better. To beat a rival takes
-    less than ``ratio`` times its squared error and, if ``tested``, statistical significance.
-    """
-
-    def errors(network: EquivariantNetwork) -> Tensor:
-        return held_out.refreshed(network, reweigh=False).errors(network)
-
-    def beats(ours: Tensor, theirs: Tensor) -> bool:
-        lower = held_out.typical(ours) < ratio * held_out.typical(theirs)
-        return lower and (not tested or clearly_lower(ours.cpu().numpy(), theirs.cpu().numpy()))
-
-    def turned(network: EquivariantNetwork, j: int) -> Tensor:
-        """The errors with vector j pointing elsewhere; on a line, that can only be backwards."""
-        other, dim = deepcopy(network), network.signature.dim
-        outcomes = []
-        for direction in rng.standard_normal((3, dim)) if dim > 1 else -network.hidden[[j]]:
-            other.point(j, direction)
-            outcomes.append(errors(other))
-        return torch.stack(outcomes).mean(0)
-
-    n_needed = 0
-    for k, network in enumerate(networks[1:], 1):
-        before, after = (relative_error(n, held_out) for n in (networks[n_needed], network))
-        # Near an exact fit, mere luck in the choice of terms is worth a large factor.
-        if before < _SOLVED or (before < _GOOD and after > before / 1000):
-            continue
-        ours = errors(network)
-        rivals = [errors(networks[n_needed]), *(turned(network, j) for j in range(k))]
-        if all(beats(ours, theirs) for theirs in rivals):
-            n_needed = k
-    return n_needed

@@ -14,7 +14,7 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._equivariant.atomistic.fitting import fit_energy
-from symlift._equivariant.atomistic.model import EnergyModel
+from symlift._equivariant.atomistic.model import EnergyModel, Kernel
 from symlift._equivariant.atomistic.ridge import Frames
 from symlift._equivariant.atomistic.terms import Particles, spacing
 from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
@@ -49,7 +49,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
     translation_invariant : bool, default=True
         Whether the forces are the same wherever the system is. Set it to False for particles in a
         trap or around a fixed centre, and measure positions from that centre.
-    n_centres : int, default=3000
+    n_centres : int, default=4500
         The most surroundings that the kernel compares a particle's with. More are slower and more
         accurate, and 0 keeps to pair potentials.
     random_state : int, Generator or None, default=None
@@ -72,6 +72,8 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         Whether the data need them. None if ``hidden_vectors=0``.
     active_symmetry_ : ActiveSymmetry
         The rotations and reflections that fix the known vectors and the needed hidden ones.
+    columns_ : dict or None
+        For a model that a command fitted, the columns of its table.
 
     References
     ----------
@@ -91,6 +93,8 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
     array([-0.25,  0.25])
     """
 
+    columns_: dict[str, Any] | None
+
     def __init__(
         self,
         species: Sequence[Hashable],
@@ -98,7 +102,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         *,
         known_vectors: Any = None,
         translation_invariant: bool = True,
-        n_centres: int = 3000,
+        n_centres: int = 4500,
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -151,7 +155,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
             None if misses is None else float(abs(misses).mean() * unit)
             for misses, unit in ((left.energy, scale), (left.forces, scale / length))
         )
-        self.validation_error_ = fit.error
+        self.validation_error_, self.columns_ = fit.error, None
         self._adopt(fit.model, len(known), fit.evidence, ActiveSymmetry.fixing(fit.needed))
         for doubt in (fit.mismatch(), fit.evidence and fit.evidence.doubt(wanted)):
             if doubt:
@@ -209,7 +213,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         evidence: HiddenVectorEvidence | None,
         symmetry: ActiveSymmetry,
     ) -> None:
-        self.hidden_vectors_, self.pairwise_ = model.vectors[n_known:].copy(), not model.centres
+        self.hidden_vectors_, self.pairwise_ = model.vectors[n_known:].copy(), not model.kernels
         self.hidden_evidence_, self.active_symmetry_, self._model = evidence, symmetry, model
 
     def _export(self) -> tuple[State, Arrays]:
@@ -222,14 +226,17 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
             params["random_state"] = None
         state = {
             "params": params,
+            "n_kernels": len(model.kernels),
             "anchored": model.particles.anchored,
             "scales": [self._length, self._scale, self._mean, model.offset],
             "units": self._units,
+            "columns": self.columns_,
             "errors": [self.energy_error_, self.force_error_, self.validation_error_],
             "evidence": evidence and vars(evidence),
         }
-        arrays = {name: getattr(model, name) for name in ("vectors", "widths", "weights")}
-        arrays |= {f"centres.{kind}": centres for kind, centres in enumerate(model.centres)}
+        arrays = {name: getattr(model, name) for name in ("vectors", "weights")}
+        for kind, kernel in enumerate(model.kernels):
+            arrays |= {f"{name}.{kind}": array for name, array in kernel._asdict().items()}
         arrays |= {"closest": model.particles.closest, "fixed_axes": self.active_symmetry_.axes}
         return state, arrays
 
@@ -238,12 +245,13 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         self = cls(**state["params"])
         self._length, self._scale, self._mean, offset = map(float, state["scales"])
         self.energy_error_, self.force_error_, self.validation_error_ = state["errors"]
-        self._units = tuple(state["units"])
+        self._units, self.columns_ = tuple(state["units"]), state["columns"]
         particles = Particles(_codes(self.species), bool(state["anchored"]), arrays["closest"])
-        centres = tuple(arrays[f"centres.{kind}"] for kind in range(len(arrays["widths"])))
-        model = EnergyModel(
-            particles, arrays["vectors"], centres, arrays["widths"], arrays["weights"], offset
+        kernels = tuple(
+            Kernel(*(arrays[f"{name}.{kind}"] for name in Kernel._fields))
+            for kind in range(state["n_kernels"])
         )
+        model = EnergyModel(particles, arrays["vectors"], kernels, arrays["weights"], offset)
         model.check()
         if evidence := state["evidence"]:
             evidence = HiddenVectorEvidence(evidence["n_needed"], tuple(evidence["errors"]))

@@ -1,22 +1,32 @@
 """Regression that is exactly indifferent to the axes, and if asked to units, origin and labels."""
 
+import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable
+from symlift._core.containers import NamedRows, as_array, check_rows
 from symlift._core.errors import InputError
-from symlift._core.random import Seed
+from symlift._core.random import Seed, generator
 from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.parsing import parse_unit
-from symlift._equivariant.base import EquivariantModel
+from symlift._equivariant.base import EquivariantModel, isolated
+from symlift._equivariant.formula import formula, input_names
 from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
 from symlift._equivariant.scales import RowScales
-from symlift._equivariant.signature import Signature
+from symlift._equivariant.signature import RANKS, Signature
+
+if TYPE_CHECKING:
+    from symlift._equivariant.sparse.problems import Problem
+
+_POOR = 0.1
+"""Above this held-out error, the declared kinds are put to a test."""
 
 
 class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
@@ -27,41 +37,71 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
 
     Parameters
     ----------
-    inputs : list of "scalar", "vector" or "tensor"
-        In column order. A vector takes ``dim`` columns, and a tensor ``dim**2``, row by row.
-    output : "scalar", "vector" or "tensor"
-    dim : int
-    hidden_vectors : int or "auto"
-        How many constant directions to learn; ``"auto"`` keeps as many as held-out data need.
+    inputs : list of str
+        The kind of each input, in column order: "scalar", "vector", "tensor", "pseudoscalar" or
+        "pseudovector". A vector takes ``dim`` columns, and a tensor ``dim**2``, row by row. In a
+        mirror, a pseudoscalar or pseudovector changes sign once more than a true one. Torques and
+        magnetic fields are pseudovectors, and in a plane they are pseudoscalars.
+    output : str
+        The kind of the target.
+    dim : int, default=3
+        The number of dimensions of space.
+    hidden_vectors : int or "auto", default=0
+        How many constant directions to learn. ``"auto"`` keeps as many as held-out data need.
     known_vectors : array of shape (k, dim), optional
-        Constant vectors that are known, such as gravity. ``predict`` can be given others.
-    translation_invariant : bool or list of int
-        The inputs that are positions, of which only differences matter; True means every vector.
+        Constant vectors that are known, such as gravity. No change of units affects them.
+    translation_invariant : bool or list of int, default=False
+        The inputs that are positions, of which only differences matter. True means every vector.
+        The output does not move with the origin, so predict a displacement and not a place.
     interchangeable : list of tuples of int, optional
         The inputs of each particle, such as ``[(0, 2), (1, 3)]`` for two masses and two positions.
+    per_particle : bool, default=False
+        Predict one output for each particle of ``interchangeable``, such as the force on it.
     units : list or mapping, optional
-        A unit for each input or each column, or a mapping from column to unit.
+        A unit for each input or each column, or a mapping from column to unit. Pint quantities are
+        converted to them. Every dimensional constant of the law must then be a column.
     target_units : str, optional
         With ``units``, makes the model covariant under every change of units as well.
-    max_iter : int
-        The most L-BFGS iterations for a neural network; 0 keeps to monomials.
-    device : str
-    random_state : int, Generator or None
-    verbose : bool
+    max_iter : int, default=2000
+        The most L-BFGS iterations for a neural network. 0 keeps to monomials, which is faster.
+    device : str, default="cpu"
+        A PyTorch device that has double precision.
+    random_state : int, Generator or None, default=None
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
+    formula_ : str or None
+        The law as text, if it is a short sum without tensors or ``units``. The inputs go by the
+        names of their columns, or else are x0, x1 and so on. h is a hidden vector, k a known one.
+    validation_error_ : float
+        The RMS error on the 15% of samples that were held out, relative to the size of the target,
+        or to its spread for a scalar.
     hidden_vectors_ : ndarray of shape (k, dim)
         Unit vectors. Data fix neither their signs nor, for several, more than their span.
     hidden_evidence_ : HiddenVectorEvidence or None
-        Whether the data need them; None if ``hidden_vectors=0``.
+        Whether the data need them. None if ``hidden_vectors=0``.
     active_symmetry_ : ActiveSymmetry
-        The subgroup that fixes the known vectors and the needed hidden ones.
-    validation_error_ : float
-        The RMS error on the 15% of samples that were held out, relative to the target's size.
+        The rotations and reflections that fix the known vectors and the needed hidden ones.
     network_ : symlift.nn.equivariant.EquivariantNetwork
     n_iter_ : int
-        The most iterations that a neural network took; 0 if none was needed.
+        The most iterations that a neural network took, or 0 if none was needed.
+    columns_ : dict or None
+        For a model that a command fitted, the columns of its table.
+
+    References
+    ----------
+    Villar, Hogg, Yao, Kevrekidis and Schölkopf, "The passive symmetries of machine learning", 2023.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from symlift import EquivariantRegressor
+    >>> arm, force = np.random.default_rng(0).normal(size=(2, 100, 3))
+    >>> model = EquivariantRegressor(["vector", "vector"], "pseudovector", random_state=0)
+    >>> print(model.fit(np.c_[arm, force], np.cross(arm, force)).formula_)
+    y = 1 (x0×x1)
     """
 
     def __init__(
@@ -74,6 +114,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         known_vectors: Any = None,
         translation_invariant: bool | Sequence[int] = False,
         interchangeable: Sequence[Sequence[int]] | None = None,
+        per_particle: bool = False,
         units: Any = None,
         target_units: Any = None,
         max_iter: int = 2000,
@@ -88,6 +129,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         self.known_vectors = known_vectors
         self.translation_invariant = translation_invariant
         self.interchangeable = interchangeable
+        self.per_particle = per_particle
         self.units = units
         self.target_units = target_units
         self.max_iter = max_iter
@@ -95,58 +137,117 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         self.random_state = random_state
         self.verbose = verbose
 
+    @isolated
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit on ``X`` of shape ``(n, n_columns)`` and ``y`` of shape ``(n, dim**rank)``."""
-        self._torch()
+        """Minimise the squared Euclidean error.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_samples, n_columns)
+        y : array of shape (n_samples,) or (n_samples, n_targets)
+            Further axes, as in ``(n_samples, n_particles, dim)``, are flattened. If all tensors are
+            symmetric, or all antisymmetric, so are the predictions.
+
+        Returns
+        -------
+        self
+        """
         from symlift._equivariant.sparse.problems import Problem
 
         signature = self._signature()
-        X = self._rows(X, signature, reset=True)
-        y = _targets(y, signature, len(X))
-        names: list[Hashable] = list(getattr(self, "feature_names_in_", range(X.shape[1])))
-        self._scales, sorts, unit = None, None, np.ones(len(X))
+        rows = self._rows(X, signature, reset=True)
+        names: list[Hashable] = list(getattr(self, "feature_names_in_", range(signature.n_columns)))
+        self._scales, sorts, unit = None, None, np.ones(len(rows.values))
         if self.units is not None or self.target_units is not None:
-            self._scales = RowScales.choose(signature, names, self.units, self.target_units, X)
-            X, unit = self._scales.reduce(X)
+            self._scales = RowScales.choose(signature, names, self.units, self.target_units, rows)
+        X, y = rows.values, _targets(y, signature, len(unit), self._scales)
+        if self._scales:
+            X, unit = self._scales.reduce(rows)
             y = self._scales.target.to_si(y) / unit[:, None]
             sorts = list(map(str, self._scales.dimensions))
         # Misses are weighed in the target's own units, which are the same for every row.
         weight = unit / np.sqrt(np.mean(unit**2))
         centred = signature.output == "scalar"
-        self._offset = float(np.average(y[:, 0], weights=weight**2)) if centred else 0.0
+        self._offset = float(np.average(y.mean(1), weights=weight**2)) if centred else 0.0
         y = y - self._offset
         size = float(np.sqrt(np.mean(weight**2 * (y**2).sum(1))))
         problem = Problem(*map(self._tensor, (X, y, weight / (size or 1))))
         blueprint = vars(signature) | {"sorts": sorts}
-        self._fit(blueprint, problem, np.arange(len(X)), size, _parity(y, signature))
+        self._fit([(blueprint, problem)], np.arange(len(X)), size, _parity(y, signature))
+        if self.validation_error_ > _POOR and set(signature.inputs) != {"scalar"}:
+            self._check_mirrors(problem, size)
         return self
 
+    @isolated
     def predict(
         self, X: Any, *, known_vectors: Any = None, hidden_vectors: Any = None
     ) -> np.ndarray:
-        """Outputs of shape ``(n,)`` or ``(n, dim**rank)``, with other constant vectors if given."""
+        """Predict the targets of new rows.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_samples, n_columns)
+        known_vectors, hidden_vectors : array of shape (k, dim), optional
+            Vectors to use in place of those of the fit.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) for one scalar, and otherwise (n_samples, n_targets)
+        """
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
-        X, unit = self._rows(X, network.signature, reset=False), np.ones(1)
-        if self._scales:
-            X, unit = self._scales.reduce(X)
+        signature = network.signature
+        rows = self._rows(X, signature, reset=False)
+        X, unit = self._scales.reduce(rows) if self._scales else (rows.values, np.ones(1))
         blocks = self._tensor(X).split(network.batch_size())
         y = np.concatenate([network(block).cpu().numpy() for block in blocks])
         y = (y + self._offset) * unit[:, None]
         if self._scales:
             y = self._scales.target.from_si(y)
-        return y[:, 0] if network.signature.output == "scalar" else y
+        return y if RANKS[signature.output] or signature.per_particle else y[:, 0]
+
+    @property
+    def formula_(self) -> str | None:
+        check_is_fitted(self)
+        signature = self.network_.signature
+        names = input_names(signature, getattr(self, "feature_names_in_", None))
+        output = "y[i]" if signature.per_particle else "y"
+        return None if self._scales else formula(self.network_, names, [output], self._offset)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = self.output != "scalar"
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = bool(RANKS.get(self.output) or self.per_particle)
         return tags
+
+    def _check_mirrors(self, problem: "Problem", size: float) -> None:
+        """Warn if a model that can tell left from right does far better, as for a cross product."""
+        from symlift._equivariant.fitting import quick_error
+
+        blueprint, rng = self._blueprint, generator(self.random_state)
+        handed = blueprint | {"inputs": (*blueprint["inputs"], "pseudoscalar")}
+        handed["sorts"] = blueprint["sorts"] and [*blueprint["sorts"], "1"]
+        ones = problem.x.new_ones(len(problem), 1)
+        problem = replace(problem, x=self._torch().cat([problem.x, ones], 1))
+        constants = self.network_.constants().cpu().numpy()
+        try:
+            error = quick_error(self._builder(handed, problem, constants, rng, size), problem, rng)
+        except InputError:  # too many vectors to form their cross products
+            return
+        if error < self.validation_error_ / 2:
+            warnings.warn(
+                f"The held-out error is {self.validation_error_:.2g}, but only {error:.2g} if "
+                "mirror images need not obey the same law. The output or an input probably has the "
+                "wrong kind. Declare a cross product, torque or magnetic field as 'pseudovector', "
+                "and a determinant or triple product as 'pseudoscalar'.",
+                stacklevel=4,
+            )
 
     def _signature(self) -> Signature:
         plain = Signature.checked(self.inputs, self.output, self.dim)
         vectors = [i for i, kind in enumerate(plain.inputs) if kind == "vector"]
         if (
             plain.output == "vector"
-            and not (vectors or self.hidden_vectors)
+            and not (vectors or self.hidden_vectors or plain.oriented)
             and self.known_vectors is None
         ):
             raise InputError(
@@ -161,27 +262,31 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
                 "interchangeable lists each particle's inputs, as in [(0, 2), (1, 3)]."
             )
         return Signature.checked(
-            self.inputs, self.output, self.dim, positions, self.interchangeable or ()
+            self.inputs,
+            self.output,
+            self.dim,
+            positions,
+            self.interchangeable or (),
+            self.per_particle,
         )
 
-    def _rows(self, X: Any, signature: Signature, reset: bool) -> np.ndarray:
-        rows = finite(X, "X")
-        if rows.ndim != 2 or rows.shape[1] != signature.n_columns:
+    def _rows(self, X: Any, signature: Signature, reset: bool) -> NamedRows:
+        rows = check_rows(self, X, reset=reset, units=self.units is not None)
+        if reset and len(rows.values) < FEWEST_SAMPLES:
+            raise InputError(
+                f"A fit needs at least {FEWEST_SAMPLES} samples; got n_samples={len(rows.values)}."
+            )
+        if rows.values.shape[1] != signature.n_columns:
             kinds = ", ".join(
                 f"{signature.inputs.count(kind)} × {signature.width(kind)} for {kind}s"
                 for kind in dict.fromkeys(signature.inputs)
             )
             raise InputError(
-                f"X has shape {rows.shape}, but in {signature.dim} dimensions the declared inputs "
-                f"take {signature.n_columns} columns ({kinds}). Check inputs and dim."
+                f"X has {rows.values.shape[1]} feature(s), but in {signature.dim} dimensions the "
+                f"declared inputs take {signature.n_columns} columns ({kinds}). Check inputs "
+                "and dim."
             )
-        if reset and len(rows) < FEWEST_SAMPLES:
-            raise InputError(f"A fit needs at least {FEWEST_SAMPLES} samples; got {len(rows)}.")
-        try:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        except ValueError as error:
-            raise InputError(str(error)) from error
-        return rows
+        return replace(rows, values=finite(rows.values, "X"))
 
     def _export(self) -> tuple[State, Arrays]:
         state, arrays = super()._export()
@@ -216,14 +321,18 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         return model
 
 
-def _targets(y: Any, signature: Signature, n_samples: int) -> np.ndarray:
-    y, width = finite(y, "y"), signature.width(signature.output)
-    if y.shape[:1] != (n_samples,) or y.size != n_samples * width:
+def _targets(y: Any, signature: Signature, n_samples: int, scales: RowScales | None) -> np.ndarray:
+    if y is None:
+        raise InputError("The fit requires y to be passed, but the target y is None.")
+    y = finite(y, "y", str(scales.target)) if scales else finite(as_array(y, "y"), "y")
+    if y.shape[:1] != (n_samples,) or y.size != n_samples * signature.n_targets:
+        each = " for each particle" * signature.per_particle
         raise InputError(
-            f"y has shape {y.shape}, but {n_samples} samples of a {signature.output} in "
-            f"{signature.dim} dimensions take ({n_samples}, {width}). Check output and dim."
+            f"y has shape {y.shape}, but {n_samples} samples of a {signature.output}{each} in "
+            f"{signature.dim} dimensions take ({n_samples}, {signature.n_targets}). Check output "
+            "and dim."
         )
-    return y.reshape(n_samples, width)
+    return y.reshape(n_samples, -1)
 
 
 def _parity(y: np.ndarray, signature: Signature) -> int:

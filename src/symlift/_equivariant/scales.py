@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from symlift._core.containers import NamedRows
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit
+from symlift._dimensions.quantities import in_units
 from symlift._dimensions.rational import independent, solve
 from symlift._equivariant.signature import Signature, common_dimension
 
@@ -35,7 +37,7 @@ class RowScales:
         names: list[Hashable],
         units: Any,
         target_units: Any,
-        X: np.ndarray,
+        X: NamedRows,
     ) -> "RowScales":
         """Read the declared units, and take as yardsticks the dimensions that vary least."""
         if units is None or target_units is None:
@@ -66,9 +68,9 @@ class RowScales:
             for columns in self.signature.columns
         ]
 
-    def reduce(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def reduce(self, rows: NamedRows) -> tuple[np.ndarray, np.ndarray]:
         """The dimensionless rows, and for each the size of the output's unit in SI."""
-        X = self._in_si(X)
+        X = self._in_si(rows)
         sizes = self._sizes(X, self.yardsticks)
         if not sizes.all():
             row, j = np.argwhere(sizes == 0)[0]
@@ -81,8 +83,9 @@ class RowScales:
         natural = np.exp(np.log(sizes) @ powers.T)
         return X / natural[:, :-1], natural[:, -1]
 
-    def _in_si(self, X: np.ndarray) -> np.ndarray:
+    def _in_si(self, rows: NamedRows) -> np.ndarray:
         """The columns in SI, with positions measured from their centroid."""
+        X = in_units(rows.values, rows.units, self.units, self.names)
         X = np.column_stack([unit.to_si(x) for unit, x in zip(self.units, X.T, strict=True)])
         if places := [list(self.signature.columns[i]) for i in self.signature.positions]:
             X[:, places] -= X[:, places].mean(1, keepdims=True)

@@ -9,36 +9,53 @@ from typing import Any
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Dimension, Unit
 
-RANKS = {"scalar": 0, "vector": 1, "tensor": 2}
+RANKS = {"scalar": 0, "vector": 1, "tensor": 2, "pseudoscalar": 0, "pseudovector": 1}
 MAX_PARTICLES = 64
 
 
 @dataclass(frozen=True)
 class Signature:
-    """Kinds of input in column order. ``positions`` and ``particles`` hold indices into them."""
+    """Kinds of input in column order. ``positions`` and ``particles`` hold indices into them.
+
+    There are ``n_outputs`` outputs of the kind ``output``, and with ``per_particle`` that many for
+    each particle.
+    """
 
     inputs: tuple[str, ...]
     output: str
     dim: int
     positions: tuple[int, ...] = ()
     particles: tuple[tuple[int, ...], ...] = ()
+    per_particle: bool = False
+    n_outputs: int = 1
 
     @classmethod
     def checked(
-        cls, inputs: Any, output: Any, dim: Any, positions: Any = (), particles: Any = ()
+        cls,
+        inputs: Any,
+        output: Any,
+        dim: Any,
+        positions: Any = (),
+        particles: Any = (),
+        per_particle: bool = False,
+        n_outputs: int = 1,
     ) -> "Signature":
         """A signature from a user's declarations, or an error that names the faulty one."""
         if isinstance(inputs, str) or not isinstance(inputs, Sequence) or not inputs:
             raise InputError(f"inputs must be a list like ['scalar', 'vector']; got {inputs!r}.")
         for kind in (*inputs, output):
             if not isinstance(kind, str) or kind not in RANKS:
-                raise InputError(f"{kind!r} is not a kind. Write 'scalar', 'vector' or 'tensor'.")
+                raise InputError(
+                    f"{kind!r} is not a kind. The kinds are {', '.join(map(repr, RANKS))}."
+                )
         signature = cls(
             tuple(inputs),
             output,
             count(dim, "dim", least=1),
             _indices(positions, len(inputs), "The positions"),
             tuple(_indices(particle, len(inputs), "A particle") for particle in particles),
+            bool(per_particle),
+            count(n_outputs, "n_outputs", least=1),
         )
         signature._check_positions()
         signature._check_particles()
@@ -51,6 +68,17 @@ class Signature:
     @property
     def n_columns(self) -> int:
         return sum(map(self.width, self.inputs))
+
+    @property
+    def n_targets(self) -> int:
+        """The number of columns of all outputs together."""
+        copies = len(self.particles) if self.per_particle else 1
+        return copies * self.n_outputs * self.width(self.output)
+
+    @property
+    def oriented(self) -> bool:
+        """Whether any input or output depends on the handedness of the axes."""
+        return any(map(is_pseudo, (*self.inputs, self.output)))
 
     @property
     def columns(self) -> list[range]:
@@ -79,6 +107,11 @@ class Signature:
             )
 
     def _check_particles(self) -> None:
+        if self.per_particle and not self.particles:
+            raise InputError(
+                "An output for each particle needs to know the particles. List the inputs of each "
+                "in interchangeable, as in [(0, 2), (1, 3)]."
+            )
         if self.particles and not 2 <= len(self.particles) <= MAX_PARTICLES:
             raise InputError(
                 f"From 2 to {MAX_PARTICLES} particles can be interchangeable; "
@@ -99,6 +132,11 @@ class Signature:
                 )
 
 
+def is_pseudo(kind: str) -> bool:
+    """Whether a mirror gives this kind one more change of sign than its rank does."""
+    return kind.startswith("pseudo")
+
+
 def phase_space(
     n_bodies: int, dim: int, translation_invariant: bool, interchangeable: bool
 ) -> dict[str, Any]:
@@ -111,6 +149,24 @@ def phase_space(
         "positions": bodies if translation_invariant else [],
         "particles": [[i, n_bodies + i] for i in bodies] if interchangeable else [],
         "smooth": [n_bodies + i for i in bodies],
+    }
+
+
+def second_law(
+    n_bodies: int, dim: int, translation_invariant: bool, interchangeable: bool, velocities: bool
+) -> dict[str, Any]:
+    """The network arguments for all accelerations, from all positions and then all velocities."""
+    bodies, n_inputs = list(range(n_bodies)), n_bodies * (1 + velocities)
+    return {
+        "inputs": ["vector"] * n_inputs,
+        "output": "vector",
+        "dim": dim,
+        "positions": bodies if translation_invariant else [],
+        "particles": [list(range(i, n_inputs, n_bodies)) for i in bodies] * interchangeable,
+        "sorts": [i // n_bodies for i in range(n_inputs)],
+        "per_particle": interchangeable,
+        "n_outputs": 1 if interchangeable else n_bodies,
+        "cosines": False,
     }
 
 

@@ -5,10 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import linregress
 
-from symlift._equivariant.atomistic.model import EnergyModel
+from symlift._equivariant.atomistic.model import EnergyModel, Kernel
 from symlift._equivariant.atomistic.ridge import Frames, Solution, fit_weights
 from symlift._equivariant.atomistic.terms import Particles, surroundings
-from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence, clearly_lower
+from symlift._equivariant.evidence import (
+    FEWEST_HELD_OUT,
+    HiddenVectorEvidence,
+    clearly_lower,
+    n_axes,
+)
 
 _SOLVED = 1e-7
 """A relative squared error at which neither a kernel nor another vector has anything to add."""
@@ -19,6 +24,7 @@ _WIDTH = 8.0
 
 _SCAN_FRAMES, _SCAN_DIRECTIONS = 200, 3
 _SETTLED = 1e-7
+_AXES, _FAINT = 120, 1e-6
 
 
 @dataclass(frozen=True)
@@ -85,11 +91,8 @@ def fit_energy(
             richer = _settled(blank, training, held_out, k, 2, verbose)
             fit = richer if richer.errors.sum() < 0.98 * fit.errors.sum() else fit
         fits.append(fit)
-        rival = fits[n_needed].errors
-        if rival.sum() > _SOLVED * total and fit.errors.sum() < _WORTHWHILE * rival.sum():
-            n_needed = (
-                k if n_held < FEWEST_HELD_OUT or clearly_lower(fit.errors, rival) else n_needed
-            )
+        if fits[n_needed].errors.sum() > _SOLVED * total and _improves(fit, fits[n_needed]):
+            n_needed = k
         if hidden_vectors is None and (n_needed < k or fit.errors.sum() < _SOLVED * total):
             break
     errors = tuple(float(fit.errors.sum() / total) ** 0.5 for fit in fits)
@@ -105,17 +108,28 @@ def fit_energy(
     )
 
 
+def _improves(fit: Solution, rival: Solution) -> bool:
+    """Whether a fit has a new direction, and clearly lower errors as far as its frames can show."""
+    return (
+        n_axes(fit.trained.vectors) > n_axes(rival.trained.vectors)
+        and fit.errors.sum() < _WORTHWHILE * rival.errors.sum()
+        and (len(fit.errors) < FEWEST_HELD_OUT or clearly_lower(fit.errors, rival.errors))
+    )
+
+
 def _settled(
     model: EnergyModel, training: Frames, held_out: Frames, n_hidden: int, steps: int, verbose: bool
 ) -> Solution:
-    """Fit the weights, and turn the hidden vectors for as long as that helps."""
-    best = fit_weights(model, training, held_out, 0, verbose)
+    """Fit the weights, and turn the hidden vectors until they settle."""
+    best = fit = fit_weights(model, training, held_out, 0, verbose)
     for _ in range(steps if n_hidden else 0):
-        step = fit_weights(best.trained, training, held_out, n_hidden, verbose)
-        if step.errors.sum() >= best.errors.sum():
-            break
-        best = step
-        if step.turn < _SETTLED:
+        # After a long turn the weights lag behind, so an error that rises is no reason to stop.
+        before, fit = fit, fit_weights(fit.trained, training, held_out, n_hidden, verbose)
+        best = min(best, fit, key=lambda solution: solution.errors.sum())
+        if (
+            fit.turn < _SETTLED
+            or abs(fit.errors.sum() - before.errors.sum()) < 1e-3 * best.errors.sum()
+        ):
             break
     return best
 
@@ -142,15 +156,22 @@ def _with_centres(model: EnergyModel, training: Frames, n_centres: int) -> Energ
     supported = len(training) * (1 + training[:1].target().size // 4)
     share = max(2, min(n_centres, supported) // (species.max() + 1))
     sample = training.positions[: -(-share // np.bincount(species).min())]
-    sized = replace(model, centres=(np.zeros(0),))
-    x = np.concatenate(
-        [
-            surroundings(model.particles, sample[rows], model.vectors)[0]
-            for rows in sized.batches(len(sample))
-        ]
+    step = 1 + 1000 // len(species) ** 2
+    parts = np.split(sample, range(step, len(sample), step))
+    x = np.concatenate([surroundings(model.particles, part, model.vectors)[0] for part in parts])
+    kernels = (
+        _kernel(x[:, species == kind].reshape(-1, x.shape[-1]), share)
+        for kind in range(species.max() + 1)
     )
-    centres = tuple(
-        x[:, species == kind].reshape(-1, x.shape[-1])[:share] for kind in range(species.max() + 1)
-    )
-    widths = [_WIDTH * np.sqrt(2 * points.var(0).sum()) for points in centres]
-    return replace(model, centres=centres, widths=np.maximum(widths, 1e-6))
+    return replace(model, kernels=tuple(kernels))
+
+
+def _kernel(descriptors: np.ndarray, n_centres: int) -> Kernel:
+    """Whiten the descriptors halfway, so that fine detail counts but does not swamp the rest."""
+    middle = descriptors.mean(0)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(descriptors.T)))
+    variances, axes = variances[::-1][:_AXES].clip(0), axes[:, ::-1][:, :_AXES]
+    metric = axes * (variances + _FAINT * variances[0] + 1e-20) ** -0.25
+    points = (descriptors - middle) @ metric
+    width = max(_WIDTH * np.sqrt(2 * points.var(0).sum()), 1e-6)
+    return Kernel(middle, metric / width, points[:n_centres] / width)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,25 +11,31 @@ from symlift._equivariant.atomistic.terms import Particles, pair_terms, surround
 _BATCH_CELLS = 4_000_000
 
 
+class Kernel(NamedTuple):
+    """A descriptor is embedded as (x − middle) @ metric, and compared with each of the centres."""
+
+    middle: np.ndarray
+    metric: np.ndarray
+    centres: np.ndarray
+
+
 @dataclass(frozen=True)
 class EnergyModel:
-    """E = Σ_k w_k pair_k + Σ_i Σ_m w_m exp(−|x_i − z_m|² / 2 width²), in reduced units.
+    """E = Σ_k w_k pair_k + Σ_i Σ_m w_m exp(−|x_i − z_m|²/2), in reduced units.
 
-    x_i describes the surroundings of particle i, and z_m are the ``centres`` of its species. The
-    sum over particles makes the energy indifferent to the order of like ones.
+    x_i is the embedded descriptor of particle i, and z_m are the centres of its species. The sum
+    over particles makes the energy indifferent to the order of like ones.
 
     Attributes
     ----------
     vectors : (k, dim)
         Unit vectors: the known ones, then the hidden ones.
-    centres : one array (m, n_descriptors) for each species, or none for a model of pairs alone
-    widths : (n_species,)
+    kernels : one for each species, or none in a model of pairs alone
     """
 
     particles: Particles
     vectors: np.ndarray
-    centres: tuple[np.ndarray, ...] = ()
-    widths: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    kernels: tuple[Kernel, ...] = ()
     weights: np.ndarray = field(default_factory=lambda: np.zeros(0))
     offset: float = 0.0
 
@@ -36,7 +43,7 @@ class EnergyModel:
         """Runs of frames whose Jacobians take some tens of megabytes."""
         size, dim = len(self.particles.species), self.vectors.shape[1]
         step = max(
-            1, _BATCH_CELLS // (size * dim * max(size * (500 if self.centres else 50), 2000))
+            1, _BATCH_CELLS // (size * dim * max(size * (500 if self.kernels else 50), 2000))
         )
         return (slice(start, start + step) for start in range(0, n_frames, step))
 
@@ -45,10 +52,11 @@ class EnergyModel:
         value, gradient = pair_terms(self.particles, positions, self.vectors)
         n, n_coordinates = len(positions), positions[0].size
         values, gradients = [value], [gradient.reshape(n, n_coordinates, -1)]
-        for x, jacobian, centres in self._by_species(positions):
+        for x, jacobian, metric, centres in self._by_species(positions):
             similarity = gaussian(x, centres)
-            along = (jacobian.reshape(-1, x.shape[-1]) @ centres.T).reshape(*jacobian.shape[:3], -1)
-            along -= jacobian @ x[..., None]
+            moved = jacobian.reshape(-1, len(metric)) @ metric
+            along = (moved @ centres.T).reshape(*jacobian.shape[:3], -1)
+            along -= moved.reshape(*jacobian.shape[:3], -1) @ x[..., None]
             values.append(similarity.sum(1))
             gradients.append(np.einsum("nim,nicm->ncm", similarity, along))
         return np.concatenate(values, -1), np.concatenate(gradients, -1)
@@ -63,9 +71,9 @@ class EnergyModel:
                 value @ self.weights[:used],
                 -gradient @ self.weights[:used],
             )
-            for x, jacobian, centres in self._by_species(positions[rows]):
+            for x, jacobian, metric, centres in self._by_species(positions[rows]):
                 shares = gaussian(x, centres) * self.weights[used : used + len(centres)]
-                pull = shares @ centres - shares.sum(-1, keepdims=True) * x
+                pull = (shares @ centres - shares.sum(-1, keepdims=True) * x) @ metric.T
                 energy[rows] += shares.sum((1, 2))
                 forces[rows] -= (jacobian @ pull[..., None]).sum(1).reshape(forces[rows].shape)
                 used += len(centres)
@@ -78,18 +86,14 @@ class EnergyModel:
             raise ValueError("the energy is not finite")
 
     def _by_species(self, positions: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """Descriptors, their Jacobians and the centres, in units of the kernel's width."""
-        if not self.centres:
+        """The embedded descriptors, the Jacobians of the plain ones, and the kernel."""
+        if not self.kernels:
             return
         x, jacobian = surroundings(self.particles, positions, self.vectors)
         jacobian = jacobian.reshape(*x.shape[:2], -1, x.shape[-1])
-        for kind, (centres, width) in enumerate(zip(self.centres, self.widths, strict=True)):
-            mine, middle = self.particles.species == kind, centres.mean(0)
-            yield (
-                (x[:, mine] - middle) / width,
-                jacobian[:, mine] / width,
-                (centres - middle) / width,
-            )
+        for kind, (middle, metric, centres) in enumerate(self.kernels):
+            mine = self.particles.species == kind
+            yield (x[:, mine] - middle) @ metric, jacobian[:, mine], metric, centres
 
 
 def gaussian(x: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ _RIDGES = 10.0 ** np.arange(-1, -17, -1)
 _STIFFNESS = (16.0, 4.0, 1.0)
 """A pair term's extra penalty for each degree. Rough ones are wild where data are few."""
 
+_LEAST_RIDGE = 1e-3
 _JITTER = 1e-8
 _NUDGE = 1e-5
 _ROWS_AT_ONCE = 1000
@@ -108,8 +109,10 @@ def fit_weights(
     for stiffness in _STIFFNESS:
         penalty[pairs, pairs] = smooth = flat * stiffness**degrees
         # A kernel makes each solution costly, so its ridge is sought only once.
-        ridges = _RIDGES if not model.centres else [best[1]] if best[1] else _RIDGES[4:]
-        found = _best_ridge(seen, unseen, penalty, ridges)
+        ridges = _RIDGES if not model.kernels else [best[1]] if best[1] else _RIDGES[4:]
+        # Huge weights that cancel, to gain a little, would pin a hidden vector where it stands.
+        least = _LEAST_RIDGE * (len(model.vectors) > 0 and not model.kernels)
+        found = _best_ridge(seen, unseen, penalty, ridges, least)
         if found[0] < 0.9 * best[0]:
             best = (*found, smooth)
     penalty[pairs, pairs] = best[3]
@@ -132,9 +135,12 @@ def fit_weights(
 
 
 def _best_ridge(
-    seen: np.ndarray, unseen: np.ndarray, penalty: np.ndarray, ridges: Iterable[float]
+    seen: np.ndarray, unseen: np.ndarray, penalty: np.ndarray, ridges: Iterable[float], least: float
 ) -> tuple[float, float, np.ndarray]:
-    """Lower the ridge until the held-out error has risen twice: that error, ridge and solution."""
+    """Lower the ridge until the held-out error has risen twice: that error, ridge and solution.
+
+    The ridge stays above ``least`` times the relative squared error.
+    """
     best = (np.inf, 0.0, np.zeros(len(penalty)))
     for ridge in ridges:
         try:
@@ -144,7 +150,7 @@ def _best_ridge(
         error = abs(float(weights @ unseen @ weights))
         if error < best[0]:
             best = error, ridge, weights[:-1]
-        elif ridge < best[1] / 50:
+        if ridge < best[1] / 50 or ridge * unseen[-1, -1] < least * best[0]:
             break
     return best
 
@@ -188,11 +194,11 @@ def _penalty(model: EnergyModel, moments: np.ndarray, n_terms: int) -> np.ndarra
     have the prior of a Gaussian process with the centres as its inducing points.
     """
     sizes, kernels = np.diag(moments), []
-    start = n_pairs = n_terms - sum(map(len, model.centres))
+    start = n_pairs = n_terms - sum(len(kernel.centres) for kernel in model.kernels)
     variance = 0.0
-    for centres, width in zip(model.centres, model.widths, strict=True):
-        scaled, own = (centres - centres.mean(0)) / width, slice(start, start + len(centres))
-        kernels.append(gaussian(scaled, scaled) + _JITTER * np.eye(len(centres)))
+    for *_, centres in model.kernels:
+        own = slice(start, start + len(centres))
+        kernels.append(gaussian(centres, centres) + _JITTER * np.eye(len(centres)))
         variance += np.trace(cho_solve(cho_factor(kernels[-1]), moments[own, own]))
         start += len(centres)
     pairs = np.eye(n_pairs) * (sizes[:n_pairs].sum() or 1)

@@ -48,7 +48,7 @@ class Particles:
                 np.linalg.norm(points[:, k] - points[:, m], axis=-1).min()
                 for k, m in zip(i, j, strict=True)
             )
-            particles.closest[a, b] = 1 / (1 + 0.95 * nearest)
+            particles.closest[a, b] = 1 / (1 + 0.9 * nearest)
         return particles
 
     @property

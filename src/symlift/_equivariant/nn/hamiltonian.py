@@ -63,6 +63,14 @@ def flow(energy: EquivariantNetwork, state: Tensor) -> Tensor:
     return torch.stack([slope[..., 1, :, :], -slope[..., 0, :, :]], -3)
 
 
+def motion(network: EquivariantNetwork, state: Tensor) -> Tensor:
+    """d(state)/dt under a Hamiltonian, or under accelerations if the state holds velocities."""
+    if network.signature.output == "scalar":
+        return flow(network, state)
+    accelerations = network(state.flatten(-3)[..., : network.signature.n_columns])
+    return torch.stack([state[..., 1, :, :], accelerations.unflatten(-1, state.shape[-2:])], -3)
+
+
 @cache
 def gauss_legendre(stages: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Butcher's (A, b, c) for the collocation method of order 2·stages, which is symplectic."""
@@ -74,7 +82,7 @@ def gauss_legendre(stages: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 @torch.no_grad()
 def integrate(
-    energy: EquivariantNetwork, start: Tensor, n_steps: int, dt: float, parts: int, scale: Tensor
+    law: EquivariantNetwork, start: Tensor, n_steps: int, dt: float, parts: int, scale: Tensor
 ) -> Tensor:
     """The states ``(n, n_steps, 2, n_bodies, dim)`` that follow ``start``, ``dt`` apart.
 
@@ -82,14 +90,14 @@ def integrate(
     on Euclidean norms in units of ``scale``, the typical position and momentum, so it is the same
     in any axes.
     """
-    longest, batch_size = 2**_HALVINGS, max(1, energy.batch_size() // _STAGES)
+    longest, batch_size = 2**_HALVINGS, max(1, law.batch_size() // _STAGES)
     whole = parts * longest
     path = start.new_empty(len(start), n_steps, *start.shape[1:])
     state = start.clone()
     time, attempts = torch.zeros(2, len(start), dtype=torch.long, device=start.device)
     stride = torch.full_like(time, longest)
     while len(live := (time < n_steps * whole).nonzero()[:batch_size, 0]):
-        step, strain = _gauss_step(energy, state[live], stride[live].to(start) * dt / whole, scale)
+        step, strain = _gauss_step(law, state[live], stride[live].to(start) * dt / whole, scale)
         # No step resolves a kink in the energy, so the shortest one passes if it moves little.
         good = (strain <= 1) | ((stride[live] == 1) & (_norm(step, scale) < 1e-3))
         attempts[live] += 1
@@ -116,17 +124,17 @@ def integrate(
 
 
 def _gauss_step(
-    energy: EquivariantNetwork, state: Tensor, h: Tensor, scale: Tensor
+    law: EquivariantNetwork, state: Tensor, h: Tensor, scale: Tensor
 ) -> tuple[Tensor, Tensor]:
     """One implicit step of length ``h``, and a strain that exceeds 1 if it was too long."""
     a, b, c = (state.new_tensor(part) for part in gauss_legendre(_STAGES))
     h = h.reshape(-1, 1, 1, 1, 1)
-    moves = (h * flow(energy, state[:, None])).expand(-1, _STAGES, -1, -1, -1)
+    moves = (h * motion(law, state[:, None])).expand(-1, _STAGES, -1, -1, -1)
     # The cubic Legendre coefficient of the flow along the step shows how well it is resolved.
     cubic = 3.5 * b * (5 * (2 * c - 1) ** 3 - 3 * (2 * c - 1))
     for _ in range(14):
         previous = moves
-        moves = h * flow(energy, state[:, None] + torch.einsum("st,nt...->ns...", a, moves))
+        moves = h * motion(law, state[:, None] + torch.einsum("st,nt...->ns...", a, moves))
         size = _norm(moves, scale).amax(1) + 1e-6
         change = _norm(moves - previous, scale).amax(1) / size
         roughness = _norm(torch.einsum("s,ns...->n...", cubic, moves), scale) / size / _ROUGH

@@ -6,6 +6,7 @@ and basis objects by position: their order is part of the file format.
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import torch
 from torch import Tensor, nn
@@ -81,6 +82,22 @@ class EquivariantBasis(nn.Module):
         mixed = torch.cat([vectors[..., i, :, None] * images[..., j, None, :], words], -3)
         identity = torch.eye(d).to(vectors).expand(*batch, 1, d, d)
         return torch.cat([identity, mixed + mixed.mT, mixed - mixed.mT], -3).flatten(-2)
+
+
+def cross_products(vectors: Tensor, tensors: Tensor) -> Tensor:
+    """What the Levi-Civita symbol makes of ``(..., m, d)`` and ``(..., t, d, d)``.
+
+    There is a pseudovector for every d − 1 vectors and, in three dimensions, one for each tensor's
+    antisymmetric part. Their inner products with the vectors are the determinants.
+    """
+    m, d = vectors.shape[-2:]
+    subsets = list(combinations(range(m), d - 1))
+    chosen = vectors[..., torch.tensor(subsets, dtype=torch.long).reshape(len(subsets), d - 1), :]
+    if d == 3:
+        axial = (tensors - tensors.mT)[..., [1, 2, 0], [2, 0, 1]] / 2
+        return torch.cat([torch.linalg.cross(*chosen.unbind(-2)), axial], -2)
+    minors = (chosen[..., [j for j in range(d) if j != i]] for i in range(d))
+    return torch.stack([(-1) ** i * minor.det() for i, minor in enumerate(minors)], -1)
 
 
 def _parts(vectors: Tensor, tensors: Tensor | None) -> Tensor:

@@ -1,30 +1,18 @@
 """The equivariant network: invariants, a function of them, and the basis that it weights."""
 
 from collections.abc import Hashable, Sequence
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from symlift._core.errors import InputError
-from symlift._equivariant.nn.coefficients import Monomials, ScalarMLP, Term
-from symlift._equivariant.nn.invariants import EquivariantBasis, InvariantScalars, length
-from symlift._equivariant.signature import RANKS, Signature
+from symlift._equivariant.nn.coefficients import Monomial, Monomials, ScalarMLP, Term
+from symlift._equivariant.nn.features import Features, Views
+from symlift._equivariant.nn.scaling import NEGLIGIBLE, gains, rms
+from symlift._equivariant.signature import Signature
 
-MAX_VECTORS = 52
-MAX_TENSORS = 6
 _BATCH_CELLS = 2_000_000
-# Smaller than this, beside inputs of order one, is the rounding of single-precision data.
-_NEGLIGIBLE = 1e-6
-
-
-class Views(NamedTuple):
-    """The inputs as each view sees them. Every field starts with the axes ``(..., n_views)``."""
-
-    scalars: Tensor
-    vectors: Tensor
-    tensors: Tensor
 
 
 class EquivariantNetwork(nn.Module):
@@ -51,10 +39,26 @@ class EquivariantNetwork(nn.Module):
     smooth : indices into ``inputs``
         Vectors that must enter by inner products alone, since lengths and cosines have a kink at
         zero. Naming any turns all cosines off.
+    cosines : bool
+        Whether the cosines between vectors are among the invariants.
+    per_particle : bool
+        Give an output for each of ``particles``, in their order.
+    n_outputs : int
+        How many unrelated objects of the kind ``output`` to give, side by side.
     width : int
         Units in each hidden layer; 0 leaves the neural network out.
     generator : torch.Generator, optional
         The source of the initial weights.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from symlift.nn.equivariant import EquivariantNetwork
+    >>> x = torch.randn(32, 7)
+    >>> network = EquivariantNetwork(["scalar", "vector", "vector"], "pseudovector")
+    >>> network.calibrate(x)
+    >>> network(x).shape
+    torch.Size([32, 3])
     """
 
     known: Tensor
@@ -67,6 +71,8 @@ class EquivariantNetwork(nn.Module):
     basis_gain: Tensor
     output_scale: Tensor
     mlp_scale: Tensor
+    odd_features: Tensor
+    odd_bases: Tensor
 
     def __init__(
         self,
@@ -80,63 +86,51 @@ class EquivariantNetwork(nn.Module):
         particles: Sequence[Sequence[int]] = (),
         sorts: Sequence[Hashable] | None = None,
         smooth: Sequence[int] = (),
+        cosines: bool = True,
+        per_particle: bool = False,
+        n_outputs: int = 1,
         width: int = 48,
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        self.signature = signature = Signature.checked(inputs, output, dim, positions, particles)
+        self.signature = signature = Signature.checked(
+            inputs, output, dim, positions, particles, per_particle, n_outputs
+        )
         self.hidden = nn.Parameter(torch.randn(hidden_vectors, dim, generator=generator))
         known = torch.zeros(0) if known_vectors is None else torch.as_tensor(known_vectors)
         self.register_buffer("known", known.to(self.hidden, copy=True).reshape(-1, dim))
-        views, columns = signature.views(), signature.columns
-        self.n_views = len(views)
-        self._columns = [
-            torch.tensor(
-                [[c for i in view if inputs[i] == kind for c in columns[i]] for view in views],
-                dtype=torch.long,
-            )
-            for kind in RANKS
-        ]
-        self._pooled = [
-            [columns[i][0] for i in alike]
-            for alike in zip(*signature.particles, strict=True)
-            if inputs[alike[0]] == "scalar"
-        ]
-        vectors = [i for i in views[0] if inputs[i] == "vector"]
-        n_tensors = sum(inputs[i] == "tensor" for i in views[0])
-        _check_size(len(vectors) + hidden_vectors + len(self.known), n_tensors)
-        self._positions = [j for j, i in enumerate(vectors) if i in signature.positions]
-        rough = [j for j, i in enumerate(vectors) if i not in smooth]
-        sort = [(i in signature.positions, sorts and sorts[i]) for i in vectors]
-        pairs = [(a, b) for a, b in combinations(rough, 2) if sort[a] == sort[b]]
-        self._pairs = torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T
-        self.invariants = InvariantScalars(lengths=rough, cosines=not smooth)
-        self.basis = EquivariantBasis(output)
-
-        sample = self.views(torch.ones(1, signature.n_columns))
-        objects = self._objects(sample)
-        self._counts = [part.shape[2] for part in objects]
-        self.n_magnitudes = self._counts[0] + len(pairs) + len(rough) + n_tensors
-        self.squares = {self.n_magnitudes + j for j in rough}  # of lengths that are features too
-        self.register_buffer("input_scale", torch.ones(sum(self._counts)))
-        features, basis = self._raw(sample)
+        self.features = features = Features(
+            signature, hidden_vectors + len(self.known), sorts, smooth, cosines
+        )
+        self.invariants, self.basis = features.invariants, features.basis
+        self.n_views = len(signature.views())
+        n_scalars, n_gaps, _, n_tensors = features.counts
+        self.n_magnitudes = n_scalars + n_gaps + len(features.rough) + n_tensors
+        self.squares = {self.n_magnitudes + j for j in features.rough}  # of lengths, also features
+        self.register_buffer("input_scale", torch.ones(sum(features.counts)))
+        odd_features, odd_bases = features.parities()
+        self.register_buffer("odd_features", odd_features, persistent=False)
+        self.register_buffer("odd_bases", odd_bases, persistent=False)
+        self._odd = odd_features.tolist(), odd_bases.tolist()
         for name, size, value in [
-            ("feature_gain", features.shape[-1:], 1.0),
-            ("feature_mean", features.shape[-1:], 0.0),
-            ("feature_spread", features.shape[-1:], 1.0),
-            ("floors", features.shape[-1:], 0.0),
-            ("basis_gain", basis.shape[-2:-1], 1.0),
+            ("feature_gain", odd_features.shape, 1.0),
+            ("feature_mean", odd_features.shape, 0.0),
+            ("feature_spread", odd_features.shape, 1.0),
+            ("floors", odd_features.shape, 0.0),
+            ("basis_gain", odd_bases.shape, 1.0),
             ("output_scale", (), 1.0),
             ("mlp_scale", (), 1.0),
         ]:
             self.register_buffer(name, torch.full(size, value))
-        self.register_buffer("limits", torch.empty(2, features.shape[-1]))
+        self.register_buffer("limits", torch.empty(2, len(odd_features)))
         self.release()
         self.set_terms([])
         self.set_mlp(width, generator)
 
     def set_terms(self, terms: Sequence[Term], weights: Tensor | None = None) -> None:
         """Replace the monomials: each term is (basis index, ((invariant, power), ...))."""
+        if not all(map(self.allows, terms)):
+            raise InputError("A term has the wrong parity: it would not mirror as the output does.")
         self.terms = list(terms)
         self.monomials = Monomials([monomial for _, monomial in terms]).to(self.known.device)
         self._bases = torch.tensor([b for b, _ in terms], dtype=torch.long).to(self.known.device)
@@ -148,6 +142,14 @@ class EquivariantNetwork(nn.Module):
     def layout(self) -> Signature:
         """Another name for ``signature``."""
         return self.signature
+
+    def allows(self, term: Term) -> bool:
+        """Whether a term mirrors as the output does."""
+        return self._odd[1][term[0]] == self.is_odd(term[1])
+
+    def is_odd(self, monomial: Monomial) -> bool:
+        """Whether a monomial changes sign in a mirror."""
+        return bool(sum(power for k, power in monomial if k >= 0 and self._odd[0][k]) % 2)
 
     def set_weights(self, weights: Tensor) -> None:
         """Replace the weights of the monomials."""
@@ -181,7 +183,11 @@ class EquivariantNetwork(nn.Module):
 
     def confine(self, features: Sequence[int], lowest: Tensor, highest: Tensor) -> None:
         """Cap these invariants at their entries in ``lowest`` and ``highest``."""
-        self.limits[:, features] = torch.stack([lowest, highest])[:, features]
+        reach = torch.maximum(-lowest, highest)  # an odd invariant's range must mirror with it
+        ends = torch.stack([lowest, highest]).where(
+            ~self.odd_features, torch.stack([-reach, reach])
+        )
+        self.limits[:, features] = ends[:, features]
 
     def release(self) -> None:
         """Lift the lower and upper ``limits`` that a fit may have put on the invariants."""
@@ -191,13 +197,21 @@ class EquivariantNetwork(nn.Module):
         """The hidden vectors as they are used, at unit length."""
         return nn.functional.normalize(self.hidden)
 
+    def constants(self) -> Tensor:
+        """The known vectors, then the hidden ones."""
+        return torch.cat([self.known, self.directions()])
+
     def batch_size(self) -> int:
         """How many rows can be evaluated at once in some tens of megabytes."""
-        basis = len(self.basis_gain) * self.signature.width(self.signature.output)
+        basis = (
+            len(self.basis_gain)
+            * self.signature.width(self.signature.output)
+            * self.signature.n_outputs
+        )
         return max(1, _BATCH_CELLS // (self.n_views * (len(self.feature_gain) + basis + 100)))
 
     def forward(self, x: Tensor) -> Tensor:
-        """Map ``(..., n_columns)`` to ``(..., dim**rank)``."""
+        """Map ``(..., n_columns)`` to ``(..., dim**rank)``, or to several such side by side."""
         features, basis = self.describe(self.views(x))
         coefficients = features.new_zeros(basis.shape[:-1])
         if self.terms:
@@ -205,27 +219,35 @@ class EquivariantNetwork(nn.Module):
             coefficients = coefficients.index_add(-1, self._bases, values)
         if self.mlp is not None:
             coefficients = coefficients + self.neural(features)
-        return self.output_scale * (coefficients[..., None] * basis).sum(-2).mean(-2)
+        return self.output_scale * self.gather((coefficients[..., None, :] @ basis).squeeze(-2))
+
+    def gather(self, values: Tensor) -> Tensor:
+        """Average ``(..., n_views, k)`` over all views, or for each particle over its own."""
+        if self.n_views == 1:
+            return values.squeeze(-2)
+        return self.by_output(values).mean(-2).flatten(-2)
+
+    def by_output(self, values: Tensor) -> Tensor:
+        """Split the axis of views into the particles that get an output, and the views of each."""
+        signature = self.signature
+        return values.unflatten(-2, (len(signature.particles) if signature.per_particle else 1, -1))
 
     def neural(self, features: Tensor) -> Tensor:
         """The neural network's share of the coefficients."""
-        assert self.mlp is not None
-        return self.mlp_scale * self.mlp((features - self.feature_mean) / self.feature_spread)
+
+        def raw(features: Tensor) -> Tensor:
+            assert self.mlp is not None
+            inputs = self.by_output((features - self.feature_mean) / self.feature_spread)
+            return self.mlp_scale * self.mlp(inputs).flatten(-3, -2)
+
+        if not self.signature.oriented:
+            return raw(features)
+        mirrored = raw(torch.where(self.odd_features, -features, features))
+        return (raw(features) + torch.where(self.odd_bases, -mirrored, mirrored)) / 2
 
     def views(self, x: Tensor) -> Views:
         """Split rows into objects, once for each ordered pair of interchangeable particles."""
-        if x.shape[-1] != self.signature.n_columns:
-            raise InputError(
-                f"The inputs take {self.signature.n_columns} columns; got {x.shape[-1]}."
-            )
-        d = self.signature.dim
-        scalars, vectors, tensors = (x[..., columns] for columns in self._columns)
-        means = [x[..., None, alike].mean(-1, keepdim=True) for alike in self._pooled]
-        return Views(
-            torch.cat([scalars, *(mean.expand(*scalars.shape[:-1], 1) for mean in means)], -1),
-            vectors.unflatten(-1, (vectors.shape[-1] // d, d)),
-            tensors.unflatten(-1, (tensors.shape[-1] // d**2, d, d)),
-        )
+        return self.features.views(x)
 
     def describe(self, views: Views) -> tuple[Tensor, Tensor]:
         """Invariants ``(..., n_views, k)`` and basis ``(..., n_views, b, dim**rank)``, rescaled."""
@@ -242,79 +264,29 @@ class EquivariantNetwork(nn.Module):
         if output_scale:
             self.output_scale.fill_(output_scale)
         views = self.views(x.reshape(-1, x.shape[-1]))
-        sizes = torch.cat([_rms(part.flatten(0, 1)) for part in self._objects(views)])
+        sizes = torch.cat(
+            [rms(part.flatten(0, 1)) for part in self.features.objects(views, self.constants())]
+        )
         self.input_scale.copy_(torch.where(sizes > 0, sizes, 1))
         features, basis = (part.flatten(0, 1) for part in self._raw(views))
-        spread, size = features.std(0), _rms(features)
-        varies = spread > _NEGLIGIBLE * size
-        varies[: self._counts[0]] = (spread > 1e-12)[: self._counts[0]]
-        self.feature_gain.copy_(_gains(features[..., None] * varies[:, None]))
+        spread, size = features.std(0), rms(features)
+        varies = spread > NEGLIGIBLE * size
+        n_scalars = self.features.counts[0]
+        varies[:n_scalars] = (spread > 1e-12)[:n_scalars]
+        varies |= self.odd_features  # even a constant one tells left from right
+        self.feature_gain.copy_(gains(features[..., None] * varies[:, None]))
         if parity:
             basis = basis.unflatten(-1, (self.signature.dim, -1))
             basis = (basis + parity * basis.mT).flatten(-2) / 2
-        self.basis_gain.copy_(_gains(basis))
+        self.basis_gain.copy_(gains(basis))
         features = features * self.feature_gain
         self.feature_mean.copy_(features.mean(0))
         self.feature_spread.copy_(torch.where(self.feature_gain > 0, features.std(0), 1))
+        self.feature_mean[self.odd_features], self.feature_spread[self.odd_features] = 0, 1
         # Only magnitudes that stay clear of zero may divide, and never by much less than was seen.
         least = features.amin(0)
-        least[self.n_magnitudes :] = 0
-        self.floors.copy_(torch.where(least > _NEGLIGIBLE, least / 10, 0))
-
-    def _objects(self, views: Views) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Scalars, differences of vectors, vectors with the constant ones, and tensors."""
-        scalars, vectors, tensors = views
-        gaps = vectors[..., self._pairs[0], :] - vectors[..., self._pairs[1], :]
-        if self._positions:
-            vectors, places = vectors.clone(), vectors[..., self._positions, :]
-            vectors[..., self._positions, :] = places - places.mean(-2, keepdim=True)
-        constants = torch.cat([self.known, self.directions()])
-        vectors = torch.cat([vectors, constants.expand(*vectors.shape[:-2], -1, -1)], -2)
-        return scalars, gaps, vectors, tensors
+        least[self.n_magnitudes :], least[self.odd_features] = 0, 0
+        self.floors.copy_(torch.where(least > NEGLIGIBLE, least / 10, 0))
 
     def _raw(self, views: Views) -> tuple[Tensor, Tensor]:
-        scalars, gaps, vectors, tensors = (
-            part / scale.reshape(len(scale), *[1] * rank)
-            for part, scale, rank in zip(
-                self._objects(views),
-                self.input_scale.split(self._counts),
-                (0, 1, 1, 2),
-                strict=True,
-            )
-        )
-        given = tensors if tensors.shape[-3] else None
-        # A final one keeps the list from being empty, and is muted as any constant is.
-        ones = scalars.new_ones(*scalars.shape[:-1], 1)
-        features = torch.cat([scalars, length(gaps), self.invariants(vectors, given), ones], -1)
-        basis = self.basis(vectors, given)
-        if self.signature.output == "vector":
-            basis = torch.cat([basis, gaps], -2)
-        elif self.signature.output == "tensor":
-            basis = torch.cat([basis, (gaps[..., None] * gaps[..., None, :]).flatten(-2)], -2)
-        return features, basis
-
-
-def _check_size(n_vectors: int, n_tensors: int) -> None:
-    if n_tensors > MAX_TENSORS or n_vectors * (1 + 2 * n_tensors) > MAX_VECTORS:
-        raise InputError(
-            f"{n_vectors} vectors and {n_tensors} tensors have too many invariants. The limits are "
-            f"{MAX_TENSORS} tensors, and {MAX_VECTORS} for vectors × (1 + 2 × tensors). Particles "
-            "that are declared interchangeable count as two, however many there are."
-        )
-
-
-def _rms(objects: Tensor) -> Tensor:
-    """The root mean square Euclidean norm of each object in ``(n, n_objects, ...)``."""
-    return objects[..., None].square().flatten(2).sum(2).mean(0).sqrt()
-
-
-def _gains(objects: Tensor) -> Tensor:
-    """One over the size of each object; zero if negligible or a multiple of an earlier one."""
-    size = _rms(objects)
-    gains = torch.where(size > _NEGLIGIBLE, 1 / size, 0)
-    # Multiples stay multiples under a random projection, and nothing else becomes one.
-    rows = objects.movedim(1, 0).flatten(1) * gains[:, None]
-    probe = torch.randn(rows.shape[1], 16, generator=torch.Generator().manual_seed(0))
-    sketch = nn.functional.normalize(rows.double() @ probe.to(rows.device, torch.float64))
-    repeated = ((sketch @ sketch.T).abs().tril(-1) > 1 - 1e-12).any(1)
-    return gains * ~repeated
+        return self.features(views, self.constants(), self.input_scale)

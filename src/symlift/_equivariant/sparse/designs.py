@@ -57,28 +57,38 @@ class Design:
 
 
 class ValueDesign(Design):
-    """Terms as they enter a regression: a monomial times a basis object."""
+    """Terms as they enter a regression: a monomial times a basis object.
+
+    A sample is a weighted sum over its rows ``x``, of shape ``(n, nodes, n_columns)``. ``weight``
+    broadcasts to ``(n, nodes, width)``, where the width is that of one basis object.
+    """
 
     def __init__(self, network: EquivariantNetwork, x: Tensor, weight: Tensor) -> None:
-        self.floors = network.floors
+        self.floors, self.gather = network.floors, network.gather
         self.features, basis = network.describe(network.views(x))
-        weight = weight * network.output_scale / network.n_views
-        self.basis = (basis * weight[:, None, None, None]).movedim(2, 0).contiguous()
+        weight = weight * network.output_scale
+        self.basis = (basis * weight[:, :, None, None]).movedim(3, 0).contiguous()
         self.cells_per_term = self.basis[0].numel()
 
     def neural(self, network: EquivariantNetwork) -> Tensor:
         coefficients = network.neural(self.features).movedim(-1, 0)
-        return (coefficients[..., None] * self.basis).sum((0, 2))
+        return self.gather((coefficients[..., None] * self.basis).sum(0).sum(1))
 
     def _columns(self, terms: Sequence[Term]) -> Tensor:
         values = self._values([monomial for _, monomial in terms])
-        return (values[..., None] * self.basis[[b for b, _ in terms]]).sum(2)
+        bases = [b for b, _ in terms]
+        total = values[:, :, 0, :, None] * self.basis[bases, :, 0]
+        for node in range(1, values.shape[2]):
+            total.addcmul_(values[:, :, node, :, None], self.basis[bases, :, node])
+        return self.gather(total)
 
     def screen(self, parents: Sequence[Term], factors: Factors, residual: Tensor) -> Tensor:
-        bases = [b for b, _ in parents]
+        bases, (n_views, width) = [b for b, _ in parents], self.basis.shape[-2:]
+        residual = residual.reshape(len(residual), 1, -1, width)
+        residual = residual.repeat_interleave(n_views // residual.shape[2], 2)
         parent = self._values([monomial for _, monomial in parents]).flatten(1)
         factor = self._values([(factor,) for factor in factors]).flatten(1).T
-        aligned = parent * (self.basis * residual[:, None]).sum(-1).flatten(1)[bases]
+        aligned = parent * (self.basis * residual).sum(-1).flatten(1)[bases]
         energy = parent.square() * self.basis.square().sum(-1).flatten(1)[bases]
         overlap, size = aligned @ factor, energy @ factor.square()
         # The same again with the parent projected out, as it is when the parent is in the model.

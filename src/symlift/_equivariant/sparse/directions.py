@@ -27,6 +27,7 @@ def linear_estimate(
     trial, dim = deepcopy(network), network.signature.dim
     roots, simplest = plain_terms(network)
     plain = roots + [simplest[i] for i in rng.permutation(len(simplest))[: 10 * _MOST_COLUMNS]]
+    plain = list(filter(network.allows, plain))
 
     def columns(terms: list[Term], direction: Tensor, samples: Problem) -> Tensor:
         trial.point(-1, direction)

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.designs import ValueDesign
-from symlift._equivariant.sparse.problems import Collocation, Problem
+from symlift._equivariant.sparse.problems import Problem
 
 _TAIL = 0.01
 
@@ -14,15 +13,18 @@ def refit(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Proble
     """``polish``, and then decide afresh which invariants the monomials may extrapolate in."""
     network.release()
     problem = polish(network, problem, n_steps)
-    # A capped invariant exerts no force, which would let bodies out of a well.
-    if not isinstance(problem, Collocation):
+    if problem.may_cap:
         _confine(network, problem)
     return problem
 
 
 @torch.no_grad()
 def polish(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Problem:
-    """Levenberg–Marquardt on the monomials' weights and the hidden vectors, in place."""
+    """Levenberg–Marquardt on the monomials' weights and the hidden vectors, in place.
+
+    SciPy's would need the whole Jacobian in memory and a fixed objective. Here JᵀJ is summed batch
+    by batch, and the problem is refreshed between steps.
+    """
     n_terms, damping = len(network.terms), 1e-8
     for _ in range(n_steps):
         problem = problem.refreshed(network)
@@ -104,7 +106,7 @@ def _confine(network: EquivariantNetwork, problem: Problem) -> None:
             continue
         free, goal = columns[:, outer].flatten(1) / sizes, target[outer].flatten()
         weights = torch.linalg.solve(gram - free @ free.T, overlap - free @ goal)
-        design = ValueDesign(network, sample.x[outer], sample.weight[outer])
+        design = sample[outer].design(network)
         design.features[..., k].clamp_(low, high)
         held = design.columns(network.terms).flatten(1) / sizes
         if (goal - weights @ held).norm() < (goal - weights @ free).norm():

@@ -18,7 +18,7 @@ from symlift._equivariant.sparse.directions import linear_estimate, perpendicula
 from symlift._equivariant.sparse.plain import live_features, plain_terms
 from symlift._equivariant.sparse.polishing import refit
 from symlift._equivariant.sparse.problems import Problem
-from symlift._equivariant.sparse.selection import EXACT, Moments, select
+from symlift._equivariant.sparse.selection import Moments, select
 
 MAX_TERMS = 400
 _MAX_FACTORS = 5
@@ -53,7 +53,9 @@ def grow(
     searches: list[_Search] = []
     fixed = torch.cat([network.known, network.directions()[:-1]]).cpu().numpy()
     found, best = np.zeros((0, dim)), 0
-    for _ in range(_STARTS if len(network.hidden) else 1):
+    # With few directions left free, further starts would only repeat the first ones.
+    n_starts = _STARTS if dim - len(fixed) > 2 else 2 * max(dim - len(fixed), 1)
+    for _ in range(n_starts if len(network.hidden) else 1):
         trial = deepcopy(network)
         if searches:
             trial.point(-1, perpendicular(fixed, found[best:], rng))
@@ -64,7 +66,7 @@ def grow(
         found = np.r_[found, search.best.directions()[-1:].cpu().numpy()]
         lowest, best = min((min(search.errors), i) for i, search in enumerate(searches))
         if (
-            (lowest < EXACT and dim > 2)
+            (lowest < problem.resolution and dim > 2)
             or (lowest < rival / 2 and len(found[best:]) >= min(dim - len(fixed), 3))
             or (np.abs(found[:-1] @ found[-1:].T) > 0.999).any()
         ):
@@ -75,9 +77,20 @@ def grow(
     return leader.best
 
 
+@torch.no_grad()
+def first_look(
+    network: EquivariantNetwork, problem: Problem, rng: np.random.Generator
+) -> EquivariantNetwork:
+    """A copy of ``network`` with the monomials that the first rounds of one search find."""
+    search = _Search(deepcopy(network), problem, rng)
+    search.run(_PLAIN_ROUNDS)
+    return search.best
+
+
 def _probes(network: EquivariantNetwork, problem: Problem, rng: np.random.Generator) -> Problem:
     """Inputs like the training inputs but more spread out, short of any singularity they avoid."""
     size = max(len(problem), 2000 // (network.n_views * problem.x[0].numel() // 30 + 1))
+    size = min(size, problem.most_searched)
     a, b, c = (problem[torch.as_tensor(rng.integers(len(problem), size=size))] for _ in range(3))
     reach = torch.as_tensor(rng.uniform(0, _SPREAD, size)).to(a.x)
     probes = replace(a, x=a.x + ((b.x - c.x).movedim(0, -1) * reach).movedim(-1, 0))
@@ -106,13 +119,16 @@ class _Search:
         for _ in range(n_rounds):
             done = len(self.errors) - 1
             stalled = done > _PLAIN_ROUNDS + 1 and self.errors[-1] > 0.9 * min(self.errors[:-2])
-            if stalled or self.errors[-1] < EXACT or not self.roots:
+            if stalled or self.errors[-1] < self.problem.resolution or not self.roots:
                 return
             if done == _PLAIN_ROUNDS:
                 self.factors += [(~k, power) for k in self.features for power in (1, 3)]
             design = self.problem.design(self.network)
             curves = self._curves() if done in (_PLAIN_ROUNDS + 1, _PLAIN_ROUNDS + 2) else []
-            self._choose(self._allowed(self._propose(design), curves), design, curves)
+            pool = list(filter(self.network.allows, self._allowed(self._propose(design), curves)))
+            if not pool:
+                return
+            self._choose(pool, design, curves)
             self.problem = refit(self.network, self.problem, 4)
             self.errors.append(relative_error(self.network, self.problem) * (1 + self._leverage()))
             if self.errors[-1] == min(self.errors):
@@ -120,7 +136,7 @@ class _Search:
 
     def prune(self) -> None:
         """Once the fit is exact, drop the terms that made up for a path or axis still unsettled."""
-        if self.errors[-1] < EXACT and self.network.terms:
+        if self.errors[-1] < self.problem.resolution and self.network.terms:
             self.problem = refit(self.network, self.problem, 4)
             self._choose(self.network.terms, self.problem.design(self.network), [])
             refit(self.network, self.problem, 4)
@@ -162,7 +178,7 @@ class _Search:
         if curves or len(self.errors) <= 2 * _PLAIN_ROUNDS:
             plain = {*self.roots, *self.simplest, *curves}
             starts.append([i for i, term in enumerate(pool) if term in plain][: n_rows // 3])
-        chosen, weights = select(gathered, starts, costs, most)
+        chosen, weights = select(gathered, starts, costs, most, self.problem.resolution)
         scaled = target.new_tensor(weights) * gains[chosen] * target.norm()
         network.set_terms([pool[i] for i in chosen], scaled)
 
@@ -198,6 +214,10 @@ class _Search:
         if self.factors:
             residual = self.problem.residual(self.network)
             scores = design.screen(parents, self.factors, residual).nan_to_num_(0, 0, 0)
+            if self.network.signature.oriented:
+                wanting = torch.tensor([not self.network.allows(parent) for parent in parents])
+                odd = torch.tensor([self.network.is_odd((factor,)) for factor in self.factors])
+                scores *= (wanting[:, None] == odd).to(scores)
             # A few from each parent, or one wild parent would fill the list.
             best, which = scores.topk(min(len(self.factors), max(4, _SHORTLIST // len(parents))))
             for place in best.flatten().argsort(descending=True)[:_SHORTLIST].tolist():

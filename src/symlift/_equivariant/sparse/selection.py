@@ -14,6 +14,7 @@ EXACT = 1e-11
 
 _RIDGE = 1e-13
 _INDEPENDENT = 1e-9
+_AT_ONCE = 12
 
 
 class Moments(NamedTuple):
@@ -32,24 +33,26 @@ class Moments(NamedTuple):
 
 
 def select(
-    moments: Moments, starts: list[list[int]], costs: np.ndarray, most: int
+    moments: Moments, starts: list[list[int]], costs: np.ndarray, most: int, floor: float
 ) -> tuple[list[int], np.ndarray]:
     """From each start, gather up to ``most`` columns generously, and then thin them.
 
     A right term often pays only once the others are there, and stand-ins for it go only then.
-    Returns the best set of columns, and their weights.
+    Errors below ``floor`` count as equal. Returns the best set of columns, and their weights.
     """
     outcomes = []
     for start in dict.fromkeys(map(tuple, starts)):
-        gathered = _gather(moments, start, costs, most)
-        score, kept = _thin(moments.among(gathered), costs[gathered])
+        gathered = _gather(moments, start, costs, most, floor)
+        score, kept = _thin(moments.among(gathered), costs[gathered], floor)
         outcomes.append((score, [gathered[i] for i in kept]))
     chosen = min(outcomes)[1]
     grams, overlaps, _ = moments.among(chosen)
     return chosen, np.linalg.solve(grams.sum(0) + _RIDGE * np.eye(len(chosen)), overlaps.sum(0))
 
 
-def _gather(moments: Moments, start: tuple[int, ...], costs: np.ndarray, most: int) -> list[int]:
+def _gather(
+    moments: Moments, start: tuple[int, ...], costs: np.ndarray, most: int, floor: float
+) -> list[int]:
     """Orthogonal least squares: Gram–Schmidt that pivots on the column that scores best."""
     gram, overlap = moments.grams.sum(0), moments.overlaps.sum(0)
     size, reach = np.diag(gram).copy(), np.diag(moments.probed).copy()
@@ -64,7 +67,7 @@ def _gather(moments: Moments, start: tuple[int, ...], costs: np.ndarray, most: i
         if step < len(start):
             j = start[step]
         else:
-            worth = np.log((left + EXACT) / (left - gains + EXACT)) - costs / 4
+            worth = np.log((left + floor) / (left - gains + floor)) - costs / 4
             worth -= np.log1p(added / (1 + leverage)) / 2
             if worth[j := int(np.argmax(worth))] <= 0:
                 break
@@ -84,8 +87,8 @@ def _gather(moments: Moments, start: tuple[int, ...], costs: np.ndarray, most: i
     return chosen
 
 
-def _thin(moments: Moments, costs: np.ndarray) -> tuple[float, list[int]]:
-    """Drop columns one by one, and return the best score met on the way, with its set."""
+def _thin(moments: Moments, costs: np.ndarray, floor: float) -> tuple[float, list[int]]:
+    """Drop the least useful columns, and return the best score met on the way, with its set."""
     alive = list(range(len(costs)))
     best, lowest = [], 0.0
     while alive:
@@ -99,11 +102,22 @@ def _thin(moments: Moments, costs: np.ndarray) -> tuple[float, list[int]]:
         errors = 1 - (fewer * (2 * overlaps - grams @ fewer)).sum((0, 1))
         shares = (whole @ probed * whole).sum(1) / np.diag(whole)
         leverages = (whole * probed).sum() - np.r_[shares, 0]
-        scores = np.log((np.abs(errors) + EXACT) * (1 + np.abs(leverages)))
+        scores = np.log((np.abs(errors) + floor) * (1 + np.abs(leverages)))
         scores += costs[alive].sum() - np.r_[costs[alive], 0]
         if scores[-1] < lowest:
             best, lowest = list(alive), scores[-1]
         if best and scores.min() > lowest + 1:
             break
-        del alive[np.argmin(scores[:-1])]
+        # A long list has many columns that cost more than they give. They go a few at a time.
+        order = np.argsort(scores[:-1], kind="stable")
+        for j in sorted(_unrelated(order[scores[order] < scores[-1]], whole) or [order[0]])[::-1]:
+            del alive[j]
     return lowest, best
+
+
+def _unrelated(candidates: np.ndarray, inverse: np.ndarray) -> list[int]:
+    """Some of the first candidates, without those that could stand in for an earlier one."""
+    chosen = candidates[: len(inverse) // _AT_ONCE]
+    sizes = np.sqrt(np.abs(np.diag(inverse)[chosen]))
+    related = np.tril(np.abs(inverse[np.ix_(chosen, chosen)]) > 0.3 * np.outer(sizes, sizes), -1)
+    return chosen[~related.any(1)].tolist()

@@ -1,0 +1,120 @@
+"""Turning noisy trajectories into samples of a law of motion, without differentiating them.
+
+For weights c with Σ c_k = Σ c_k t_k = 0, the sum Σ c_k q(t_k) is exactly a weighted mean of the
+acceleration between the first and the last time. That holds at any times, and a longer window
+averages the noise away without biasing the law. This is the weak form of Newton's second law.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from symlift._equivariant.trajectories import Trajectories
+
+_NODES = 5
+_QUIET = 0.01
+"""Windows grow until the noise of a sample is this fraction of its size."""
+
+_BLURRED = 0.8
+"""They stop short of a length at which the motion averages out to this fraction of its power."""
+
+_FEWEST_WINDOWS = 100
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Samples of the acceleration a(t). Each is scaled down by as much as its noise calls for.
+
+    Attributes
+    ----------
+    frames : (n, size)
+        Indices into the trajectories.
+    means : (n, n_bodies, dim)
+        The observed mean accelerations. They should equal Σ_s quadrature_s · a(node s).
+    quadrature : (n, nodes)
+    smooth : (n, nodes, 2, n_bodies, dim)
+        Positions and velocities at the nodes, from a polynomial through the window.
+    response : (n, nodes, 2, nodes)
+        What the accelerations at the nodes add to those: the part of their double integral that the
+        polynomial cannot follow.
+    """
+
+    frames: np.ndarray
+    means: np.ndarray
+    quadrature: np.ndarray
+    smooth: np.ndarray
+    response: np.ndarray
+
+
+def acceleration_windows(motion: Trajectories) -> Windows:
+    """Windows of the length that the noise in the positions calls for."""
+    variance = (motion.noise()[0] ** 2).sum() * motion.states.shape[-1]
+    frames, peak, size = motion.windows(3), 0.0, 3
+    while len(longer := motion.windows(size, max(1, size // 4))) >= _FEWEST_WINDOWS:
+        weights, means = _mean_accelerations(motion, longer[:: 1 + len(longer) // 2000])
+        gains = (weights**2).sum(1)
+        usual = gains <= 2 * np.median(gains)
+        power, noise = (means[usual] ** 2).sum((1, 2)).mean(), variance * gains[usual].mean()
+        if peak and power - noise < _BLURRED * peak:
+            break
+        frames, size = longer, size + 2 * max(1, size // 6)
+        if noise <= _QUIET**2 * power:
+            break
+        if noise < power / 4:
+            peak = max(peak, power - noise)
+    weights, means = _mean_accelerations(motion, frames)
+    spread = variance * (weights**2).sum(1) + _QUIET**2 * np.median((means**2).sum((1, 2)))
+    precision = np.sqrt(np.median(spread) / spread) if spread.all() else np.ones(len(frames))
+
+    clock, half = _clock(motion, frames)
+    nodes, degree = legendre.leggauss(_NODES)[0], min(frames.shape[1] - 1, 3)
+    # In Legendre series: the polynomial that is 1 at one node and 0 at the rest, integrated twice.
+    pushes = legendre.legint(np.linalg.inv(legendre.legvander(nodes, _NODES - 1)), 2)
+    pushed = legendre.legvander(clock, _NODES + 1) @ pushes * half[:, None, None] ** 2
+    fit = np.linalg.pinv(legendre.legvander(clock, degree))
+    rates = np.stack([np.ones_like(half), 1 / half], 1)[:, None, :, None]
+    smoothing = _value_and_slope(nodes, np.eye(degree + 1)) * rates @ fit[:, None]
+    direct = _value_and_slope(nodes, pushes) * rates * half[:, None, None, None] ** 2
+    return Windows(
+        frames,
+        means * precision[:, None, None],
+        np.einsum("nk,nks->ns", weights, pushed) * precision[:, None],
+        np.einsum("nsok,nk...->nso...", smoothing, motion.states[frames, 0]),
+        direct - smoothing @ pushed[:, None],
+    )
+
+
+def step_windows(motion: Trajectories) -> np.ndarray:
+    """Pairs of frames ``(n, 2)``, far enough apart that the step between them exceeds the noise."""
+    variance = 2 * (motion.noise() ** 2).sum(1) * motion.states.shape[-1]
+    pairs, peak, lag = motion.windows(2)[:, [0, -1]], np.zeros(2), 1
+    while len(longer := motion.windows(lag + 1, max(1, lag // 2))[:, [0, -1]]) >= _FEWEST_WINDOWS:
+        power = (np.diff(motion.states[longer], axis=1) ** 2).sum((1, 3, 4)).mean(0)
+        speed = (power - variance) / lag**2
+        if ((speed < (1 + _BLURRED) / 2 * peak) & (peak > 0)).any():
+            break
+        pairs, lag = longer, 2 * lag
+        if (variance <= (3 * _QUIET) ** 2 * power).all():
+            break
+        peak = np.maximum(peak, speed * (variance < power / 4))
+    return pairs
+
+
+def _clock(motion: Trajectories, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times of each window, mapped onto −1 to 1, and half its duration."""
+    times = motion.times[frames] - motion.times[frames[:, :1]]
+    return 2 * times / times[:, -1:] - 1, times[:, -1] / 2
+
+
+def _mean_accelerations(motion: Trajectories, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights c that give the curvature of a fitted parabola, and Σ c_k q_k."""
+    clock, half = _clock(motion, frames)
+    weights = 2 * np.linalg.pinv(clock[..., None] ** np.arange(3))[:, 2] / half[:, None] ** 2
+    moves = motion.states[frames, 0] - motion.states[frames[:, :1], 0]
+    return weights, np.einsum("nk,nk...->n...", weights, moves)
+
+
+def _value_and_slope(points: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """The Legendre series in each column at ``points``, and its derivative: ``(points, 2, k)``."""
+    return np.stack([legendre.legval(points, s).T for s in (series, legendre.legder(series))], 1)

@@ -1,0 +1,154 @@
+"""Dynamics from trajectories as they are measured: uneven, gappy, noisy and without momenta."""
+
+import re
+
+import numpy as np
+import pint
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import expm, subspace_angles
+
+import symlift
+from symlift import EquivariantDynamics, InputError
+from symlift._equivariant.trajectories import Trajectories
+from symlift._equivariant.windows import acceleration_windows
+from symlift.datasets import make_pendulum
+
+
+def linear_runs(stiffness, damping=0.0, lengths=(90, 60, 45), step=0.1, dim=2):
+    """Exact positions under a = −stiffness @ q − damping · v at uneven times, and those times."""
+    rng, eye = np.random.default_rng(0), np.eye(len(stiffness))
+    matrix = np.block([[0 * eye, eye], [-np.array(stiffness), -damping * eye]])
+    times = [100 + np.cumsum(rng.uniform(0.5, 1.5, n) * step) for n in lengths]
+    states = [
+        expm(matrix * (t - 100)[:, None, None]) @ rng.normal(size=(len(matrix), dim)) for t in times
+    ]
+    return [run[:, : len(eye)] for run in states], times
+
+
+def fitted(q, times, *hidden, **options):
+    return EquivariantDynamics(*hidden, max_iter=0, random_state=0, **options).fit(q, times=times)
+
+
+def rounded(formula, digits=2):
+    return re.sub(r"\b\d+\.\d+", lambda number: f"{float(number[0]):.{digits}g}", formula)
+
+
+@pytest.fixture(scope="module")
+def damped():
+    q, times = linear_runs([[3]], damping=0.2)
+    return fitted(q, times), q, times
+
+
+def test_a_window_weighs_the_acceleration_exactly_at_any_times():
+    t = np.sort(np.random.default_rng(0).uniform(0, 2, 20))
+    motion = Trajectories.checked([(t**5)[:, None, None]], None, None, t)
+    windows = acceleration_windows(motion)
+    first, last = t[windows.frames[:, [0, -1]]].T[..., None]
+    nodes = first + (last - first) * (np.polynomial.legendre.leggauss(5)[0] + 1) / 2
+    assert_allclose((windows.quadrature * 20 * nodes**3).sum(1), windows.means.ravel(), rtol=1e-7)
+    detour = np.einsum("nsot,nt->nso", windows.response, 20 * nodes**3)
+    assert_allclose(
+        windows.smooth[..., 0, 0] + detour, np.stack([nodes**5, 5 * nodes**4], 2), atol=1e-9
+    )
+
+
+def test_friction_is_found_printed_and_forecast(damped):
+    model, q, times = damped
+    assert rounded(model.formula_, 5) in ("a1 = −3 q1 − 0.2 v1", "a1 = −0.2 v1 − 3 q1")
+    ahead = model.forecast([run[:9] for run in q], [t[:9] for t in times], [t[8:] for t in times])
+    for forecast, run in zip(ahead, q, strict=True):
+        assert_allclose(forecast, run[8:], atol=1e-5)
+    with pytest.raises(InputError, match="no energy"):
+        model.energy(q[0], q[0])
+
+
+def test_without_momenta_a_rollout_takes_velocities(damped):
+    q, v = damped[0].rollout([[[1, 0]]], [[[0, 2]]], 1, dt=1.5)
+    expected = expm(1.5 * np.array([[0, 1], [-3, -0.2]])) @ [[1, 0], [0, 2]]
+    assert_allclose([q.ravel(), v.ravel()], expected, atol=1e-5)
+
+
+def test_noise_far_above_the_change_between_frames_is_averaged_away():
+    q, times = linear_runs([[3]], lengths=[1200] * 3, step=0.01)
+    noisy = np.random.default_rng(1).normal(q, 0.02)
+    model = fitted(noisy, times)
+    assert rounded(model.formula_) == "a1 = −3 q1"
+    assert model.noise_ == pytest.approx(0.02, rel=0.2)
+    ahead = model.forecast(noisy[:, :300], [t[:300] for t in times], [t[400:403] for t in times])
+    assert_allclose(ahead, np.array(q)[:, 400:403], atol=0.012)
+
+
+def test_unlike_bodies_and_like_ones():
+    model = fitted(*linear_runs([[2, -2], [-0.5, 0.5]]), translation_invariant=True)
+    assert rounded(model.formula_) == "a1 = −2 (q1 − q2)\na2 = 0.5 (q1 − q2)"
+    model = fitted(
+        *linear_runs(3 * np.eye(3) - 1), translation_invariant=True, interchangeable=True
+    )
+    assert rounded(model.formula_) == "a[i] = −1 Σ(j≠i) (q[i] − q[j])"
+
+
+@pytest.mark.parametrize("momenta", [True, False])
+def test_dropped_frames_invent_no_vector_beside_gravity(momenta):
+    data = make_pendulum(8, 40, dt=0.1, gravity=(0.6, -0.8), stiffness=[2], random_state=0)
+    q = np.where(np.random.default_rng(0).random((8, 40, 1, 1)) < 0.15, np.nan, data.q)
+    model = EquivariantDynamics("auto", max_iter=0, random_state=0)
+    model.fit(q, data.p if momenta else None, data.dt)
+    assert model.hidden_evidence_.n_needed == 1
+    assert subspace_angles(model.hidden_vectors_.T, data.gravity[:, None])[0] < 1e-4
+    ahead = model.forecast(data.q[:2, :5], 0.1 * np.arange(5), [2.0, 1.0])
+    assert_allclose(ahead, data.q[:2, [20, 10]], atol=1e-3)
+
+
+def test_a_hamiltonian_prints(swing, learned):
+    sign = "−" if learned.hidden_vectors_[0] @ swing[0].gravity > 0 else "+"
+    terms = re.findall(
+        r"[−+] [^−+]+", rounded(learned.formula_, 4).replace("= −", "− ").replace("=", "+")
+    )
+    assert set(map(str.strip, terms)) == {
+        "+ 0.5 |p1|²",
+        "+ 1 |q1|²",
+        "− 2 |q1|",
+        f"{sign} 1 (q1·h)",
+    }
+
+
+def test_dates_quantities_and_saving(tmp_path):
+    units = pint.get_application_registry()
+    (q,), (t,) = linear_runs([[3]], lengths=[60])
+    dates = np.datetime64("1970-01-02") + (1e9 * t).astype("m8[ns]")
+    model = fitted([q * units.m], [dates])
+    assert rounded(model.formula_, 4) == "a1 = −3 q1"
+    arguments = [100 * q[:5] * units.cm], dates[:5], dates[20:22]
+    assert_allclose(model.forecast(*arguments), [q[20:22]], atol=1e-4)
+    model.save(tmp_path / "model.npz")
+    assert_array_equal(
+        symlift.load(tmp_path / "model.npz").forecast(*arguments), model.forecast(*arguments)
+    )
+
+
+def test_a_forecast_that_runs_away_is_refused():
+    q, times = linear_runs([[-4]], lengths=[12] * 3, dim=1)
+    with pytest.raises(InputError, match="diverges"):
+        fitted(q, times).forecast(q, times, [115])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda m, q, t: EquivariantDynamics().fit(q), "either dt"),
+        (lambda m, q, t: EquivariantDynamics().fit(q, dt=1, times=t), "either dt"),
+        (lambda m, q, t: fitted(q, t[:2]), "2 rows for 3 trajectories"),
+        (lambda m, q, t: fitted(q, t[0]), "Trajectory 1 has 60 frames, but 90 times"),
+        (lambda m, q, t: fitted(q, [x.round() for x in t]), "trajectory 0 must rise"),
+        (lambda m, q, t: fitted(q[0], t[0]), r"Write \[q\] for a single"),
+        (lambda m, q, t: fitted([q[0][:8]], t[0][:8]), "at least 10 triples"),
+        (lambda m, q, t: fitted([q[0] * np.nan], t[0]), "have 0"),
+        (lambda m, q, t: m.forecast(q, t, [1.0]), "observed until"),
+        (lambda m, q, t: m.forecast([q[0][:1]], [0], [1.0]), "two whole frames"),
+        (lambda m, q, t: m.forecast([q[0][..., :1]], t[0], [200]), "in 2 dimensions"),
+    ],
+)
+def test_mistakes_are_named(damped, mistake, message):
+    with pytest.raises(InputError, match=message):
+        mistake(*damped)
