@@ -92,7 +92,7 @@ def test_an_equivariant_regressor_predicts(run):
         ("short.csv result/model.npz", "short.csv is empty, truncated or not a symlift model"),
         ("absent.npz short.csv", "absent.npz: No such file"),
         ("newer.npz short.csv", "Upgrade symlift"),
-        ("dynamics-v1.npz narrow.npy", "does not map rows to rows"),
+        ("dynamics-v1.npz narrow.npy", "Sort the rows by time"),
     ],
 )
 def test_a_mistake_leaves_the_earlier_output(refusal, lifted, recording, line, message):
