@@ -1,4 +1,7 @@
-"""EquivariantRegressor beside a plain neural network, on 1000 training and 2000 test samples.
+"""EquivariantRegressor beside an e3nn network and a plain one, on 1000 samples, tested on 2000.
+
+The e3nn network trains for as long as symlift did, and for at least 10 s. It takes the cases in
+three dimensions that have no particles.
 
 python benchmarks/equivariant_regression.py [--seed N] [--no-peer] [CASE ...]
 """
@@ -8,6 +11,7 @@ import time
 import warnings
 
 import numpy as np
+from equivariant_peers import train_e3nn
 from numpy.linalg import norm
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
@@ -53,6 +57,14 @@ def waves(rng):
     return [a, b, c], y, {"inputs": V * 3, "output": "vector"}
 
 
+def gyration(rng):
+    """A saturating Lorentz force, with a pseudovector among the inputs."""
+    v, field = rng.normal(size=(2, N, 3))
+    y = np.tanh(norm(field, axis=1))[:, None] * np.cross(v, field)
+    y -= np.exp(-(dot(v, field) ** 2))[:, None] * v
+    return [v, field], y, {"inputs": [*V, "pseudovector"], "output": "vector"}
+
+
 def stress(rng):
     """The von Mises stress times the unit traction on a plane."""
     t, n = rng.normal(size=(N, 3, 3)), rng.normal(size=(N, 3))
@@ -88,7 +100,8 @@ def noisy_o5(rng):
 
 
 CASES = {
-    f.__name__: f for f in (o5, inertia, dipole, waves, stress, cluster, hidden_axis, noisy_o5)
+    f.__name__: f
+    for f in (o5, inertia, dipole, waves, gyration, stress, cluster, hidden_axis, noisy_o5)
 }
 
 
@@ -96,7 +109,7 @@ def measure(model, X, y):
     start = time.process_time()
     model.fit(X[:TRAIN], y[:TRAIN])
     seconds = time.process_time() - start
-    return f"{np.mean((model.predict(X[TRAIN:]) - y[TRAIN:]) ** 2):9.2g} {seconds:5.1f} s"
+    return f"{np.mean((model.predict(X[TRAIN:]) - y[TRAIN:]) ** 2):9.2g} {seconds:5.1f} s", seconds
 
 
 def main():
@@ -106,12 +119,13 @@ def main():
     parser.add_argument("--no-peer", action="store_true")
     args = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
-    print(f"{'test MSE':12} {'variance':>9} {'equivariant':>17} {'plain network':>17}")
+    print(f"{'test MSE':12} {'variance':>9} {'equivariant':>17} {'plain network':>17} {'e3nn':>9}")
     for name in args.cases:
         parts, y, options = CASES[name](np.random.default_rng(args.seed))
         X, y = np.hstack([part.reshape(N, -1) for part in parts]), y.reshape(N, -1).squeeze()
         model = EquivariantRegressor(**options, random_state=0)
-        line = f"{name:12} {y.var():9.2g} {measure(model, X, y)}"
+        figures, seconds = measure(model, X, y)
+        line = f"{name:12} {y.var():9.2g} {figures}"
         if not args.no_peer:
             plain = MLPRegressor(
                 hidden_layer_sizes=(64, 64),
@@ -123,7 +137,11 @@ def main():
             peer = TransformedTargetRegressor(
                 make_pipeline(StandardScaler(), plain), transformer=StandardScaler()
             )
-            line += f" {measure(peer, X, y)}"
+            line += f" {measure(peer, X, y)[0]}"
+            if model.dim == 3 and not model.interchangeable:
+                kinds = model.inputs, [model.output]
+                predict = train_e3nn(*kinds, X[:TRAIN], y[:TRAIN], max(seconds, 10))
+                line += f" {np.mean((predict(X[TRAIN:]) - y[TRAIN:]) ** 2):9.2g}"
         print(line, model.hidden_evidence_ or "", flush=True)
 
 
