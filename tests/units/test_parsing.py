@@ -87,6 +87,14 @@ def test_doubtful_readings_are_noted(text, note):
         ("m/0", "x", "between"),
         ("(m", "x", "at its end"),
         pytest.param("m*" * 500_000, "x", "limit is 200", id="megabyte"),
+        ("bbl", "oil", "42 US gallons.*31.5"),
+        ("mb", "p", "mbar.*millibarn"),
+        ("db", "p", "dbar.*decibel"),
+        ("Nm3/h", "flow", "gas"),
+        ("slm", "flow", "standard conditions"),
+        ("sccm", "flow", "standard conditions"),
+        ("PH", "acid", "pH.*petahenry"),
+        ("RH", "air", "humidity"),
         ("print(1)", "x", "not a known unit"),
     ],
 )
@@ -114,6 +122,47 @@ def test_any_text_gives_a_unit_or_one_clear_error(text):
     assert 0 < unit.scale < math.inf
 
 
+SIZES = {
+    "km": (1e3, "m"),
+    "g": (1e-3, "kg"),
+    "h": (3600, "s"),
+    "kPa": (1e3, "kg/(m*s^2)"),
+    "mol": (1, "mol"),
+    "L": (1e-3, "m^3"),
+}
+SUPERSCRIPTS = str.maketrans("-123", "⁻¹²³")
+POWERS = [
+    "^{}".format,
+    "**{}".format,
+    "^({})".format,
+    str,
+    lambda power: str(power).translate(SUPERSCRIPTS),
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([*SIZES]), st.sampled_from([-3, -2, -1, 1, 2, 3])),
+        min_size=1,
+        max_size=5,
+    ),
+    st.sampled_from(POWERS),
+    st.sampled_from(["*", " ", "·", ".", " * "]),
+    st.booleans(),
+)
+def test_every_way_of_writing_a_product_gives_its_value(factors, power, times, inverted):
+    text = times.join(name + power(n) for name, n in factors)
+    sign = -1 if inverted else 1
+    unit = parse_unit(f"1/({text})" if inverted else text)
+    dimension = Dimension()
+    for name, n in factors:
+        dimension *= parse_unit(SIZES[name][1]).dimension ** (sign * n)
+    assert unit.dimension == dimension
+    expected = math.prod(SIZES[name][0] ** (sign * n) for name, n in factors)
+    assert unit.scale == pytest.approx(expected, rel=1e-12, abs=0)
+
+
 def test_constants():
     quantity = pint.get_application_registry().Quantity(2, "km/h")
     for value, si in [("-5 degC", 268.15), ("6e23 /mol", 6e23), (0.5, 0.5), (quantity, 2 / 3.6)]:
@@ -132,6 +181,14 @@ def test_constants():
         ("T (inlet) [K]", ("T (inlet)", "K")),
         ("速度（m/s）", ("速度", "m/s")),
         ("ratio []", ("ratio", "-")),
+        ("mass/kg", ("mass", "kg")),
+        ("mass, kg", ("mass", "kg")),
+        ("T / K", ("T", "K")),
+        ("speed/(m/s)", ("speed", "(m/s)")),
+        ("cp, J/(kg K)", ("cp", "J/(kg K)")),
+        ("L/d", ("L/d", None)),
+        ("dx/dt", ("dx/dt", None)),
+        ("depth, mean", ("depth, mean", None)),
         ("speed", ("speed", None)),
         ("(m)", ("(m)", None)),
     ],

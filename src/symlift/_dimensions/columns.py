@@ -1,35 +1,57 @@
 """Taking arrays, data frames and Pint quantities to SI numbers."""
 
 import difflib
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
+from symlift._core.containers import native
 from symlift._core.errors import InputError
+from symlift._core.numeric import split_unit
 from symlift._dimensions.analysis import check_count
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit
 
 _LONGEST_HEADER = 500
+# A derivative, or a short name over a letter that is more often a quantity than a unit.
+_RATIO = re.compile(r"d\w{1,3}/d\w|\w{1,2}/[^\WmsgKAVNJW]")
 _FULL_WIDTH = str.maketrans("（）［］", "()[]")
 
 
-def split_header(header: Hashable) -> tuple[Hashable, str | None]:
-    """``speed [m/s]`` and ``speed (m/s)`` as a name and a unit; anything else has no unit."""
+def split_header(header: Hashable, *, bare: bool = True) -> tuple[Hashable, str | None]:
+    """``speed [m/s]`` and ``speed (m/s)`` as a name and a unit; anything else has no unit.
+
+    With ``bare``, so are ``mass/kg``, ``speed/(m/s)`` and ``mass, kg``, if they end in a unit.
+    """
     if not isinstance(header, str) or len(header) > _LONGEST_HEADER:
         return header, None
     text = header.strip().translate(_FULL_WIDTH)
     opening, depth = {"]": "[", ")": "("}.get(text[-1:]), 0
+    bracketed: tuple[Hashable, str | None] = header, None
     for start in range(len(text) - 1, 0, -1) if opening else ():
         depth += (text[start] == text[-1]) - (text[start] == opening)
         if not depth:
-            return text[:start].rstrip(), text[start + 1 : -1].strip() or "-"
-    return header, None
+            bracketed = text[:start].rstrip(), text[start + 1 : -1].strip() or "-"
+            break
+    if bare and (bracketed[1] is None or str(bracketed[0]).endswith(("/", ","))):
+        return _split_bare(text) or bracketed
+    return bracketed
+
+
+def _split_bare(text: str) -> tuple[str, str] | None:
+    """A unit after a comma or a slash, unless the header is likelier a ratio, as ``L/d`` is."""
+    name, mark, unit = text.rpartition(",") if "," in text else text.partition("/")
+    name, unit = name.strip(), unit.strip()
+    if not (name and re.search(r"[^\d\s.]", unit)):
+        return None
+    if mark == "/" and _RATIO.fullmatch(f"{name}/{unit}"):
+        return None
+    return (name, unit) if is_unit(unit) else None
 
 
 def did_you_mean(name: object, names: Sequence[Hashable]) -> str:
@@ -69,7 +91,7 @@ class Columns:
             name, written = (label, None) if label in units else split_header(label)
             if name in found:
                 raise InputError(f"Two columns are called {name!r}. Rename one of them.")
-            found[name] = units.get(name, _quantity_unit(values) or written)
+            found[name] = units.get(name, _quantity_unit(values, name) or written)
         if strays := [name for name in units if name not in found]:
             hint = did_you_mean(strays[0], list(found))
             raise InputError(f"`units` names {strays[0]!r}, which is not a column. {hint}")
@@ -125,9 +147,11 @@ def find_column(name: Hashable, labels: Sequence[Hashable]) -> tuple[Hashable, s
 def declared_target(y: Any, target_units: Any) -> tuple[str, Unit]:
     """The target's name, and its unit: as given, or else from its quantity or its header."""
     label = getattr(y, "name", None) if isinstance(y, pd.Series) else None
-    name, written = split_header(label) if isinstance(label, str) else ("y", None)
+    name, written = (
+        split_header(label, bare=target_units is None) if isinstance(label, str) else ("y", None)
+    )
     if target_units is None:
-        target_units = _quantity_unit(_gathered(y)) or written
+        target_units = _quantity_unit(y, name) or written
     if target_units is None:
         raise InputError("The target has no unit. Set `target_units`, to '-' for a pure number.")
     return str(name), parse_unit(target_units, name)
@@ -135,8 +159,8 @@ def declared_target(y: Any, target_units: Any) -> tuple[str, Unit]:
 
 def target_to_si(y: Any, name: str, unit: Unit, *, read_header: bool = False) -> np.ndarray:
     """Heed a header only if no unit was declared: a series keeps its name through arithmetic."""
-    y = _gathered(y)
-    if _quantity_unit(y) is None and not isinstance(y, pd.Series):
+    y = native(y)
+    if _quantity_unit(y, name) is None and not isinstance(y, pd.Series):
         y = column_or_1d(y, warn=True)
     written = split_header(y.name)[1] if read_header and isinstance(y, pd.Series) else None
     return column_to_si(y, name, unit, written)
@@ -153,15 +177,15 @@ def is_unit(text: str | None) -> bool:
 
 def column_to_si(values: Any, name: Hashable, unit: Unit, written: Any = None) -> np.ndarray:
     """One column, which is in ``unit`` unless it is a quantity or its header says otherwise."""
-    values = _gathered(values)
-    if own := _quantity_unit(values) or written:
+    values, own = split_unit(values, f"Column {name!r}")
+    if own := own or written:
         expected, unit = unit, parse_unit(own, name)
         if unit.dimension != expected.dimension:
             raise InputError(
                 f"Column {name!r} is in {str(unit)!r} ({unit.dimension}), but the model needs "
                 f"{str(expected)!r} ({expected.dimension}) or a unit that converts to it."
             )
-    cells = np.atleast_1d(getattr(values, "magnitude", values))
+    cells = np.atleast_1d(native(values))
     if cells.ndim != 1 or cells.dtype.kind in "cmM":
         raise InputError(f"Column {name!r} must hold one real number in each row.")
     numbers = np.asarray(pd.to_numeric(cells, errors="coerce"), float)
@@ -179,10 +203,11 @@ def column_to_si(values: Any, name: Hashable, unit: Unit, written: Any = None) -
 
 def _by_label(X: Any) -> tuple[dict[Hashable, Any], bool]:
     """The columns of ``X``, and whether they have names of their own."""
+    X = native(X)
     if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
         twice = X.columns[X.columns.duplicated()][0]
         raise InputError(f"Two columns are called {twice!r}. Rename one of them.")
-    if isinstance(X, pd.DataFrame | Mapping) and not issparse(X):
+    if isinstance(X, pd.DataFrame | Mapping):
         table = dict(X.items())
         if not table:
             raise InputError("X has no columns.")
@@ -204,20 +229,5 @@ def _counted(entries: Any, table: dict[Hashable, Any]) -> Any:
     return entries
 
 
-def _gathered(values: Any) -> Any:
-    """A list or series of single Pint quantities as one quantity; anything else as it is."""
-    if isinstance(values, list | tuple | pd.Series) and len(values):
-        first = next(iter(values))
-        if hasattr(first, "magnitude"):
-            try:
-                return type(first).from_list(list(values))
-            except (AttributeError, TypeError) as error:
-                name = getattr(values, "name", None)
-                raise InputError(f"Column {name!r} mixes dimensions: {error}") from error
-    return values
-
-
-def _quantity_unit(values: Any) -> str | None:
-    values = _gathered(values)
-    is_quantity = hasattr(type(values), "magnitude")
-    return (format(values.units, "D") or "1") if is_quantity else None
+def _quantity_unit(values: Any, name: Hashable) -> str | None:
+    return split_unit(values, f"Column {name!r}")[1]

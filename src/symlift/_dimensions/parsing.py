@@ -12,7 +12,7 @@ from typing import Any
 
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Unit
-from symlift._dimensions.vocabulary import look_up
+from symlift._dimensions.vocabulary import STANDARD_GAS_REMEDY, look_up
 
 __all__ = ["Dimension", "Unit", "parse_quantity", "parse_unit"]
 
@@ -36,6 +36,7 @@ _TRAPS = {
     r"kg\s*/\s*\(?ms\b": "'kg/(m*s)' for a viscosity, or 'kg/millisecond'",
     r"\^-?\d+/\d+(?![\d.]*\s*\w)": "a fractional power in brackets, as in 'm^(1/2)'",
     r"\bM\s*/\s*S\b": "'m/s', as capitals make it molar per siemens",
+    r"\b[NS]m\^?3(?![\d.])": f"'N*m^3' if you mean that. For gas write {STANDARD_GAS_REMEDY}",
     r"(?i)^a\.u\.?$": "'au' for astronomical units, or '-' for arbitrary units",
 }
 _PERCENT_OF = re.compile(r"\b(?:wt|vol|mol|at|mass)\.?\s*%|%\s*(?:RH|w/w|v/v)\b")

@@ -81,6 +81,16 @@ _AMBIGUOUS = {
     "MM": "'mm' for millimetre, or 'mM' for millimolar",
     "Gs": "'gauss' or 'gigasecond'",
     "nt": "'nT' for nanotesla, or 'cd/m^2' for nit",
+    "bbl": "'oil_barrel' for 42 US gallons, or 'barrel' for 31.5",
+    "mb": "'mbar' for a pressure, or 'millibarn' for a cross-section",
+    "db": "'dbar' for a pressure, or '-' for decibels",
+    "cb": "'cbar' for a pressure, or 'centibarn' for a cross-section",
+    "kb": "'kbar' for a pressure, 'kilobarn' for a cross-section, or '1e3' for kilobases",
+    "rd": "'rad' for an angle, or 'rod' for a length",
+    "PH": "'-' for the pH, or 'petahenry'",
+    "PS": "'metric_horsepower' or 'petasiemens'",
+    "PF": "'pF' for picofarad, '-' for a power factor, or 'petafarad'",
+    "RH": "'%' for a relative humidity, or 'ronnahenry'",
     "psig": "'psi', after adding the ambient pressure if the absolute pressure matters",
     "barg": "'bar', after adding the ambient pressure if the absolute pressure matters",
 }
@@ -93,6 +103,12 @@ _TAKES_PREFIX = re.compile(
     r"|barn|jansky|metric_ton|dyne|erg|force_gram|force_pound|pound|pound_force_per_square_inch"
     r"|inch|foot|british_thermal_unit|enzyme_unit|counts_per_second|byte|bit|baud"
 )
+STANDARD_GAS_REMEDY = (
+    "a volume, as in 'L/min' or 'm^3/h', or an amount, as in 'mol/s' (a litre at 0 °C and 1 atm "
+    "is 0.04461 mol)"
+)
+# An amount of gas, written as the volume that it would fill at standard conditions.
+_STANDARD_GAS = re.compile(r"(?i:slpm|slm|sccm|scf[mhd]?|scm[hd]|nlpm)|N[Ll]")
 _LOGARITHMIC = ("dB", "Np", "pH", "ph", "mag", "dex", "decibel", "decade", "octave", "neper")
 _TURNS = "counts 2π radians to the turn, so 60 rpm is 6.283/s where 1 Hz is 1/s."
 _NOTES = {
@@ -102,6 +118,10 @@ _NOTES = {
     "G": "'G' is read as gauss.",
     "M": "'M' is read as molar; write 'm' for metres.",
     "a": "'a' is read as year.",
+    "barrel": "'barrel' is read as 31.5 US gallons; write 'oil_barrel' for 42.",
+    "cps": "'cps' is read as counts per second; write 'cP' for centipoise.",
+    "ub": "'ub' is read as microbarn; write 'ubar' for a pressure.",
+    "Mb": "'Mb' is read as megabarn; write 'Mbar' for a pressure.",
     "gal": "'gal' is read as the US gallon.",
     "rpm": f"'rpm' {_TURNS}",
     "rps": f"'rps' {_TURNS}",
@@ -126,6 +146,11 @@ def look_up(name: str) -> Unit:
     """The unit with this name or symbol, which may carry an SI prefix."""
     if name in _AMBIGUOUS:
         raise InputError(f"{name!r} has more than one meaning. Write {_AMBIGUOUS[name]}.")
+    if _STANDARD_GAS.fullmatch(name):
+        raise InputError(
+            f"{name!r} measures gas by its volume at standard conditions, which differ between "
+            f"trades. Write {STANDARD_GAS_REMEDY}."
+        )
     if name in _LOGARITHMIC or name.startswith(("dB", "decibel")):
         raise InputError(
             f"{name!r} is a logarithmic scale. Convert the values to a linear unit (a power in dB "
