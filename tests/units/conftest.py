@@ -27,4 +27,4 @@ def drag_units():
 
 @pytest.fixture(scope="session")
 def drag_model(drag_units):
-    return UnitsRegressor(drag_units, "N").fit(*_drag(80, 0))
+    return UnitsRegressor(drag_units, "N", find_formula=False).fit(*_drag(80, 0))

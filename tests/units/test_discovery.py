@@ -120,7 +120,7 @@ def test_one_planted_product_of_three_groups_is_recovered():
 
 def test_a_law_for_noise_comes_with_a_caution():
     X, noise = table(["a"], [1], [2], n=20)
-    assert "unexplained" in UnitsRegressor("m", "m").fit(X, noise**50).summary()
+    assert "unexplained" in UnitsRegressor("m", "m", find_formula=False).fit(X, noise**50).summary()
 
 
 def test_a_straight_line_is_written_out():

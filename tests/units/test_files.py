@@ -50,6 +50,12 @@ def test_a_version_1_file_opens():
     assert period == pytest.approx([2.3678, 2.0061], rel=2e-3)
     assert model.hidden_constants_[0].equivalent_to("m/s^2")
     assert "standard gravity" in model.summary()
+    assert model.formula_ is None
+    with pytest.raises(InputError, match="format version 1"):
+        model.in_range([[1, 1]])
+    model.save("again.npz")
+    X = [[1, 10], [2, 170]]
+    np.testing.assert_array_equal(symlift.load("again.npz").predict(X), model.predict(X))
 
 
 def test_a_damaged_file_is_refused(drag_model):
@@ -119,6 +125,8 @@ def test_regress_writes_a_model_that_converts_new_units_and_a_page_that_escapes_
     page = Path("out/report.html").read_text("utf-8")
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
+    assert "<mi>(&lt;b&gt;$h$)</mi>" in page
+    assert r"\text{(&lt;b&gt;\$h\$)}" in page
     assert page.count("data:image/png") == 2
     np.testing.assert_allclose(pd.read_csv("out/collapse.csv"), np.sqrt(2))
 
@@ -126,8 +134,8 @@ def test_regress_writes_a_model_that_converts_new_units_and_a_page_that_escapes_
     for new in ("note,g [cm/s2],<b>$h$\nmoon,200,100", "g,<b>$h$\nm/s2,km\n2,0.1", "100,2"):
         Path("new.csv").write_text(new)
         result = predict_table(model, read_table("new.csv"))
-        assert list(result) == ["t [s]", "t lower 95% [s]", "t upper 95% [s]"]
-        np.testing.assert_allclose(result, 10, rtol=1e-6)
+        assert list(result) == ["t [s]", "t lower 95% [s]", "t upper 95% [s]", "in_range"]
+        np.testing.assert_allclose(result, [[10, 10, 10, 1]], rtol=1e-6)
     Path("new.csv").write_text("g [kg],<b>$h$\n1,2")
     with pytest.raises(InputError, match="Column 'g' is in 'kg'"):
         predict_table(model, read_table("new.csv"))
@@ -146,3 +154,28 @@ def test_the_collapse_plot_shows_the_collapse(drag, drag_model):
     (axes,) = plot_collapse(drag_model, X, y).axes
     assert (axes.get_xlabel(), axes.get_xscale()) == ("v*D*rho/mu", "log")
     np.testing.assert_allclose(axes.collections[0].get_offsets(), drag_model.collapse(X, y))
+
+
+def test_sources_are_named_on_the_command_line_and_apply_marks_the_range():
+    x = np.linspace(1, 3, 12)
+    runs = pd.DataFrame({"lab": [*"AB"] * 6, "a/m": x, "b, m": 2.0, "area [m2]": x**2 + 4})
+    runs.to_csv("runs.csv", index=False)
+    flags = "--target", "area", "--source", "lab", "--out", "out", "--json"
+    record = json.loads(run("regress", "runs.csv", *flags))
+    assert list(record["sources"]) == ["A", "B"]
+    assert record["formula"] == "area = a^2 + b^2"
+    assert list(symlift.load("out/model.npz").source_accuracy_) == ["A", "B"]
+    Path("new.csv").write_text("a,b\n20,20\n20,1")
+    run("apply", "out", "new.csv", "--out", "predicted.csv")
+    assert list(pd.read_csv("predicted.csv").in_range) == [1, 0]
+    assert json.loads(run("regress", "runs.csv", *flags, "--no-formula"))["formulas"] == []
+
+
+def test_the_group_with_few_settings_gives_the_curves_and_not_the_axis():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"rough": np.tile([1e-7, 1e-5, 1e-3, 1e-2], 9), "Re": 10 ** rng.uniform(3, 6, 36)}
+    )
+    y = np.log(X.rough + 7 / X.Re) ** -2 * rng.normal(1, 0.002, 36)
+    axes = plot_collapse(UnitsRegressor("-", "-").fit(X, y), X, y).axes[0]
+    assert (axes.get_xlabel(), len(axes.lines)) == ("Re", 4)

@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from symlift import InputError, UnitsRegressor, load
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*beyond the dimensionless groups")
 INNER = {"default": None, "trees": ExtraTreesRegressor(3), "neighbours": KNeighborsRegressor(3)}
 
 
@@ -91,7 +92,7 @@ def test_many_rows_resolve_a_step_covariantly_and_can_be_saved(tmp_path):
     X = rng.uniform(1, 3, (4000, 2))
     truth = X[:, 0] * np.where(X[:, 1] > 1.2 * X[:, 0], 2, 1)
     y = truth * rng.normal(1, 0.02, 4000)
-    model = UnitsRegressor("m", "m").fit(X[:2000], y[:2000])
+    model = UnitsRegressor("m", "m", find_formula=False).fit(X[:2000], y[:2000])
     predicted = model.predict(X[2000:])
     assert np.mean(np.abs(predicted / truth[2000:] - 1) > 0.1) < 0.007  # without trees, 0.012
     np.testing.assert_allclose(model.predict(7 * X[2000:]), 7 * predicted, rtol=1e-9)
@@ -220,5 +221,18 @@ def test_intervals_of_a_custom_estimator_are_calibrated(drag, drag_units):
     assert ((low < y) & (y < high)).mean() == pytest.approx(0.9, abs=0.04)
 
 
-def test_estimator_checks():
-    check_estimator(UnitsRegressor("-", "-", estimator=Ridge()), on_skip=None)
+@pytest.mark.parametrize("estimator", [None, Ridge()])
+def test_estimator_checks(estimator, monkeypatch):
+    # The checks make some hundred fits. A smaller sample runs the same code in far less time.
+    monkeypatch.setattr("symlift._units.fitting.SAMPLE", 14)
+    check_estimator(UnitsRegressor("-", "-", estimator=estimator), on_skip=None)
+
+
+def test_named_containers_are_read_by_name(drag, drag_model):
+    pyarrow = pytest.importorskip("pyarrow")
+    X, y = drag(5, 1)
+    table = pyarrow.table({name: X[name] for name in reversed(X.columns)})
+    np.testing.assert_array_equal(drag_model.predict(table), drag_model.predict(X))
+    assert drag_model.score(table, pyarrow.array(y)) == drag_model.score(X, y)
+    with pytest.raises(InputError, match=r"Column 'v', row 0.*missing"):
+        drag_model.predict(np.ma.masked_array(X, np.eye(5, 4)))

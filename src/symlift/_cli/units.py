@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import emit, json_option, quiet_option, seed_option
+from symlift._cli.output import emit, json_option, quiet_option, results_folder, seed_option
 from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
 
@@ -62,14 +62,15 @@ def groups(
     """
     from symlift._dimensions.analysis import dimensional_analysis
     from symlift._dimensions.parsing import parse_unit
-    from symlift._io.headers import choose, declared_units, split_pairs
+    from symlift._io.headers import choose, declared_units, measurements, split_pairs
     from symlift._io.tables import read_table
     from symlift._report.units_record import analysis_record
 
     target_pair = split_pairs([target], "--target") if target and "=" in target else {}
     overrides = split_pairs(units, "--unit")
     if len(quantities) == 1 and (os.path.exists(quantities[0]) or "=" not in quantities[0]):
-        columns = declared_units(read_table(quantities[0], reading), overrides)
+        table = read_table(quantities[0], reading)
+        columns = measurements(table, declared_units(table, overrides))
         written = {column.name: column.unit for column in columns}
         if target and not target_pair:
             target = choose(columns, [target])[0].name
@@ -122,6 +123,12 @@ def _hidden_count(context: click.Context, parameter: click.Parameter, text: str)
     multiple=True,
     help="A column of one sign that may be zero or have the other sign in new data.",
 )
+@click.option(
+    "--source",
+    metavar="COLUMN",
+    help="A column of laboratories or materials, to give the error for an unseen one.",
+)
+@click.option("--no-formula", is_flag=True, help="Skip the search for a closed formula.")
 @click.option("--skip-missing", is_flag=True, help="Leave out rows in which a value is missing.")
 @click.option(
     "--out",
@@ -140,6 +147,8 @@ def regress(
     constants: tuple[str, ...],
     hidden_constants: int | str,
     signed: tuple[str, ...],
+    source: str | None,
+    no_formula: bool,
     skip_missing: bool,
     out: Path | None,
     reading: ReadOptions,
@@ -154,7 +163,7 @@ def regress(
     \b
       symlift regress runs.csv --target depth --out result
     """
-    from symlift._io.headers import choose, declared_units, split_pairs
+    from symlift._io.headers import choose, declared_units, measurements, split_pairs
     from symlift._io.tables import read_table
     from symlift._report.units_record import model_record
     from symlift._units import UnitsRegressor
@@ -162,7 +171,9 @@ def regress(
     table = read_table(data, reading)
     columns = declared_units(table, split_pairs(units, "--unit"))
     (output,) = choose(columns, [target])
-    chosen = choose(columns, dict.fromkeys(inputs)) or [c for c in columns if c != output]
+    origin = choose(columns, [source] if source else [])
+    others = [column for column in columns if column != output and column not in origin]
+    chosen = choose(columns, dict.fromkeys(inputs)) or measurements(table, others)
     if output in chosen or not chosen:
         raise InputError(f"The inputs must be one or more columns other than {output.name!r}.")
     model = UnitsRegressor(
@@ -171,6 +182,7 @@ def regress(
         constants=split_pairs(constants, "--constant"),
         hidden_constants=hidden_constants,
         signed=[column.name for column in choose(chosen, signed)],
+        find_formula=not no_formula,
         random_state=seed,
         verbose=not quiet,
     )
@@ -178,7 +190,7 @@ def regress(
     frame = _complete_rows(table, used, skip_missing)
     X, y = frame.iloc[:, :-1], frame.iloc[:, -1].rename(f"{output.name} [{output.unit}]")
     with _naming_cells(table, {column.name: column for column in used}, frame.index):
-        model.fit(X, y)
+        model.fit(X, y, source=_labels(table, origin[0], frame.index) if origin else None)
 
     skipped = table.shape[0] - len(frame)
     lines = [f"Rows: {len(frame)}" + f", and {skipped} with missing values skipped" * bool(skipped)]
@@ -195,7 +207,7 @@ def _complete_rows(table: Table, used: list[Column], skip_missing: bool) -> pd.D
     import numpy as np
     import pandas as pd
 
-    from symlift._units.model import FEWEST_ROWS
+    from symlift._units.checks import FEWEST_ROWS
 
     values = table.numbers([column.position for column in used], allow_missing=True)
     if not skip_missing and len(gaps := np.argwhere(np.isnan(values))):
@@ -209,12 +221,17 @@ def _complete_rows(table: Table, used: list[Column], skip_missing: bool) -> pd.D
     return frame
 
 
+def _labels(table: Table, column: Column, rows: Sequence[int]) -> list[str]:
+    labels = table.labels(column.position)[rows]
+    return [label if isinstance(label, str) else f"{label:.15g}" for label in labels]
+
+
 @contextmanager
 def _naming_cells(
     table: Table, columns: Mapping[Hashable, Column], rows: Sequence[int]
 ) -> Iterator[None]:
     """Give a cell that the model refuses by its place in the file."""
-    from symlift._units.model import CellError
+    from symlift._units.checks import CellError
 
     try:
         yield
@@ -224,11 +241,10 @@ def _naming_cells(
 
 
 def _write(out: Path, model: UnitsRegressor, X: Any, y: Any, source: str) -> None:
-    from symlift._core.files import staged_folder
     from symlift._io.results import write_table
     from symlift._report.units import units_report
 
-    with staged_folder(out) as stage:
+    with results_folder(out) as stage:
         model.save(stage / "model.npz")
         (stage / "report.html").write_text(units_report(model, X, y, source), encoding="utf-8")
         collapse = model.collapse(X, y)
@@ -236,7 +252,10 @@ def _write(out: Path, model: UnitsRegressor, X: Any, y: Any, source: str) -> Non
 
 
 def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> pd.DataFrame:
-    """Predictions and their intervals for a table, whose own units are converted."""
+    """Predictions, their intervals, and 1 or 0 for whether each row is within the training range.
+
+    The table's own units are converted.
+    """
     import numpy as np
     import pandas as pd
 
@@ -248,7 +267,7 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     if table.names and names:
         columns = choose(columns, names)
     else:
-        table.match(None, len(model.units_))
+        columns = [columns[j] for j in table.match(None, len(model.units_))]
     values = table.numbers([column.position for column in columns])
     converted = [
         unit.from_si(column_to_si(cells, name, unit, column.unit_as(name)))
@@ -256,10 +275,13 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     ]
     X = np.column_stack(converted)
     with _naming_cells(table, dict(zip(model.units_, columns, strict=True)), range(len(X))):
-        result = np.column_stack([model.predict(X), model.predict_interval(X, level=level)])
+        result = np.column_stack([model.predict(X), model._predict(X, level, warn=False)])
     ends = ("", f" lower {100 * level:g}%", f" upper {100 * level:g}%")
     labels = [f"{model.law_.target}{end} [{model.target_units_}]" for end in ends]
-    return pd.DataFrame(result, columns=labels)
+    frame = pd.DataFrame(result, columns=labels)
+    if model.n_design_points_:  # a file of format version 1 does not record the range
+        frame["in_range"] = model.in_range(X).astype(int)
+    return frame
 
 
 COMMANDS: list[click.Command] = [groups, regress]

@@ -26,7 +26,7 @@ def analysis_record(analysis: Analysis) -> dict[str, Any]:
 
 
 def model_record(model: UnitsRegressor) -> dict[str, Any]:
-    law = model.law_
+    law, formulas = model.law_, model.formulas_
     return {
         **analysis_record(model.analysis_),
         "hidden_constants": [
@@ -52,6 +52,23 @@ def model_record(model: UnitsRegressor) -> dict[str, Any]:
             "accuracy": asdict(law.accuracy),
         },
         "accuracy": asdict(model.accuracy_),
+        "formula": str(formulas[0]) if formulas and formulas[0].fits else None,
+        "formulas": [
+            {
+                "text": str(formula),
+                "latex": formula.latex,
+                "parameters": {
+                    name: {"value": value, "standard_error": error}
+                    for name, (value, error) in formula.parameters.items()
+                },
+                **{key: getattr(formula, key) for key in ("constants", "error", "length")},
+                **{key: getattr(formula, key) for key in ("fits", "systematic", "tied")},
+            }
+            for formula in formulas
+        ],
+        "design_points": model.n_design_points_,
+        "unseen_accuracy": model.unseen_accuracy_ and asdict(model.unseen_accuracy_),
+        "sources": {str(label): asdict(each) for label, each in model.source_accuracy_.items()},
     }
 
 

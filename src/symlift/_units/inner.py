@@ -8,6 +8,7 @@ from scipy.stats import t as student
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
+from symlift._units.extrapolation.support import typical_and_isolated
 from symlift._units.gp.patch import boost, on_grid
 from symlift._units.gp.process import Process, start
 from symlift._units.gp.selection import extend, gross, links, refine, screen
@@ -25,20 +26,29 @@ class Calibration:
     """The sizes of held-out errors, in predicted standard deviations, sorted."""
 
     scores: np.ndarray
+    n_tuned: int = 0  # settings that were tuned on the rows that are now "left out"
 
     @classmethod
-    def of(cls, scores: np.ndarray) -> "Calibration":
-        return cls(np.sort(np.abs(scores))[spaced(len(scores), _MOST_SCORES)])
+    def of(cls, scores: np.ndarray, n_tuned: int = 0) -> "Calibration":
+        """Scores that are NaN belong to rows that were not held out."""
+        sizes = np.sort(np.abs(scores[~np.isnan(scores)]))
+        return cls(sizes[spaced(len(sizes), _MOST_SCORES)], n_tuned)
 
     def multiple(self, level: float) -> float:
-        """The conformal quantile, or Student's if few scores lie beyond it and that is larger."""
+        """The conformal quantile, or Student's if few scores lie beyond it and that is larger.
+
+        Tuning flatters the left-out errors and adds errors of its own, which Akaike's final
+        prediction error allows for.
+        """
         n = len(self.scores)
+        spare = max(n - self.n_tuned, n / 4)
+        flattery = np.sqrt((2 * n - spare) / spare)
         conformal = float(self.scores[int(np.clip(np.ceil((n + 1) * level), 1, n)) - 1])
         if (1 - level) * n >= 20:
-            return conformal
+            return conformal * flattery
         usual = self.scores[self.scores <= 7 * np.median(self.scores)]
         spread = np.sqrt(np.mean(usual**2))
-        return max(conformal, float(spread * student.ppf((1 + level) / 2, max(n - 1, 1))))
+        return flattery * max(conformal, spread * student.ppf((1 + level) / 2, max(spare - 1, 1)))
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,7 @@ class Borrowed:
     process: Process
     level: float
     spread: float
+    scatter: float = 1.0  # the typical size of its held-out errors
 
     def latent(self, design: Design) -> np.ndarray:
         standard = np.ravel(self.estimator.predict(_features(self.process, design)))
@@ -58,14 +69,17 @@ class Borrowed:
         return self.process.unlink(self.latent(design), design)
 
     def band(self, design: Design, multiple: float) -> np.ndarray:
-        return self.process.unlink(self.latent(design) + multiple * np.c_[[-1, 1]], design)
+        return self.process.unlink(
+            self.latent(design) + self.scatter * multiple * np.c_[[-1, 1]], design
+        )
 
 
 @dataclass(frozen=True)
 class Inner:
     model: Surface | Borrowed
     calibration: Calibration
-    held_out: np.ndarray  # the relative target of each row, predicted without it; NaN if untried
+    errors: np.ndarray  # of each row on the latent scale, when it is left out; NaN if untried
+    deviations: np.ndarray  # the size that the model expects of each error
     kept: np.ndarray
 
 
@@ -74,25 +88,28 @@ def fit_default(design: Design, sample: np.ndarray, rng: np.random.Generator) ->
     n = len(design.target)
     fit, clean = screen(design.rows(sample))
     fit = refine(fit, design.rows(sample[clean]))
-    rows = np.union1d(sample, rng.permutation(n)[:_MOST_SURFACE_ROWS])
+    usual, rows = rng.permutation(n), np.arange(n)
+    if n > _MOST_SURFACE_ROWS and design.features.size:
+        # The sparse edges need all the rows that they have, and the dense middle can spare some.
+        placed = (design.features - fit.process.centre) / fit.process.spread
+        usual, isolated = typical_and_isolated(placed, _MOST_SURFACE_ROWS // 2, rng)
+        rows = np.union1d(sample, np.union1d(usual, isolated))
     surface, held, kept = extend(fit.process, design.rows(rows), rows.searchsorted(sample[clean]))
     if n < _FEWEST_PATCH_ROWS:
-        # The settings were tuned on rows that are now "left out", which flatters their errors.
-        flattery = np.sqrt(n / np.clip(n - fit.n_parameters + 2, n / 2, n))
-        return Inner(surface, Calibration.of(held.scores * flattery), held.predictions, kept)
+        calibration = Calibration.of(held.scores, max(fit.n_parameters - 2, 0))
+        return Inner(surface, calibration, held.errors, held.deviations, kept)
 
     latent = surface.process.link(design)
-    errors = latent - surface.latent(design)
+    errors, deviations = latent - surface.latent(design), np.full(n, np.nan)
     errors[rows] = held.errors
-    chosen = rng.permutation(len(rows))[: len(rows) // 4]
-    judges = rows[chosen]
+    judges = usual[: min(n, _MOST_SURFACE_ROWS) // 4]
+    deviations[judges] = held.deviations[rows.searchsorted(judges)]
     if design.features.size:
         patch, errors = boost(surface.patch_features(design), errors, judges, rng)
         surface = replace(surface, patch=patch)
-    held_out = np.full(n, np.nan)
-    held_out[judges] = surface.process.unlink(latent - errors, design)[judges]
     kept = ~gross(errors / surface.process.scatter(design), errors, latent)
-    return Inner(surface, Calibration.of(errors[judges] / held.deviations[chosen]), held_out, kept)
+    errors[np.isnan(deviations)] = np.nan
+    return Inner(surface, Calibration.of(errors / deviations), errors, deviations, kept)
 
 
 def fit_borrowed(estimator: Any, design: Design, rng: np.random.Generator) -> Inner:
@@ -103,16 +120,17 @@ def fit_borrowed(estimator: Any, design: Design, rng: np.random.Generator) -> In
     estimator.set_params(**{k: seed for k in unseeded if k.split("__")[-1] == "random_state"})
 
     n = len(design.target)
-    errors, held_out = np.full(n, np.nan), np.full(n, np.nan)
+    errors = np.full(n, np.nan)
     process = start(design, logarithmic=links(design)[0])
     for train, test in KFold(min(n, 5), shuffle=True, random_state=seed).split(errors):
         fold, unseen = _borrow(estimator, process, design.rows(train)), design.rows(test)
-        latent = fold.latent(unseen)
-        errors[test], held_out[test] = process.link(unseen) - latent, process.unlink(latent, unseen)
+        errors[test] = process.link(unseen) - fold.latent(unseen)
         if n > _MOST_FOLD_ROWS:
             break
-    calibration = Calibration.of(errors[~np.isnan(errors)])
-    return Inner(_borrow(estimator, process, design), calibration, held_out, np.ones(n, bool))
+    scatter = 1.5 * float(np.nanmedian(np.abs(errors))) or 1e-8
+    model = replace(_borrow(estimator, process, design), scatter=scatter)
+    deviations = np.full(n, scatter)
+    return Inner(model, Calibration.of(errors / scatter), errors, deviations, np.ones(n, bool))
 
 
 def _borrow(estimator: Any, process: Process, design: Design) -> Borrowed:

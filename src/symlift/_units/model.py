@@ -1,42 +1,27 @@
-"""A fitted covariant model on SI numbers: fitting it, and predicting with it."""
+"""A fitted covariant model on SI numbers, and what it predicts."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from symlift._core.errors import InputError
-from symlift._dimensions.analysis import analyse
 from symlift._dimensions.columns import Columns
-from symlift._dimensions.dimension import Dimension, Unit
-from symlift._units import rounding
+from symlift._dimensions.dimension import Unit
 from symlift._units.accuracy import Accuracy
-from symlift._units.constants.hidden import NEARLY_ZERO, Problem, search
-from symlift._units.constants.naming import Constants, HiddenConstant, describe
+from symlift._units.checks import check_defined
+from symlift._units.constants.naming import Constants, HiddenConstant
+from symlift._units.extrapolation.blend import Extrapolation
 from symlift._units.gp.surface import Surface
-from symlift._units.inner import Borrowed, Calibration, fit_borrowed, fit_default
+from symlift._units.inner import Borrowed, Calibration
+from symlift._units.laws.choice import find_formulas
+from symlift._units.laws.formula import Formula
 from symlift._units.laws.law import Law, find_law
 from symlift._units.laws.parity import find_parities
 from symlift._units.laws.symbols import Symbols
-from symlift._units.scaling import Design, Scaling, snap, typical
+from symlift._units.scaling import Design, Scaling, snap
 
-FEWEST_ROWS = 3
-# Choosing by evidence has a cubic cost, so it uses a sample of the rows.
-_SAMPLE = 400  # for the settings and the law
-_SEARCH_SAMPLE = 250  # for hidden constants, which take many more fits
-
-
-class CellError(InputError):
-    """A fault in one cell. Its parts let a command name the cell as its file does."""
-
-    def __init__(self, column: Hashable, row: int, fault: str) -> None:
-        super().__init__(column, row, fault)
-        self.column, self.row, self.fault = column, row, fault
-
-    def __str__(self) -> str:
-        return f"Column {self.column!r}, row {self.row} (counting from 0), {self.fault}"
+SAMPLE = 400  # rows on which settings and the law are chosen, at a cost that grows as their cube
 
 
 @dataclass(frozen=True)
@@ -60,6 +45,8 @@ class Model:
     still: np.ndarray  # (k, d + 1): combinations of the features and 1 that were zero in training
     accuracy: Accuracy
     outliers: np.ndarray
+    extrapolation: Extrapolation | None  # None in a file of format version 1
+    n_design_points: int | None
 
     @property
     def constants(self) -> Constants:
@@ -70,154 +57,77 @@ class Model:
         dimensions = self.setting.columns.dimensions
         return Symbols(dimensions, self.references[:-1], self.constants, self.scaling)
 
-    def predict(self, values: np.ndarray, level: float | None = None) -> np.ndarray:
+    def predict(
+        self, values: np.ndarray, level: float | None = None, *, warn: bool = True
+    ) -> np.ndarray:
         """The target in SI, ``(n,)``, or with a ``level`` its interval, ``(n, 2)``."""
         relative = values / self.references[:-1]
         design = self.scaling.design(relative)
         check_defined(design, self.scaling, relative, self.setting.columns.names)
         rows = design.informative  # the scale of the others is zero, and so is their target
+        result = np.zeros((len(rows), 1 if level is None else 2))
+        if rows.any():
+            design = design.rows(rows)
+            distance = self._distance(design)
+            if warn:
+                _warn(self._unstilled(design), distance > 0, np.flatnonzero(rows), len(rows))
+            found = self._relative(design, distance, level)
+            result[rows] = np.sort(found.T * self.references[-1], axis=1)
+        return result[:, 0] if level is None else result
+
+    def in_range(self, values: np.ndarray) -> np.ndarray:
+        design = self.scaling.design(values / self.references[:-1])
+        covered, rows = design.defined, design.informative
         design = design.rows(rows)
-        if (np.abs(design.features @ self.still[:, :-1].T + self.still[:, -1]) > 1e-3).any():
-            warnings.warn(
-                "A dimensionless group that never varied in training has another value here. "
-                "Its effect is unknown, and the intervals do not allow for it.",
-                stacklevel=4,
-            )
-        result = np.zeros(len(rows) if level is None else (len(rows), 2))
-        if rows.any() and level is None:
-            result[rows] = self.inner.predict(design) * self.references[-1]
-        elif rows.any() and level is not None:
-            band = self.inner.band(design, self.calibration.multiple(level))
-            result[rows] = np.sort(band.T * self.references[-1], axis=1)
-        return result
+        covered[rows] = (self._distance(design) == 0) & ~self._unstilled(design)
+        return covered
+
+    def _relative(self, design: Design, distance: np.ndarray, level: float | None) -> np.ndarray:
+        multiple = 0.0 if level is None else max(self.calibration.multiple(level), 1e-300)
+        if self.extrapolation:
+            return self.extrapolation.predict(self.inner, design, distance, multiple)
+        return self.inner.band(design, multiple) if multiple else self.inner.predict(design)[None]
+
+    def _distance(self, design: Design) -> np.ndarray:
+        if not self.extrapolation:
+            return np.zeros(len(design.features))
+        return self.extrapolation.support.distance(design.features)
+
+    def _unstilled(self, design: Design) -> np.ndarray:
+        """The rows in which a group that never varied in training has another value."""
+        return (np.abs(design.features @ self.still[:, :-1].T + self.still[:, -1]) > 1e-3).any(1)
 
     def law(self, sample: np.ndarray) -> Law:
-        """``sample`` holds relative rows, with the target last."""
+        """``sample`` holds SI rows, with the target last."""
         name, dimension = self.setting.target_name, self.setting.target_unit.dimension
-        inputs, target = sample[:, :-1], sample[:, -1]
+        relative = snap(sample[:SAMPLE] / self.references)
+        inputs, target = relative[:, :-1], relative[:, -1]
         parities = find_parities(self.inner.predict, self.scaling, inputs, target)
+        assert self.extrapolation
+        sizes = self.extrapolation.trend.sizes(self.scaling.design(inputs))
         return find_law(
-            self.symbols, inputs, target, parities, name, dimension, self.references[-1]
+            self.symbols, inputs, target, parities, name, dimension, self.references[-1], sizes
         )
 
-
-def fit_model(
-    setting: Setting,
-    table: np.ndarray,
-    *,
-    signed: Sequence[int],
-    n_hidden: int | None,
-    estimator: Any,
-    rng: np.random.Generator,
-    verbose: bool,
-) -> tuple[Model, np.ndarray]:
-    """Fit SI rows whose last column is the target. Also returns a sample for ``Model.law``."""
-    columns, target_dimension = setting.columns.dimensions, setting.target_unit.dimension
-    dimensions = list(columns.values())
-    one_sign = np.abs(np.sign(table).sum(axis=0)) == len(table)
-    one_sign[list(signed)] = False
-    references = _references(table, one_sign, dimensions)
-    relative = snap(table / references)
-    order = rng.permutation(len(table))
-    known = {name: dimension for name, (_, dimension) in setting.known.items()}
-    inputs, target = relative[:, :-1], relative[:, -1]
-    problem = Problem(dimensions, target_dimension, np.flatnonzero(~one_sign[:-1]), inputs, target)
-
-    hidden = []
-    if n_hidden != 0:
-        part = problem.given(list(known.values())).rows(np.sort(order[:_SEARCH_SAMPLE]))
-        finding = search(part, n_hidden, verbose)
-        everything = {**columns, setting.target_name: target_dimension}
-        hidden = describe(finding, everything, table, setting.known)
-    scaling = problem.given([*known.values(), *(c.dimension for c in hidden)]).scaling()
-    if scaling is None:
-        raise InputError(
-            f"{analyse(columns, known, target_dimension).shortfall()} Add it as a column or a "
-            "constant, or let the data find it with hidden_constants='auto' "
-            "(--hidden-constants auto)."
-        )
-
-    design = scaling.design(problem.relative, problem.target)
-    check_defined(design, scaling, problem.relative, setting.columns.names)
-    rows = np.flatnonzero(design.informative)
-    _check_forced_zeros(design, problem, setting.columns.names)
-    design = design.rows(rows)
-    sample = np.flatnonzero(np.isin(rows, order[np.isin(order, rows)][:_SAMPLE]))
-    inner = (
-        fit_default(design, sample, rng)
-        if estimator is None
-        else fit_borrowed(estimator, design, rng)
-    )
-    still = rounding.still_directions(design.features)
-    scored = ~np.isnan(inner.held_out)
-    model = Model(
-        setting=setting,
-        hidden=hidden,
-        references=references,
-        scaling=scaling,
-        inner=inner.model,
-        calibration=inner.calibration,
-        still=np.column_stack([still, -still @ design.features.mean(axis=0)]),
-        accuracy=Accuracy.of(
-            problem.target[rows][scored], inner.held_out[scored], inner.kept[scored]
-        ),
-        outliers=rows[~inner.kept],
-    )
-    return model, relative[rows[sample]]
+    def formulas(self, sample: np.ndarray) -> list[Formula]:
+        """``sample`` holds SI rows that are no outliers, in random order, with the target last."""
+        setting, hidden = self.setting, [constant.name for constant in self.hidden]
+        target = setting.target_name, setting.target_unit.dimension
+        columns = setting.columns.dimensions
+        return find_formulas(sample, columns, self.constants, hidden, target, self.accuracy)
 
 
-def _references(table: np.ndarray, one_sign: np.ndarray, dimensions: list[Dimension]) -> np.ndarray:
-    """A typical value of each column. Signed inputs of one dimension share theirs."""
-    references = np.array([typical(column) for column in table.T])
-    references[one_sign] *= np.sign(table[0, one_sign])
-    for j in np.flatnonzero(~one_sign[:-1]):
-        alike = [i for i, d in enumerate(dimensions) if d == dimensions[j] and not one_sign[i]]
-        references[j] = typical(table[:, alike])
-    return references
-
-
-def check_defined(
-    design: Design, scaling: Scaling, relative: np.ndarray, names: Sequence[Hashable]
-) -> None:
-    """Name the first cell that leaves the model without a value."""
-    if design.defined.all():
-        return
-    row = int(np.argmin(design.defined))
-    exponents = np.vstack([scaling.terms, scaling.groups, scaling.divisors, scaling.scale])
-    used = exponents[:, : len(names)].any(axis=0)
-    is_signed = np.isin(np.arange(len(names)), scaling.signed)
-    if (crossed := np.flatnonzero(used & ~is_signed & (relative[row] <= 0))).size:
-        name = names[crossed[0]]
-        raise CellError(
-            name,
-            row,
-            "is zero or has changed sign, but the model takes powers of it, as it had one sign in "
-            f"training. Drop the row, or refit with {name!r} declared as `signed` (--signed).",
-        )
-    name = names[int(np.argmin(np.where(used, np.abs(relative[row]), np.inf)))]
-    raise CellError(
-        name,
-        row,
-        "is zero or vanishingly small, and units force a division by it. Drop the row, or add an "
-        "input or constant of its dimension to compare it with.",
-    )
-
-
-def _check_forced_zeros(design: Design, problem: Problem, names: Sequence[Hashable]) -> None:
-    """Where the scale vanishes, units force the target to zero, and the row teaches nothing."""
-    forced = ~design.informative
-    if not forced.any():
-        return
-    row = int(np.argmax(np.where(forced, np.abs(problem.target), -1)))
-    name = names[int(np.argmin(np.abs(problem.relative[row])))]
-    if design.informative.sum() < FEWEST_ROWS:
-        raise InputError(
-            f"Column {name!r} is zero in nearly every row, where units force the target to be zero "
-            "too, so there is nothing to fit. Add rows in which it is not."
-        )
-    if abs(problem.target[row]) > NEARLY_ZERO:
+def _warn(unstilled: np.ndarray, beyond: np.ndarray, positions: np.ndarray, n_rows: int) -> None:
+    if unstilled.any():
         warnings.warn(
-            f"Column {name!r} is zero in row {row} (counting from 0), where units force the target "
-            "to be zero, but it is not. An input or a constant may be missing.",
-            stacklevel=4,
+            "A dimensionless group that never varied in training has another value here. "
+            "Its effect is unknown, and the intervals do not allow for it.",
+            stacklevel=5,
+        )
+    if beyond.any():
+        warnings.warn(
+            f"{beyond.sum()} of {n_rows} rows lie beyond the dimensionless groups of the training "
+            f"data, first row {positions[beyond][0]} (counting from 0). Their predictions lean on "
+            "the simplest law that the data support. `in_range` marks them.",
+            stacklevel=5,
         )

@@ -1,16 +1,19 @@
 """The scikit-learn estimator for regression that is covariant in units."""
 
 import warnings
+from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from symlift._core.archive import Arrays, State, Storable
+from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._dimensions.analysis import analyse, notes_on, read_constants, times
@@ -23,16 +26,25 @@ from symlift._dimensions.columns import (
 )
 from symlift._dimensions.dimension import Monomial, symbol
 from symlift._units import storage
+from symlift._units.accuracy import Accuracy
+from symlift._units.checks import FEWEST_ROWS
+from symlift._units.fitting import Options, Samples, fit_model
 from symlift._units.inner import Borrowed
+from symlift._units.laws.formula import Formula
 from symlift._units.laws.law import Law
-from symlift._units.model import FEWEST_ROWS, Model, Setting, fit_model
+from symlift._units.model import Model, Setting
+from symlift._units.sources import leave_sources_out, read_sources
+from symlift._units.summary import describe_fit, describe_sources
 
 
 class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     """Regression whose answer does not depend on the units in which the data are written.
 
     The model is ``y = scale(x) * f(groups(x))``: a product of powers with the target's dimension,
-    times a learned function of the dimensionless groups.
+    times a learned function of the dimensionless groups [1]_. It can find a dimensional constant
+    that the table lacks, and it searches for a closed formula when you ask for one.
+
+    Rows that repeat one set-up count as one *design point* in every error, interval and test.
 
     Parameters
     ----------
@@ -43,39 +55,78 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         The unit of ``y`` and of the predictions, which may be left out likewise.
     constants : mapping, optional
         Known constants, such as ``{"c": "299792458 m/s"}``.
-    hidden_constants : int or "auto"
+    hidden_constants : int or "auto", default=0
         How many unknown dimensional constants to find. ``"auto"`` adds one only where the
         evidence asks for it.
     estimator : scikit-learn regressor, optional
         Learns f, in place of the default: a Gaussian process that sets gross outliers aside.
     signed : list, optional
         Columns that have one sign in training, but may be zero or have the other sign later.
-    random_state : int, Generator or None
-        Picks the 400 rows on which settings are chosen, and seeds an unseeded ``estimator``.
-        It is fixed by default, as two fits agree across units only if they share it.
-    verbose : bool
-        Show the progress of the search for constants.
+    find_formula : bool, default=True
+        Whether ``formula_``, ``summary`` and ``save`` may search for a closed formula. The search
+        takes seconds, runs once, on first use, and never changes the predictions.
+    random_state : int, Generator or None, default=0
+        Picks the rows on which settings and formulas are chosen, and seeds an unseeded
+        ``estimator``. It is fixed by default, as two fits agree across units only if they share it.
+    verbose : bool, default=False
+        Show the progress of the search for constants, and of leaving out sources.
 
     Attributes
     ----------
-    analysis_ : Analysis
-        What units alone say, with the hidden constants included.
-    units_, target_units_
-        How each unit was read: its ``dimension``, and its ``scale`` and ``offset`` to SI.
-    groups_ : list of Monomial
-    irrelevant_ : list
-        Columns that units rule out as causes, if the list of inputs is complete.
-    hidden_constants_ : list of HiddenConstant
+    formula_ : sympy.Expr or None
+        The target in SI, with symbols named as the columns and constants, which are in SI too.
+        It is None if no short formula fits. A column without a name is ``x0``, ``x1`` and so on.
+    formulas_ : list of Formula
+        Up to five formulas, each with its LaTeX, standard errors and held-out error. The first is
+        the best for its length, and is ``formula_`` if its ``fits`` is true.
     law_ : Law
-        The one or two products that matter most. It takes a few seconds on first use.
+        The scale and the one or two groups that collapse the data, whether or not a formula fits.
+        It takes a few seconds on first use.
+    hidden_constants_ : list of HiddenConstant
+        The constants that were found, each with its evidence and any doubts.
     accuracy_ : Accuracy
+        How well each design point is predicted when it is left out.
+    unseen_accuracy_ : Accuracy or None
+        How well rows are predicted when their whole ``source`` is left out.
+    source_accuracy_ : dict
+        The same for each source. It is empty unless ``fit`` was given a ``source``.
+    n_design_points_ : int or None
+        The number of distinct set-ups among the training rows.
     outliers_ : ndarray
         Positions of the training rows that were set aside.
+    analysis_ : Analysis
+        What units alone say, with the hidden constants included.
+    groups_ : list of Monomial
+        A basis of the dimensionless groups.
+    irrelevant_ : list
+        Columns that units rule out as causes, if the list of inputs is complete.
+    units_ : dict
+        How each column's unit was read: its ``dimension``, and its ``scale`` and ``offset`` to SI.
+    target_units_ : Unit
+        The same for the target.
     estimator_ : regressor or None
         The fitted clone of ``estimator``.
+
+    References
+    ----------
+    .. [1] Villar, Hogg, Yao, Kevrekidis and Schölkopf, "The passive symmetries of machine
+       learning".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from symlift import UnitsRegressor
+    >>> h, g = np.random.default_rng(0).uniform(1, 10, (2, 20))
+    >>> model = UnitsRegressor({"h": "m", "g": "m/s^2"}, "s")
+    >>> model.fit({"h": h, "g": g}, np.sqrt(2 * h / g)).formula_
+    sqrt(2)*sqrt(h)/sqrt(g)
+    >>> model.predict({"h [km]": [0.2], "g": [1.0]}).round(3)
+    array([20.])
     """
 
-    _law: Law | np.ndarray
+    _law: Law | None
+    _formulas: list[Formula] | None
+    _samples: Samples | None  # None in a model that was loaded from a file
 
     def __init__(
         self,
@@ -86,6 +137,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         estimator: Any = None,
         *,
         signed: Any = None,
+        find_formula: bool = True,
         random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
@@ -95,11 +147,33 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         self.hidden_constants = hidden_constants
         self.estimator = estimator
         self.signed = signed
+        self.find_formula = find_formula
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """``X`` is an array, a data frame, or a mapping of names to arrays or Pint quantities."""
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, *, source: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, data frame or mapping
+            The inputs, one row for each measurement. Columns may be Pint quantities.
+        y : array, series or quantity
+            The target.
+        source : array of labels, optional
+            The laboratory, material or batch of each row. The model is then also fitted without
+            each source in turn, in ten fits at most, to give ``unseen_accuracy_``.
+
+        Returns
+        -------
+        self
+        """
+        X, y = native(X), native(y)
         n_hidden = self._n_hidden()
         if y is None:
             raise InputError("UnitsRegressor requires y to be passed, but the target y is None.")
@@ -115,56 +189,112 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             raise InputError(f"X has {len(table)} sample(s); a fit needs at least {FEWEST_ROWS}.")
         if not table[:, -1].any():
             raise InputError(f"The target {name!r} is zero in every row: there is nothing to fit.")
+        numbers, labels = (None, []) if source is None else read_sources(source, len(table))
+        options = Options(self._signed_positions(columns), n_hidden, self.estimator, self.verbose)
+        rng, unseen, each = generator(self.random_state), None, list[Accuracy]()
         with _one_thread(self.estimator is None):
-            model, sample = fit_model(
-                setting,
-                table,
-                signed=self._signed_positions(columns),
-                n_hidden=n_hidden,
-                estimator=self.estimator,
-                rng=generator(self.random_state),
-                verbose=self.verbose,
-            )
-        self._adopt(model, sample)
+            model, self._samples = fit_model(setting, table, options, rng, numbers)
+            if numbers is not None:
+                unseen, each = leave_sources_out(model, table, numbers, options, rng)
+        self._adopt(model, unseen, dict(zip(labels, each, strict=True)))
+        self._law = self._formulas = None
         remember_features(self, X, columns)
         if model.hidden and (doubts := model.hidden[0].doubts):
             warnings.warn(f"The data cannot decide the hidden constant: {doubts[0]}", stacklevel=2)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The predictive median, as plain numbers in ``target_units``.
+        """Predict the target: the median of what a new measurement would give.
 
-        Plain numbers in ``X`` are in ``units``. Pint quantities, and columns whose headers name
-        another unit, are converted.
+        It warns of rows that are not ``in_range``, where it leans on the simplest law that the
+        training data support.
+
+        Parameters
+        ----------
+        X : array, data frame or mapping
+            Named columns are matched by name. Plain numbers are taken to be in ``units``, while
+            Pint quantities, and columns whose headers name another unit, are converted.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Plain numbers in ``target_units``.
         """
         return self._predict(X, None)
 
     def predict_interval(self, X: Any, *, level: float = 0.95) -> np.ndarray:
-        """Bounds, ``(n_samples, 2)``, that hold a new measurement with probability ``level``.
+        """Give bounds that hold a new measurement with probability ``level``.
 
-        They are calibrated on held-out training errors, so the promise is for rows like those.
+        They are calibrated on held-out training errors, so the promise is for rows that are
+        ``in_range``. Beyond that they widen, but promise nothing.
+
+        Parameters
+        ----------
+        X : array, data frame or mapping
+            As for ``predict``.
+        level : float, default=0.95
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
         """
         if not isinstance(level, Real) or not 0 < level < 1:
             raise InputError(f"`level` must lie between 0 and 1, such as 0.95; got {level!r}.")
         return self._predict(X, level)
+
+    def in_range(self, X: Any) -> np.ndarray:
+        """Mark the rows whose dimensionless groups the training data cover.
+
+        The columns themselves may lie far outside their training ranges, as they do when a scale
+        model stands for the real thing.
+
+        Parameters
+        ----------
+        X : array, data frame or mapping
+            As for ``predict``.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples,)
+        """
+        check_is_fitted(self)
+        if not self._model.extrapolation:
+            raise InputError(
+                "This model comes from a file of format version 1, which does not record the range "
+                "of the training data. Fit it again to use `in_range`."
+            )
+        return self._model.in_range(self._inputs(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions. ``y`` may be a Pint quantity."""
         check_is_fitted(self)
         setting = self._model.setting
         y = setting.target_unit.from_si(self._target(setting, y))
-        return super().score(X, y, sample_weight)
+        return super().score(X, y, native(sample_weight))
 
     @property
     def law_(self) -> Law:
         check_is_fitted(self)
-        if not isinstance(self._law, Law):
+        if self._law is None:
+            assert self._samples
             with _one_thread(True):
-                self._law = self._model.law(self._law)
+                self._law = self._model.law(self._samples.with_outliers)
         return self._law
 
+    @property
+    def formulas_(self) -> list[Formula]:
+        check_is_fitted(self)
+        if self._formulas is None and self._samples and self.find_formula:
+            with _one_thread(True):
+                self._formulas = self._model.formulas(self._samples.clean)
+        return list(self._formulas or [])
+
+    @property
+    def formula_(self) -> Any:
+        return next((f.expression for f in self.formulas_[:1] if f.fits), None)
+
     def collapse(self, X: Any, y: Any) -> pd.DataFrame:
-        """The data in the terms of ``law_``: a column for each group, then ``y / scale``."""
+        """Give the data in the terms of ``law_``: a column for each group, then ``y / scale``."""
         law, model = self.law_, self._model
         table = self._table(model.setting, X, y)
         relative, symbols = table[:, :-1] / model.references[:-1], model.symbols
@@ -176,24 +306,22 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         return frame
 
     def summary(self) -> str:
-        """The analysis, the hidden constants, the law and the accuracy, in words."""
-        law = self.law_
-        lines = [self.analysis_.describe(law.target)]
+        """Describe the analysis, the hidden constants, the formula and the accuracy in words."""
+        lines = [self.analysis_.describe(self.law_.target)]
         lines += [f"Hidden constant {constant}" for constant in self.hidden_constants_]
         if self.hidden_constants == "auto" and not self.hidden_constants_:
             lines.append("Hidden constants: these data ask for none.")
-        lines += [f"Law: {law}", f"Left-out error of the law: {law.accuracy}"]
-        lines.append(f"Left-out error of the model: {self.accuracy_}")
-        lines += law.cautions(self.accuracy_)
-        if len(self.outliers_):
-            lines.append(f"Outliers set aside, and ignored by R^2: {len(self.outliers_)}")
+        lines += describe_fit(self._model, self.law_, self.formulas_)
+        lines += describe_sources(self.unseen_accuracy_, self.source_accuracy_)
         return "\n".join(lines)
 
-    def _predict(self, X: Any, level: float | None) -> np.ndarray:
+    def _predict(self, X: Any, level: float | None, *, warn: bool = True) -> np.ndarray:
         check_is_fitted(self)
-        setting = self._model.setting
-        values = setting.columns.to_si(X, type(self).__name__)
-        return setting.target_unit.from_si(self._model.predict(values, level))
+        predicted = self._model.predict(self._inputs(X), level, warn=warn)
+        return self._model.setting.target_unit.from_si(predicted)
+
+    def _inputs(self, X: Any) -> np.ndarray:
+        return self._model.setting.columns.to_si(X, type(self).__name__)
 
     def _table(self, setting: Setting, X: Any, y: Any) -> np.ndarray:
         """The inputs and then the target, in SI."""
@@ -222,10 +350,10 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             raise InputError(f"`signed` names {strays[0]!r}, which is not a column. {hint}")
         return [columns.names.index(name) for name in names]
 
-    def _adopt(self, model: Model, law: Law | np.ndarray) -> None:
-        """Expose a fitted model. Until the law is asked for, the rows for it stand in its place."""
-        setting = model.setting
-        self._model, self._law = model, law
+    def _adopt(self, model: Model, unseen: Accuracy | None, each: dict[Hashable, Accuracy]) -> None:
+        setting, self._model = model.setting, model
+        self.unseen_accuracy_, self.source_accuracy_ = unseen, each
+        self.n_design_points_ = model.n_design_points
         self.analysis_ = analyse(
             setting.columns.dimensions,
             {name: dimension for name, (_, dimension) in model.constants.items()},
@@ -244,7 +372,9 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     def _export(self) -> tuple[State, Arrays]:
         check_is_fitted(self)
         storage.check_storable(self._model)
-        state, arrays = storage.export(self._model, self.law_)
+        state, arrays = storage.export(self._model, self.law_, self.formulas_)
+        state |= storage.export_sources(self.unseen_accuracy_, self.source_accuracy_)
+        state["find_formula"] = bool(self.find_formula)
         state["hidden_constants"] = self.hidden_constants
         columns = self._model.setting.columns
         state["signed"] = [columns.names[j] for j in self._signed_positions(columns)] or None
@@ -256,15 +386,17 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
-        model, law = storage.restore(state, arrays)
+        model, law, formulas = storage.restore(state, arrays)
         columns, known = model.setting.columns, model.setting.known
         self = cls(
             units=dict(zip(columns.names, map(str, columns.units), strict=True)),
             target_units=str(model.setting.target_unit),
             constants={name: f"{value!r} {d}" for name, (value, d) in known.items()} or None,
             **{key: state[key] for key in ("hidden_constants", "signed", "random_state")},
+            find_formula=state.get("find_formula", True),
         )
-        self._adopt(model, law)
+        self._adopt(model, *storage.restore_sources(state))
+        self._law, self._formulas, self._samples = law, formulas, None
         remember_features(self, pd.DataFrame(columns=state["feature_names"] or [0]), columns)
         return self
 

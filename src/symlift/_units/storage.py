@@ -1,6 +1,6 @@
 """A fitted model as JSON values and plain arrays, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, fields, is_dataclass
 from fractions import Fraction
 from typing import Any
@@ -13,11 +13,16 @@ from symlift._dimensions.columns import Columns
 from symlift._dimensions.dimension import Dimension, Monomial, Unit
 from symlift._units.accuracy import Accuracy
 from symlift._units.constants.naming import HiddenConstant
+from symlift._units.extrapolation.blend import Extrapolation
+from symlift._units.extrapolation.support import Support
+from symlift._units.extrapolation.trend import Trend
 from symlift._units.gp.patch import Patch
 from symlift._units.gp.process import Process
 from symlift._units.gp.surface import Surface
 from symlift._units.inner import Calibration
-from symlift._units.laws.law import Law
+from symlift._units.laws.expression import Expression
+from symlift._units.laws.formula import Formula
+from symlift._units.laws.law import Law, constant, straight_line
 from symlift._units.model import Model, Setting
 from symlift._units.scaling import Scaling
 
@@ -32,7 +37,7 @@ def check_storable(model: Model) -> Surface:
     return model.inner
 
 
-def export(model: Model, law: Law) -> tuple[State, Arrays]:
+def export(model: Model, law: Law, formulas: Sequence[Formula]) -> tuple[State, Arrays]:
     surface, setting = check_storable(model), model.setting
     units = zip(setting.columns.names, setting.columns.units, strict=True)
     state = {
@@ -41,12 +46,12 @@ def export(model: Model, law: Law) -> tuple[State, Arrays]:
         "known": {name: [value, _dimension(d)] for name, (value, d) in setting.known.items()},
         "hidden": [
             {
-                **vars(constant),
-                "dimension": _dimension(constant.dimension),
-                "convention": _monomial(constant.convention),
-                "given": {name: _dimension(d) for name, d in constant.given.items()},
+                **vars(hidden),
+                "dimension": _dimension(hidden.dimension),
+                "convention": _monomial(hidden.convention),
+                "given": {name: _dimension(d) for name, d in hidden.given.items()},
             }
-            for constant in model.hidden
+            for hidden in model.hidden
         ],
         "accuracy": asdict(model.accuracy),
         "law": {
@@ -54,16 +59,28 @@ def export(model: Model, law: Law) -> tuple[State, Arrays]:
             "scale": _monomial(law.scale),
             "groups": [_monomial(group) for group in law.groups],
             "accuracy": asdict(law.accuracy),
+            "expression": law.expression and asdict(law.expression),
         },
+        "formulas": [asdict(formula) for formula in formulas],
+        "n_design_points": model.n_design_points,
     }
     arrays = {"references": model.references, "still": model.still, "outliers": model.outliers}
-    for part in (model.scaling, model.calibration, surface, surface.process, surface.patch):
+    parts: list[Any] = [model.scaling, model.calibration, surface, surface.process, surface.patch]
+    if model.extrapolation:
+        parts += [model.extrapolation, model.extrapolation.support, model.extrapolation.trend]
+    for part in parts:
         prefix = _PREFIXES[type(part)]
         arrays |= {prefix + k: np.asarray(v) for k, v in vars(part).items() if not is_dataclass(v)}
     return state, arrays
 
 
-def restore(state: State, arrays: Arrays) -> tuple[Model, Law]:
+def restore(state: State, arrays: Arrays) -> tuple[Model, Law, list[Formula]]:
+    beyond = None
+    if state.get("n_design_points"):
+        parts = {"support": _read_part(Support, arrays), "trend": _read_part(Trend, arrays)}
+        beyond = _read_part(Extrapolation, arrays, **parts)
+    else:
+        arrays = {**_VERSION_1_ARRAYS, **arrays}
     names, units = zip(*state["columns"], strict=True)
     setting = Setting(
         Columns(names, tuple(map(_read_unit, units))),
@@ -96,24 +113,63 @@ def restore(state: State, arrays: Arrays) -> tuple[Model, Law]:
         still=arrays["still"],
         accuracy=Accuracy(**state["accuracy"]),
         outliers=arrays["outliers"],
+        extrapolation=beyond,
+        n_design_points=state.get("n_design_points"),
     )
-    law = state["law"] | {
-        "scale": _read_monomial(state["law"]["scale"]),
-        "groups": tuple(map(_read_monomial, state["law"]["groups"])),
-        "coefficients": tuple(state["law"]["coefficients"]),
-        "accuracy": Accuracy(**state["law"]["accuracy"]),
-    }
     # Arrays whose shapes do not fit together fail here, while the file can still be blamed.
-    model.inner.band(model.scaling.design(np.ones((1, len(names)))), 1)
-    return model, Law(**law)
+    design = model.scaling.design(np.ones((1, len(names))))
+    model.inner.band(design, 1)
+    if beyond:
+        beyond.predict(model.inner, design, 1 + beyond.support.distance(design.features), 1)
+    return model, _read_law(state["law"]), list(map(_read_formula, state.get("formulas", [])))
 
 
+def export_sources(unseen: Accuracy | None, each: Mapping[Hashable, Accuracy]) -> State:
+    """Labels that JSON cannot hold, such as dates, are kept as text."""
+    sources = [
+        [label if isinstance(label, str | int | float) else str(label), asdict(accuracy)]
+        for label, accuracy in each.items()
+    ]
+    return {"unseen_accuracy": unseen and asdict(unseen), "sources": sources}
+
+
+def restore_sources(state: State) -> tuple[Accuracy | None, dict[Hashable, Accuracy]]:
+    each = {label: Accuracy(**entry) for label, entry in state.get("sources", [])}
+    return Accuracy(**state["unseen_accuracy"]) if each else None, each
+
+
+def _read_law(entry: State) -> Law:
+    expression: Expression | None
+    if numbers := entry.get("coefficients"):  # format version 1
+        expression = straight_line(*numbers) if entry["groups"] else constant(*numbers)
+    else:
+        expression = entry.get("expression") and _read_expression(entry["expression"])
+    scale, groups = _read_monomial(entry["scale"]), tuple(map(_read_monomial, entry["groups"]))
+    accuracy = Accuracy(**entry["accuracy"])
+    return Law(entry["target"], scale, groups, expression, entry["simple"], accuracy)
+
+
+def _read_formula(entry: State) -> Formula:
+    expression, errors = _read_expression(entry["_expression"]), map(float, entry["_errors"])
+    read: State = {"_expression": expression, "_errors": tuple(errors)}
+    return Formula(**entry | read)
+
+
+def _read_expression(entry: State) -> Expression:
+    return Expression(entry["tree"], tuple(map(float, entry["numbers"])))
+
+
+# With these, a model of format version 1 gives the intervals that it always gave.
+_VERSION_1_ARRAYS = {"calibration.n_tuned": np.array(0), "surface.repeatability": np.array(0.0)}
 _PREFIXES: dict[type, str] = {
     Scaling: "layout.",
     Calibration: "calibration.",
     Surface: "surface.",
     Process: "process.",
     Patch: "patch.",
+    Extrapolation: "extrapolation.",
+    Support: "support.",
+    Trend: "trend.",
 }
 
 

@@ -4,8 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._dimensions.analysis import analyse, read_constants
 from symlift._dimensions.columns import Columns, remember_features
@@ -21,15 +23,30 @@ class DimensionlessGroups(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    units, constants
-        As for ``UnitsRegressor``.
-    log : bool
+    units : mapping, list or str, optional
+        The unit of each column: by name, in order, or one for all. It may be left out for Pint
+        quantities and for headers such as ``speed [m/s]``.
+    constants : mapping, optional
+        Known constants, such as ``{"g": "9.81 m/s^2"}``.
+    log : bool, default=False
         Return the natural logarithms of the groups, which must then be positive.
 
     Attributes
     ----------
     groups_ : list of Monomial
         One for each output column.
+
+    References
+    ----------
+    Buckingham, "On physically similar systems; illustrations of the use of dimensional equations".
+
+    Examples
+    --------
+    >>> from symlift import DimensionlessGroups
+    >>> flow = {"v [m/s]": [0.1, 2.0], "D [mm]": [5, 30], "nu [cSt]": [1.0, 15.0]}
+    >>> groups = DimensionlessGroups().fit(flow)
+    >>> groups.groups_, groups.transform(flow).round().tolist()
+    ([Monomial('v*D/nu')], [[500.0], [4000.0]])
     """
 
     def __init__(self, units: Any = None, *, constants: Any = None, log: bool = False) -> None:
@@ -37,7 +54,14 @@ class DimensionlessGroups(TransformerMixin, BaseEstimator):
         self.constants = constants
         self.log = log
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the groups. ``X`` is an array, a data frame or a mapping, and ``y`` is ignored."""
+        X = native(X)
         columns = Columns.declared(X, self.units)
         values = columns.to_si(X, type(self).__name__)
         known = read_constants(self.constants, columns.names)

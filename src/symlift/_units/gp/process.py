@@ -153,6 +153,12 @@ def tune(
     return Tuned(objective.unpack(result.x), -n * float(result.fun), objective.n_free, n)
 
 
+def most_warp(process: Process, design: Design) -> np.ndarray:
+    """The largest Box–Cox power that each feature may take."""
+    reach = np.maximum(np.abs(design.features - process.centre).max(axis=0), 1e-7)
+    return np.minimum(2, _MOST_WARP / reach) * np.isfinite(process.spread)
+
+
 def _learns_slope(design: Design) -> bool:
     return len(design.target) > 2 * design.trend.shape[1] + 2
 
@@ -163,8 +169,7 @@ class Objective:
     def __init__(self, process: Process, design: Design, box_cox: bool, plane: bool) -> None:
         self.process, self.design = process, design
         varies = np.isfinite(process.spread)
-        reach = np.maximum(np.abs(design.features - process.centre).max(axis=0), 1e-7)
-        most = np.minimum(2, _MOST_WARP / reach) * varies
+        most = most_warp(process, design)
         # A plain group enters by its logarithm, and a signed ratio as nearly itself as is safe.
         plain = np.minimum(most, np.arange(len(most)) >= design.n_logs)
         self.trend_spread = np.maximum(design.trend.std(axis=0), 1e-3)

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import rankdata
 
-from symlift._units.gp.process import RESOLUTION, Process, Tuned, start, tune
+from symlift._units.gp.process import RESOLUTION, Process, Tuned, most_warp, start, tune
 from symlift._units.gp.surface import HeldOut, Surface, condition, spaced
 from symlift._units.scaling import Design, typical
 
 _MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries to learn
 _FEW_ROWS = 12
 _OUTLIER_SIGMAS = 5
+_POWERS = np.array([-2, -1, -0.5, 0.5, 1, 2])
 
 
 def links(design: Design) -> list[bool]:
@@ -62,8 +63,7 @@ def refine(first: Tuned, design: Design) -> Tuned:
     sharp = start(design, logarithmic=False, sharpness=4, warp=0.8, floored=floored)
     fits = [first, tune(sharp, design)]
     if links(design)[0] and design.n_logs:
-        # exp(−Π) or exp(−1/Π), as in Planck's and Arrhenius's laws
-        fits += [tune(_exponential(design, warp), design) for warp in (-1.0, 1.0)]
+        fits.append(tune(_profiled(design), design))
     diagonal = best(fits).process
     n_features = np.isfinite(diagonal.spread).sum()
     if n_features < 2:
@@ -80,15 +80,31 @@ def refine(first: Tuned, design: Design) -> Tuned:
     return best(fits)
 
 
-def _exponential(design: Design, warp: float) -> Process:
-    """A start at which the logarithm of the target is nearly linear in a power of each group."""
-    process = start(design, logarithmic=True, warp=warp)
-    phi = np.clip(warp * (design.features - process.centre), -6, 6)[:, : design.n_logs]
-    columns = np.column_stack([design.trend, np.exp(phi)])
-    size = np.log(design.target)
-    fitted = np.linalg.lstsq(columns - columns.mean(axis=0), size - size.mean(), rcond=1e-7)[0]
-    enough = len(size) > 2 * len(fitted)
-    return replace(process, slope=fitted[: len(process.slope)], linear=10) if enough else process
+def _profiled(design: Design) -> Process:
+    """A start with the Box–Cox powers in which the target's logarithm is most nearly linear.
+
+    The evidence has a separate peak for each sign of a power, so these are scanned on a grid, one
+    group at a time, by least squares.
+    """
+    process = start(design, logarithmic=True)
+    size, warp = np.log(design.target) - np.log(design.target).mean(), process.warp.copy()
+
+    def plane(powers: np.ndarray) -> tuple[np.ndarray, float]:
+        phi = replace(process, warp=powers).box_cox(design.features)[0]
+        columns = np.column_stack([design.trend, phi[:, powers != 0]])
+        columns = columns - columns.mean(axis=0)
+        fitted = np.linalg.lstsq(columns, size, rcond=1e-7)[0]
+        return fitted, float(np.sum((columns @ fitted - size) ** 2))
+
+    most = most_warp(process, design)
+    for j in [*range(design.n_logs)] * 2:
+        trials = [
+            np.where(np.arange(len(warp)) == j, p, warp) for p in _POWERS.clip(-most[j], most[j])
+        ]
+        warp = min(trials, key=lambda trial: plane(trial)[1])
+    if len(size) <= 2 * (len(warp) + len(process.slope)):
+        return replace(process, warp=warp)
+    return replace(process, warp=warp, slope=plane(warp)[0][: len(process.slope)], linear=10)
 
 
 def one_number(design: Design, floored: bool) -> Process:

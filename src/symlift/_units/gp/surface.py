@@ -31,6 +31,7 @@ class Surface:
     precision: np.ndarray  # (b, b): the lower Cholesky factor of the weights' precision
     variance: float  # of the noise, without its floor
     patch: Patch = field(default_factory=Patch.empty)
+    repeatability: float = 0.0  # the variance of replicates about their median, which was fitted
 
     def patch_features(self, design: Design) -> np.ndarray:
         """The standardised features, and the combinations of them that the metric has learned."""
@@ -79,7 +80,9 @@ class Surface:
         """The relative target at ``multiple`` standard deviations each way: ``(2, n)``."""
         mean, leverage, missed = self.moments(design)
         noise = self.process.scatter(design) ** 2
-        width = multiple * np.sqrt(self.variance * (noise + leverage + missed))
+        width = multiple * np.sqrt(
+            self.variance * (noise + leverage + missed) + self.repeatability * noise
+        )
         return self.process.unlink(mean + np.outer([-1, 1], width), design)
 
     def held_out(self, design: Design, kept: np.ndarray | bool = True) -> "HeldOut":

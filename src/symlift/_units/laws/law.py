@@ -8,10 +8,11 @@ import numpy as np
 from symlift._dimensions.analysis import times
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
 from symlift._units.accuracy import Accuracy
+from symlift._units.laws.expression import Expression
 from symlift._units.laws.parity import Parity, fold, with_signs
 from symlift._units.laws.reduction import line, reduce
 from symlift._units.laws.symbols import Symbols
-from symlift._units.scaling import exact
+from symlift._units.scaling import exact, typical
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,10 @@ class Law:
     target : str
     scale : Monomial
     groups : tuple of Monomial
-        The one or two dimensionless products that matter most; none for a pure power law.
-    coefficients : tuple of float
-        ``(a,)`` if f is the constant a, ``(a, b)`` if it is the line a + b·Π, and otherwise empty.
+        The one or two dimensionless products that matter most, the one that varies most first;
+        none for a pure power law.
+    expression : Expression or None
+        f, if it is a constant or a line in the one group, ``Pi``. Its ``sympy()`` converts it.
     simple : bool
         Whether the data support simple fractions for all the exponents.
     accuracy : Accuracy
@@ -35,9 +37,14 @@ class Law:
     target: str
     scale: Monomial
     groups: tuple[Monomial, ...]
-    coefficients: tuple[float, ...]
+    expression: Expression | None
     simple: bool
     accuracy: Accuracy
+
+    @property
+    def coefficients(self) -> tuple[float, ...]:
+        """``(a,)`` if f is the constant a, ``(a, b)`` if it is the line a + b·Π, or else empty."""
+        return self.expression.numbers if self.expression else ()
 
     @property
     def labels(self) -> list[str]:
@@ -48,7 +55,7 @@ class Law:
         found = []
         if self.accuracy.median_relative_error > max(2 * model.median_relative_error, 0.01):
             found.append("The law is only a sketch: the model, with every group, does far better.")
-        if not model.r2 > 0.9 and model.median_relative_error > 0.02:
+        if not model.explains:
             found.append(
                 "Much of the target is unexplained. The data may be few or noisy, or an input or "
                 "a constant may be missing."
@@ -57,15 +64,23 @@ class Law:
 
     def __str__(self) -> str:
         factor = f"f({', '.join(self.labels)})"
-        if len(self.coefficients) == 1:
-            factor = f"{self.coefficients[0]:.5g}"
-        elif self.coefficients:
-            a, b = self.coefficients
+        if self.expression and not self.groups:
+            factor = f"{self.expression.evaluate({}):.5g}"
+        elif self.expression:
+            a, b = self.expression.numbers
             factor = f"({b:.4g}*Pi {'-' if a < 0 else '+'} {abs(a):.4g})"
         where = (
             f"{label} = {group}" for label, group in zip(self.labels, self.groups, strict=True)
         )
         return ", ".join([f"{symbol(self.target)} = {times(factor, self.scale)}", *where])
+
+
+def constant(a: float) -> Expression:
+    return Expression(["fitted", 0], (a,))
+
+
+def straight_line(a: float, b: float) -> Expression:
+    return Expression(["+", ["fitted", 0], ["*", ["fitted", 1], ["name", "Pi"]]], (a, b))
 
 
 def find_law(
@@ -76,13 +91,15 @@ def find_law(
     name: str,
     dimension: Dimension,
     reference: float,
+    sizes: np.ndarray,
 ) -> Law:
-    """The law of relative training rows, whose target is ``reference`` times smaller than in SI."""
+    """The law of relative training rows, whose target is ``reference`` times smaller than in SI.
+
+    The accuracy is that of the target over ``sizes``, a plain scale that does not flatter the law.
+    """
     scaling = symbols.scaling
     folded, signs = fold(relative, parities)
     found = reduce(scaling.design(folded, signs * target), scaling)
-    accuracy = Accuracy.of(target, signs * found.held_out, found.kept)
-    relative, target = relative[found.kept], target[found.kept]
     scale = symbols.monomial(
         with_signs(scaling.exact(found.slope, scaled=True), parities), dimension
     )
@@ -96,11 +113,21 @@ def find_law(
             exponents = scaling.exact(index)
         groups.append(symbols.monomial(exponents, DIMENSIONLESS))
 
+    groups.sort(key=lambda group: _variety(symbols.evaluate(group, relative)), reverse=True)
+
+    accuracy = Accuracy.of(target, signs * found.held_out, found.kept, sizes if groups else None)
+    relative, target = relative[found.kept], target[found.kept]
     scaled = target * reference / symbols.evaluate(scale, relative)
-    coefficients: tuple[float, ...] = ()
+    expression = None
     if not groups:
-        coefficients = (float(np.median(scaled)),)
+        expression = constant(float(np.median(scaled)))
     elif found.straight:
         argument = symbols.evaluate(groups[0], relative)
-        coefficients = tuple(line(argument, scaled, found.weights)[0].tolist())
-    return Law(name, scale, tuple(groups), coefficients, found.simple, accuracy)
+        expression = straight_line(*line(argument, scaled, found.weights)[0].tolist())
+    return Law(name, scale, tuple(groups), expression, found.simple, accuracy)
+
+
+def _variety(values: np.ndarray) -> float:
+    """How much a group varies: its spread, less what lies in gaps between a few settings."""
+    steps = np.diff(np.sort(np.log(values) if (values > 0).all() else values / typical(values)))
+    return float(np.sqrt(steps).sum() ** 2)

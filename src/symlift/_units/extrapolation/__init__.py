@@ -1,0 +1,1 @@
+"""What the training rows cover, and what is predicted beyond them."""

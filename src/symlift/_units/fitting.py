@@ -1,0 +1,171 @@
+"""Fitting a covariant model to a table of SI numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from symlift._core.errors import InputError
+from symlift._dimensions.analysis import analyse
+from symlift._dimensions.dimension import Dimension
+from symlift._units import rounding
+from symlift._units.accuracy import Accuracy
+from symlift._units.checks import FEWEST_ROWS, check_defined, check_forced_zeros
+from symlift._units.constants.confounding import confounders
+from symlift._units.constants.hidden import Problem, search
+from symlift._units.constants.naming import describe
+from symlift._units.extrapolation.blend import Extrapolation
+from symlift._units.gp.selection import gross
+from symlift._units.gp.surface import Surface
+from symlift._units.inner import Calibration, Inner, fit_borrowed, fit_default
+from symlift._units.model import SAMPLE, Model, Setting
+from symlift._units.replicates import DesignPoints
+from symlift._units.scaling import Design, snap, typical
+
+_SEARCH_SAMPLE = 250  # rows for hidden constants, which take many fits
+_FORMULA_SAMPLE = 600
+
+
+@dataclass(frozen=True)
+class Options:
+    signed: Sequence[int]
+    n_hidden: int | None  # None for as many as the evidence asks for
+    estimator: Any
+    verbose: bool = False
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Design points in SI, in random order, from which the law and the formulas are found."""
+
+    with_outliers: np.ndarray
+    clean: np.ndarray
+
+
+def fit_model(
+    setting: Setting,
+    table: np.ndarray,
+    options: Options,
+    rng: np.random.Generator,
+    source: np.ndarray | None = None,
+) -> tuple[Model, Samples]:
+    """Fit SI rows whose last column is the target. ``source`` numbers each row's origin."""
+    columns, target_dimension = setting.columns.dimensions, setting.target_unit.dimension
+    dimensions, names = list(columns.values()), setting.columns.names
+    one_sign = has_one_sign(table)
+    one_sign[list(options.signed)] = False
+    points = DesignPoints.of(table, FEWEST_ROWS)
+    references = _references(points.table, one_sign, dimensions)
+    relative, order = snap(points.table / references), rng.permutation(len(points.table))
+    known = {name: dimension for name, (_, dimension) in setting.known.items()}
+    inputs, target = relative[:, :-1], relative[:, -1]
+    problem = Problem(dimensions, target_dimension, np.flatnonzero(~one_sign[:-1]), inputs, target)
+
+    hidden = []
+    if options.n_hidden != 0:
+        part = problem.given(list(known.values())).rows(np.sort(order[:_SEARCH_SAMPLE]))
+        finding = search(part, options.n_hidden, options.verbose)
+        everything = {**columns, setting.target_name: target_dimension}
+        hidden = describe(finding, everything, points.table, setting.known)
+    scaling = problem.given([*known.values(), *(c.dimension for c in hidden)]).scaling()
+    if scaling is None:
+        raise InputError(
+            f"{analyse(columns, known, target_dimension).shortfall()} Add it as a column or a "
+            "constant, or let the data find it with hidden_constants='auto' "
+            "(--hidden-constants auto)."
+        )
+
+    measured = snap(table / references)
+    each_row = scaling.design(measured[:, :-1], measured[:, -1])
+    check_defined(each_row, scaling, measured[:, :-1], names)
+    design = scaling.design(inputs, target)
+    check_forced_zeros(each_row, measured, design.informative.sum(), names)
+    rows = np.flatnonzero(design.informative)
+    design, shuffled = design.rows(rows), rows.searchsorted(order[np.isin(order, rows)])
+    sample = np.sort(shuffled[:SAMPLE])
+    inner = (
+        fit_default(design, sample, rng)
+        if options.estimator is None
+        else fit_borrowed(options.estimator, design, rng)
+    )
+    inner, outliers = _with_replicates(inner, design, each_row, points, rows)
+    clean = np.flatnonzero(inner.kept)
+    beyond = Extrapolation.of(
+        inner.model, design.rows(clean), np.flatnonzero(np.isin(clean, sample)), scaling, rng
+    )
+    scored = ~np.isnan(inner.errors)
+    held_out = inner.model.process.unlink(inner.model.process.link(design) - inner.errors, design)
+    accuracy = Accuracy.of(
+        target[rows][scored],
+        held_out[scored],
+        inner.kept[scored],
+        beyond.trend.sizes(design)[scored] if beyond.support.n_principal else None,
+    )
+    if hidden:
+        origin = None if source is None else source[points.first]
+        doubts = confounders(problem.given(list(known.values())), scaling, names, origin)
+        if not accuracy.explains:
+            doubts.append("even with it, much of the target is unexplained.")
+        hidden = [replace(c, doubts=(*c.doubts, *doubts)) for c in hidden]
+    still = rounding.still_directions(design.features)
+    model = Model(
+        setting=setting,
+        hidden=hidden,
+        references=references,
+        scaling=scaling,
+        inner=inner.model,
+        calibration=inner.calibration,
+        still=np.column_stack([still, -still @ design.features.mean(axis=0)]),
+        accuracy=accuracy,
+        outliers=outliers,
+        extrapolation=beyond,
+        n_design_points=len(points.table),
+    )
+    chosen = shuffled[:SAMPLE], shuffled[inner.kept[shuffled]][:_FORMULA_SAMPLE]
+    return model, Samples(*(points.table[rows[part]] for part in chosen))
+
+
+def has_one_sign(table: np.ndarray) -> np.ndarray:
+    return np.abs(np.sign(table).sum(axis=0)) == len(table)
+
+
+def _with_replicates(
+    inner: Inner, design: Design, each_row: Design, points: DesignPoints, fitted: np.ndarray
+) -> tuple[Inner, np.ndarray]:
+    """The fit with the scatter among replicates in its intervals, and the rows that are outliers.
+
+    The model has seen only the median of each of the ``fitted`` design points. It is calibrated on
+    the first measurement of each, so that no set-up counts twice.
+    """
+    rows = np.flatnonzero(np.isin(points.of_row, fitted))
+    point = fitted.searchsorted(points.of_row[rows])
+    stray, distinct = ~inner.kept[point], np.isin(rows, points.distinct)
+    if (spare := distinct.sum() - len(fitted)) == 0:
+        return inner, rows[stray]
+    process = inner.model.process
+    latent, scatter = process.link(design), process.scatter(design)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        within = np.nan_to_num(process.link(each_row.rows(rows)) - latent[point], nan=-1e3)
+    within = within.clip(-1e3, 1e3)
+    # The median of an odd number of rows is one of them, which says nothing about the scatter.
+    if (moved := np.flatnonzero(within)).size >= 12:
+        stray[moved] |= gross(within[moved] / scatter[point[moved]], within[moved], latent)
+    model, deviations = inner.model, inner.deviations
+    if isinstance(model, Surface):
+        repeatability = float(((within / scatter[point])[distinct & ~stray] ** 2).sum() / spare)
+        model = replace(model, repeatability=repeatability)
+        deviations = np.sqrt(deviations**2 + repeatability * scatter**2)
+    errors = inner.errors + within[np.unique(point, return_index=True)[1]]
+    calibration = Calibration.of(errors / deviations, inner.calibration.n_tuned)
+    return replace(inner, model=model, calibration=calibration), rows[stray]
+
+
+def _references(table: np.ndarray, one_sign: np.ndarray, dimensions: list[Dimension]) -> np.ndarray:
+    """A typical value of each column. Signed inputs of one dimension share theirs."""
+    references = np.array([typical(column) for column in table.T])
+    references[one_sign] *= np.sign(table[0, one_sign])
+    for j in np.flatnonzero(~one_sign[:-1]):
+        alike = [i for i, d in enumerate(dimensions) if d == dimensions[j] and not one_sign[i]]
+        references[j] = typical(table[:, alike])
+    return references
