@@ -28,12 +28,12 @@ class Raster:
                 2 * np.pi * np.arange(columns) / columns,
                 indexing="ij",
             )
-            nodes = [
+            parts = [
                 np.sin(polar) * np.cos(azimuth),
                 np.sin(polar) * np.sin(azimuth),
                 np.cos(polar),
             ]
-            nodes = np.stack(nodes[: domain.n_coordinates], axis=-1).reshape(rows * columns, -1)
+            nodes = np.stack(parts[: domain.n_coordinates], axis=-1).reshape(rows * columns, -1)
             shape = (rows, columns)[-domain.dimension :]
             return cls(shape, np.pad(nodes, [(0, 0), (0, points.shape[1] - nodes.shape[1])]))
         low, high, step = points.min(axis=0), points.max(axis=0), np.median(spacing(points))

@@ -169,7 +169,7 @@ def _searched(
 ) -> PermutationLift:
     """The seating that best fits the blended similarities, judged as a map."""
     kept = np.isin(survey.live, relations.live)
-    options = [
+    options: list[tuple[Seating, list[np.ndarray], np.ndarray]] = [
         (Seating(plain.seating.lattice, plain.seating.sites[kept]), [], np.zeros(kept.sum()))
     ]
     if not plain.flawless or plain.seating.lattice.n_sites > kept.sum():

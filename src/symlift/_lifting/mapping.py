@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlift._domains.geometry import FLAT, LINE, Domain, domain_of, principal_axes
-from symlift._lifting.moments.views import FINEST, LEVELS
+from symlift._lifting.moments.views import FINEST, LEVELS, SHARPEST
 from symlift._lifting.placement import gaps
 from symlift._lifting.placement.assignment import Assignment
 from symlift._lifting.placement.free import free_positions
@@ -89,8 +89,7 @@ def leave_gaps(relations: Relations, order: np.ndarray, size: int) -> tuple[np.n
     """The sites, among ``size`` along a line, of units in this order, and the risk of each."""
     samples, blend = relations.samples, relations.blend
     # The fastest changes hold the most independent rows, unless they are mostly sensor noise.
-    options = [view for view in (FINEST, LEVELS) if view in views(samples)]
-    for view in options:
+    for view in (SHARPEST, LEVELS) if FINEST in views(samples) else (LEVELS,):
         correlations = blend.correlations(samples.covariance(samples.training, view, blend.columns))
         correlations = correlations[np.ix_(order, order)]
         if np.median(correlations.diagonal(1)) > 0.5:

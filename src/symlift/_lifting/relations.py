@@ -18,6 +18,7 @@ from symlift._lifting.placement.embedding import Neighbourhoods
 
 _PATCH = 128  # channels on which the views are compared
 _TEMPERATURE = 0.1  # nats of an embedding's loss that cut a view's weight by a factor of e
+_NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
 _FAINT = 0.2  # of a typical link
 
 
@@ -46,7 +47,7 @@ class Relations:
     @property
     def noisy(self) -> np.ndarray:
         """For each unit, whether all its channels are far noisier than most."""
-        return np.bincount(self.blend.units, np.abs(self.blend.factors) == 1) == 0
+        return np.bincount(self.blend.units, np.abs(self.blend.factors) < _NOISY) == 0
 
     @cached_property
     def held_out(self) -> np.ndarray:

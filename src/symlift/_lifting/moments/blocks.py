@@ -7,7 +7,6 @@ than they are worth. Each block is centred on its own mean, which removes slow d
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
@@ -18,6 +17,7 @@ from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.streaming import Span, finite_then, map_rows, require_finite, spans
 from symlift._lifting.moments.cleaning import Cleaning
+from symlift._lifting.moments.sums import Moments, centred
 from symlift._lifting.moments.views import PLAIN, View
 
 N_BLOCKS = 32
@@ -25,63 +25,6 @@ MOST_CACHED = 1024  # features up to which each block's plain moments are kept
 _MOST_CACHED_VIEWS = 512
 _MOST_READ = 2**26  # values read for a view, where every row need not be
 _PROBED = 2**19  # values from which the cleaning is learned
-
-
-@dataclass(frozen=True)
-class Moments:
-    """The mean and covariance of some rows.
-
-    ``pair_counts`` is the number of degrees of freedom behind each entry of the covariance: one
-    number if no value is missing, and otherwise a matrix.
-    """
-
-    mean: np.ndarray
-    covariance: np.ndarray
-    pair_counts: np.ndarray | int
-
-    @classmethod
-    def of(cls, values: np.ndarray, centre: bool = True) -> Self:
-        """From rows that are already about a typical value, with NaN for missing ones."""
-        n, ones = len(values), np.ones(len(values), values.dtype)
-        mean = ones @ values / max(n, 1) * centre
-        if not np.isnan(mean).any():
-            values -= mean
-            scatter = values.T @ values
-            scatter /= max(n - 1, 1)
-            return cls(mean, scatter, max(n - 1, 0))
-        present = (~np.isnan(values)).astype(values.dtype)
-        counts = present.T @ present
-        mean, values = _centred(values, centre)
-        # Each pair's correlation uses the sizes of the rows that the two share. Otherwise sampling
-        # noise would swamp the small differences between close neighbours.
-        shared = np.sqrt(np.square(values).T @ present)
-        sizes = shared * shared.T
-        correlation = np.divide(values.T @ values, sizes, out=np.zeros_like(sizes), where=sizes > 0)
-        freedom = np.maximum(counts - 1, 0)
-        deviation = shared.diagonal() / np.sqrt(np.maximum(freedom.diagonal(), 1))
-        return cls(mean, correlation * deviation * deviation[:, None], freedom)
-
-    @classmethod
-    def pooled(cls, parts: Iterable[Self]) -> Self:
-        """The covariance within the parts, each about its own mean."""
-        mean: Any = 0
-        scatter: Any = None
-        counts: Any = 0
-        for part in parts:
-            mean = mean + part.mean * _diagonal(part.pair_counts)
-            counts = counts + part.pair_counts
-            if scatter is None:
-                wide = len(part.mean) <= MOST_CACHED
-                scatter = np.zeros_like(part.covariance, np.float64 if wide else None)
-            scatter += part.covariance * part.pair_counts
-        scatter /= np.maximum(counts, 1)
-        return cls(mean / np.maximum(_diagonal(counts), 1), scatter, counts)
-
-    def take(self, columns: np.ndarray) -> "Moments":
-        pairs = np.ix_(columns, columns)
-        counts = self.pair_counts
-        counts = counts[pairs] if isinstance(counts, np.ndarray) else counts
-        return Moments(self.mean[columns], self.covariance[pairs], counts)
 
 
 class Samples:
@@ -175,20 +118,6 @@ class Samples:
         return list(map_rows(work, self.X, [(start, start + length) for start, _ in bounds]))
 
 
-def _diagonal(counts: np.ndarray | int) -> np.ndarray | int:
-    return counts.diagonal() if isinstance(counts, np.ndarray) else counts
-
-
-def _centred(values: np.ndarray, centre: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of each column's present values, and the rows less it, with 0 for missing ones."""
-    gaps = np.isnan(values)
-    filled = np.where(gaps, 0, values)
-    mean = (centre * filled.sum(axis=0) / np.maximum((~gaps).sum(axis=0), 1)).astype(values.dtype)
-    filled -= mean
-    filled[gaps] = 0
-    return mean, filled
-
-
 def _checked(raw: bool, names: Sequence[str] | None, rows: np.ndarray, first: int) -> np.ndarray:
     require_finite(rows, first, names, allow_missing=raw)
     return np.array(rows)
@@ -210,12 +139,12 @@ def _piece(
         if view.directions:
             scale = cleaning.scale if columns is None else cleaning.scale[columns]
             values /= scale.astype(values.dtype)
-            mean, centred = _centred(values, centre=not view.order)
+            mean, filled = centred(values, centre=not view.order)
             values -= mean
-            values /= np.sqrt(np.einsum("ni,ni->n", centred, centred))[:, None] + 1e-20
+            values /= np.sqrt(np.einsum("ni,ni->n", filled, filled))[:, None] + 1e-20
         moments = Moments.of(values, centre=not view.directions)
-    overflowed = ~np.isfinite(moments.covariance.diagonal())
-    if overflowed.any() or isinstance(moments.pair_counts, np.ndarray):
+    overflowed = ~np.isfinite(moments.scatter.diagonal())
+    if overflowed.any() or moments.pair_squares is not None:
         require_finite(rows, first_row, names, allow_missing=raw)
     if overflowed.any():
         column = overflowed.argmax() if columns is None else columns[overflowed.argmax()]

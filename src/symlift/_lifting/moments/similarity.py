@@ -14,17 +14,18 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from symlift._domains.geometry import spacing
-from symlift._lifting.moments.blocks import Moments, Samples
+from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import correlation
+from symlift._lifting.moments.sums import Moments
 from symlift._lifting.moments.views import View
 
 RIDGE = 0.06  # the share of a channel's variance below which detail is taken for noise
 
 
-def logarithm(correlations: np.ndarray) -> np.ndarray:
+def logarithm(correlations: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
     """log(C + ridge) off its diagonal, in units of a typical link. C comes with a zero diagonal."""
     values, vectors = np.linalg.eigh(correlations)
-    result = (vectors * np.log(np.maximum(values + 1, 0) + RIDGE)) @ vectors.T
+    result = (vectors * np.log(np.maximum(values + 1, 0) + ridge)) @ vectors.T
     np.fill_diagonal(result, 0)
     return result / typical_link(result)
 
@@ -34,16 +35,16 @@ def typical_link(similarity: np.ndarray) -> float:
     return max(float(np.partition(np.abs(similarity), -2, axis=1)[:, -2:].mean()), 1e-12)
 
 
-def expected_similarity(points: np.ndarray) -> np.ndarray:
+def expected_similarity(points: np.ndarray, broad: bool = False) -> np.ndarray:
     """What the logarithm would be for an ordinary random field sampled at ``points``.
 
     Unlike a plain function of distance, it is larger where sites are sparse and along edges, as
-    measured similarities are.
+    measured similarities are. A ``broad`` field reaches farther and has more noise.
     """
-    reach = 3 * np.median(spacing(points))
+    reach = (10 if broad else 3) * np.median(spacing(points))
     field = np.exp(-cdist(points, points) / reach).astype(np.float32)
     np.fill_diagonal(field, 0)
-    return logarithm(field)
+    return logarithm(field, 0.3 if broad else RIDGE)
 
 
 def partial_correlations(correlations: np.ndarray, ridge: float) -> np.ndarray:
@@ -158,4 +159,4 @@ def jackknife_error(left_out: Sequence[np.ndarray | float]) -> np.ndarray:
     """The standard error of a statistic, from its values with one group left out at a time."""
     if len(left_out) < 2:
         return np.array(np.inf)
-    return np.std(left_out, axis=0) * np.sqrt(len(left_out) - 1)
+    return np.std(np.array(left_out), axis=0) * np.sqrt(len(left_out) - 1)

@@ -111,15 +111,21 @@ class Neighbourhoods:
 
     def _terms(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Channel i picks j with odds (1 + d²/ν)^−ν; the loss compares that with its links."""
-        others = np.hstack([self.nearest, neighbours(points, _REPELLING)[1]])
+        d = len(points)
+        if d <= 2 * _REPELLING:
+            around = (np.arange(d)[:, None] + np.arange(1, d)) % d
+        else:
+            around = neighbours(points, _REPELLING)[1]
+        others = np.hstack([self.nearest, around])
         offsets, squares = _offsets(points, others)
         count, widened = self.nearest.shape[1], 1 + squares / _TAIL
         energies = _TAIL * np.log(widened)
-        odds = np.exp(energies[:, count, None] - energies[:, count:])
+        least = energies[:, count:].min(axis=1)
+        odds = np.exp(least[:, None] - energies[:, count:])
         total = odds.sum(axis=1)
         losses = np.sum(self.weights * energies[:, :count], axis=1)
         slopes = np.hstack([self.weights, -odds / total[:, None]]) / widened
-        return losses + np.log(total) - energies[:, count], _gradient(offsets, others, slopes)
+        return losses + np.log(total) - least, _gradient(offsets, others, slopes)
 
 
 def descend(loss: Loss, start: np.ndarray, domain: Domain, steps: int) -> np.ndarray:

@@ -6,14 +6,13 @@ import numpy as np
 
 from symlift._domains.geometry import DOMAINS, LINE, PLANE, RING, SPHERE, VOLUME, Domain
 from symlift._lifting.placement.embedding import Embedding, Neighbourhoods
-from symlift._lifting.placement.kernel import fit_kernel
+from symlift._lifting.placement.kernel import STATIONARY, fit_kernel
 
 # More room always fits better. These are the nats a channel by which it must, over a line. Real
 # sheets of sensors gain up to 0.3 in a volume, and true volumes 0.5 or more.
 _PRICES = {LINE: 0.0, RING: -0.08, PLANE: 0.1, SPHERE: 0.3, VOLUME: 0.48}
 _SEAM = 0.2  # of a typical link
 _MOST_FITTED = 1024
-_STATIONARY = 0.03  # variance of the correlations that a kernel may leave unexplained
 
 
 def free_positions(
@@ -34,7 +33,7 @@ def free_positions(
     if 2 * best.domain.n_coordinates + 4 <= d <= _MOST_FITTED:
         points, misfit = fit_kernel(correlations, best.points, best.domain)
         harm = neighbourhoods.rank_loss(points) - neighbourhoods.rank_loss(best.points)
-        if misfit < _STATIONARY and harm < 0.1:
+        if misfit < STATIONARY and harm < 0.1:
             return replace(best, points=points)
     return best
 

@@ -10,6 +10,8 @@ from scipy.spatial.distance import cdist
 
 from symlift._domains.geometry import Domain
 
+STATIONARY = 0.03  # variance of the correlations that a trusted kernel may leave unexplained
+
 
 def fit_kernel(
     correlations: np.ndarray, start: np.ndarray, domain: Domain, steps: int = 200

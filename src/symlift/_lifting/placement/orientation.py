@@ -39,7 +39,7 @@ def fixes_orientation(targets: np.ndarray, dimension: int, closed: bool) -> bool
     if len(targets) < dimension + 1:
         return False
     sizes = np.linalg.svd(targets if closed else targets - targets.mean(axis=0), compute_uv=False)
-    return np.count_nonzero(sizes > 0.02 * sizes[0]) >= dimension + closed
+    return int(np.count_nonzero(sizes > 0.02 * sizes[0])) >= dimension + closed
 
 
 def side_by_side(parts: list[np.ndarray]) -> list[np.ndarray]:

@@ -8,9 +8,11 @@ systematic mistake looking certain.
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from symlift._domains.geometry import neighbours, spacing
+from symlift._domains.geometry import Domain, spacing
 from symlift._lifting.moments.similarity import expected_similarity
 from symlift._lifting.placement.assignment import swap_gains
+from symlift._lifting.placement.kernel import STATIONARY, fit_kernel
+from symlift._lifting.placement.orientation import anchored
 from symlift._lifting.placement.record import Placement
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing.thresholds import DOUBT, GAP_RISK
@@ -44,18 +46,18 @@ def margins(
         for core, units in _tiles(points, np.flatnonzero(labels == label)):
             if len(units) < 4:
                 continue
-            lead, why = _compare(points[units], relations.take(units), placement.fixed)
+            lead, why = _compare(points[units], relations.take(units), placement)
             leads[units[core]] = lead[core]
             reasons |= {int(units[k]): reason for k, reason in why.items() if core[k]}
     for unit in _displaced(placement, relations):
         reasons.setdefault(int(unit), RIVAL)
     return leads, reasons | dict.fromkeys(
-        np.flatnonzero(relations.noisy & (leads < 3 * DOUBT)).tolist(), NOISY
+        np.flatnonzero(relations.noisy).tolist(), NOISY
     )
 
 
 def _compare(
-    points: np.ndarray, relations: Relations, fixed: bool
+    points: np.ndarray, relations: Relations, placement: Placement
 ) -> tuple[np.ndarray, dict[int, str]]:
     similarity, expected = relations.held_out, expected_similarity(points)
     profiles = similarity / (np.linalg.norm(similarity, axis=1, keepdims=True) + 1e-9)
@@ -68,17 +70,33 @@ def _compare(
     local = spacing(points)
     distant = cdist(points, points) > _DISTANT * np.maximum(local[:, None], local)
     odds = _log_odds(leads, unlike, distant)
+    if placement.fixed and len(placement.positions) - len(placement.sites) <= len(relations.aside):
+        odds = odds + odds.T  # with every site taken, a channel moves only if another makes way
     least = np.min(odds, axis=1, where=distant, initial=np.inf)
+    if not placement.fixed and least.min() < DOUBT:
+        least[_stays(points, relations, placement.domain) & (least < DOUBT)] = DOUBT
 
     reasons = {}
-    if fixed:
-        wavering = (swap_gains(similarity, expected) > 1e-3) & ~np.eye(len(points), dtype=bool)
-        # A noisy channel's own place is uncertain, and so are those of its neighbours.
-        nearby = neighbours(points, 2)[1][relations.noisy]
-        reasons = dict.fromkeys(
-            [*np.flatnonzero(wavering.any(axis=1)).tolist(), *nearby.flat], EXCHANGE
-        )
+    if placement.fixed:
+        # A noisy channel must beat its neighbours' places by half of what a clean one would.
+        ideal = swap_gains(expected, expected)
+        noisy = relations.noisy[:, None] | relations.noisy
+        wavering = swap_gains(similarity, expected) > 1e-3 + 0.5 * ideal * (noisy & ~distant)
+        np.fill_diagonal(wavering, False)
+        reasons = dict.fromkeys(np.flatnonzero(wavering.any(axis=1)).tolist(), EXCHANGE)
     return least, reasons | dict.fromkeys(np.flatnonzero(least < DOUBT).tolist(), ELSEWHERE)
+
+
+def _stays(points: np.ndarray, relations: Relations, domain: Domain) -> np.ndarray:
+    """Where correlations depend on distance alone, whether a fresh fit to them agrees.
+
+    Such a fit can resolve channels that are too crowded for their similarities to tell apart.
+    """
+    correlations = relations.correlations(relations.samples.held_out)
+    again, misfit = fit_kernel(correlations, points, domain)
+    again = anchored(again, domain, np.arange(len(points)), points)
+    near = np.linalg.norm(again - points, axis=1) < 0.5 * spacing(points)
+    return near & (misfit < STATIONARY)
 
 
 def _log_odds(leads: np.ndarray, unlike: np.ndarray, counted: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ DOUBT = 1.5  # log odds by which a channel's place must beat every distant one
 MOST_DOUBTFUL = 0.5  # share of the places in doubt, beyond which a map is no answer
 CONFIRMED = 0.75  # share of a large lattice's links that must join the most related pairs
 MARGIN = 2.0  # times better that an exact lattice must fit than it fits stand-ins
-GAP_RISK = 0.5  # probability that a channel is on the wrong side of an empty site
+GAP_RISK = 1 / 3  # probability that a channel is on the wrong side of an empty site
 
 FAULT_SIGMAS = 3.0  # standard errors, across blocks of rows, by which a repair must gain
 FAULT_SIZE = 0.1  # share of the gain that the same repair would bring on an ideal array

@@ -53,7 +53,8 @@ class Verdict:
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
         evidence = {name: Measure(*pair) for name, pair in state["evidence"].items()}
-        return cls(**state | {"evidence": evidence})
+        restored: dict[str, Any] = state | {"evidence": evidence}
+        return cls(**restored)
 
     def __str__(self) -> str:
         return self.message
