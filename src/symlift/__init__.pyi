@@ -14,7 +14,10 @@ from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
 from ._lifting.channel_map import ChannelMap as ChannelMap
+from ._lifting.check import check_map as check_map
 from ._lifting.estimator import SymmetryLift as SymmetryLift
+from ._lifting.findings import Fault as Fault
+from ._lifting.findings import MapCheck as MapCheck
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
 from ._lifting.testing.verdict import Verdict as Verdict
 from ._units import DimensionlessGroups as DimensionlessGroups

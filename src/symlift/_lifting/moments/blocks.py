@@ -31,16 +31,23 @@ class Samples:
     """An ``(n_samples, n_features)`` array that need not fit in memory.
 
     A ``raw`` recording may hold NaN, and if it is very long, only the first rows of each block are
-    read. Otherwise every row enters the plain moments, and must be finite.
+    read. Otherwise every row enters the plain moments, and must be finite. With a ``span``, all
+    other rows are ignored.
     """
 
     def __init__(
-        self, X: Any, names: Sequence[str] | None, verbose: bool, raw: bool = False
+        self,
+        X: Any,
+        names: Sequence[str] | None,
+        verbose: bool,
+        raw: bool = False,
+        span: Span | None = None,
     ) -> None:
         self.X, self.names, self.verbose, self.raw = X, names, verbose, raw
-        self.n_samples, self.n_features = X.shape
+        first, stop = span or (0, X.shape[0])
+        self.n_samples, self.n_features = stop - first, X.shape[1]
         n_blocks = int(np.clip(self.n_samples // 4, 4, N_BLOCKS))
-        edges = np.linspace(0, self.n_samples, n_blocks + 1).astype(int).tolist()
+        edges = np.linspace(first, stop, n_blocks + 1).astype(int).tolist()
         self.blocks: list[Span] = list(pairwise(edges))
         self.held_out = list(range(2, n_blocks, 4))
         self.training = [block for block in range(n_blocks) if block not in self.held_out]

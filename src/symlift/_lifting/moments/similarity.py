@@ -125,12 +125,12 @@ class Blend:
         covariances = (samples.covariance(blocks, view, self.columns) for view in self.weights)
         return self.combine(map(self.correlations, covariances))
 
-    def resampled(self, samples: Samples, blocks: Sequence[int]) -> "Resampled":
-        """The similarity on ``blocks``, and with each eighth of them left out."""
+    def resampled(self, samples: Samples, blocks: Sequence[int], groups: int = 8) -> "Resampled":
+        """The similarity on ``blocks``, and with each of some groups of them left out."""
         parts = {
             view: [
                 Moments.pooled(samples.moments(block, view, self.columns) for block in group)
-                for group in np.array_split(np.array(blocks), min(8, len(blocks)))
+                for group in np.array_split(np.array(blocks), min(groups, len(blocks)))
             ]
             for view in self.weights
         }
@@ -141,7 +141,7 @@ class Blend:
                 for view, each in parts.items()
             }
 
-        whole, count = without(-1), min(8, len(blocks))
+        whole, count = without(-1), min(groups, len(blocks))
         left_out = [self.similarity(without(k)) for k in range(count)] if count > 1 else []
         return Resampled(whole, self.similarity(whole), left_out)
 
@@ -155,7 +155,7 @@ class Resampled:
     left_out: list[np.ndarray]
 
 
-def jackknife_error(left_out: Sequence[np.ndarray | float]) -> np.ndarray:
+def jackknife_error(left_out: Sequence[float] | np.ndarray) -> np.ndarray:
     """The standard error of a statistic, from its values with one group left out at a time."""
     if len(left_out) < 2:
         return np.array(np.inf)

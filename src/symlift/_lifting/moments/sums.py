@@ -67,7 +67,9 @@ class Moments:
         # noise would swamp the small differences between close neighbours.
         deviations = np.sqrt(self.scatter.diagonal() / np.maximum(self.counts, 1))
         shared = np.sqrt(self.pair_squares)
-        factors = np.divide(deviations[:, None], shared, out=np.zeros_like(shared), where=shared > 0)
+        factors = np.divide(
+            deviations[:, None], shared, out=np.zeros_like(shared), where=shared > 0
+        )
         return self.scatter * factors * factors.T
 
     def take(self, columns: np.ndarray) -> "Moments":

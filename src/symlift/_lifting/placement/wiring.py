@@ -47,11 +47,16 @@ def best_moves(similarity: np.ndarray, expected: np.ndarray, count: int) -> list
     swaps = swap_gains(similarity, expected)
     first, second = np.nonzero(np.triu(swaps > 0, 1))
     top = np.argsort(-swaps[first, second])[:count]
-    found = [(float(swaps[i, j]), Move("swap", int(i), 1, int(j - i))) for i, j in zip(first[top], second[top], strict=True)]
+    found = [
+        (float(swaps[i, j]), Move("swap", int(i), 1, int(j - i)))
+        for i, j in zip(first[top], second[top], strict=True)
+    ]
     for moves in (_reversals, _banks, _slips):
         helpful = [each for each in moves(similarity, expected, swaps) if each[0] > 0]
         found += sorted(helpful, key=lambda each: -each[0])[:count]
-    return [move for _, move in sorted(found, key=lambda each: -each[0])]
+    # Of two moves that differ by a symmetry of the layout, the shorter is the likelier.
+    found.sort(key=lambda each: -each[0] * (1 - 1e-3 * each[1].length / len(swaps)))
+    return [move for _, move in found]
 
 
 def _interactions(

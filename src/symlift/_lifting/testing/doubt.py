@@ -51,9 +51,7 @@ def margins(
             reasons |= {int(units[k]): reason for k, reason in why.items() if core[k]}
     for unit in _displaced(placement, relations):
         reasons.setdefault(int(unit), RIVAL)
-    return leads, reasons | dict.fromkeys(
-        np.flatnonzero(relations.noisy).tolist(), NOISY
-    )
+    return leads, reasons | dict.fromkeys(np.flatnonzero(relations.noisy).tolist(), NOISY)
 
 
 def _compare(

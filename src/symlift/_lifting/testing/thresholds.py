@@ -15,9 +15,9 @@ CONFIRMED = 0.75  # share of a large lattice's links that must join the most rel
 MARGIN = 2.0  # times better that an exact lattice must fit than it fits stand-ins
 GAP_RISK = 1 / 3  # probability that a channel is on the wrong side of an empty site
 
-FAULT_SIGMAS = 3.0  # standard errors, across blocks of rows, by which a repair must gain
-FAULT_SIZE = 0.1  # share of the gain that the same repair would bring on an ideal array
-FAULT_MISFIT = 4.0  # times the array's own misfit by which the given map must fall short
+FAULT_SIGMAS = 2.3  # standard errors, across blocks of rows, by which a repair must gain at least
+FAULT_SIZE = 0.25  # share of what the repair of a planted swap of neighbours usually gains
+FAULT_MISFIT = 1.0  # times the scatter of the similarities about what the map predicts
 LEAST_POWER = 0.5  # share of planted faults that must show for a map to be called consistent
 
 
@@ -28,3 +28,12 @@ def lead_over_chance(n_channels: int) -> float:
     hierarchies and tables of measurements follow neither null model, and lead by up to 0.36.
     """
     return max(0.42, 5.6 / n_channels)
+
+
+def fault_sigmas(usual: float) -> float:
+    """The standard errors by which a repair must gain, if a planted swap gains by ``usual``.
+
+    The log odds of a fault are twice the product of the two. In a noisy recording, many harmless
+    moves come close to a gain, and each must be held to a higher level.
+    """
+    return min(max(FAULT_SIGMAS, 9 / max(usual, 1e-9)), 4.5)

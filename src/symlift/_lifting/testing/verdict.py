@@ -66,6 +66,10 @@ class Verdict:
 
 
 MEANINGS = {
+    "gain over its standard error": "How steadily the repair helps, across blocks of rows.",
+    "share of the ideal gain": "What the repair gains, over what it would on an ideal array.",
+    "share in the weakest view": "The same share, in the view of the data that supports it least.",
+    "gain over the misfit": "What the repair gains, over the scatter about the map's prediction.",
     "map fit": "How well distances on the map predict similarities between channels; 0 to 1.",
     "lead over chance": "How far that fit exceeds the fit of stand-ins that have no layout.",
     "loops": "The strength of the links that close loops, which a branching tree lacks.",
