@@ -65,7 +65,7 @@ def test_the_report_is_self_contained_and_names_stay_text(discovered, recording)
     page = Page(discovered[0] / "report.html")
     assert not {"script", "b", "i", "link"} & set(page.tags)
     assert set(recording.columns) <= set(page.texts)
-    assert len(page.addresses) == 5
+    assert len(page.addresses) == 3
     assert all(address.startswith("data:image/png") for address in page.addresses)
     order = ["Verdict: approximate.", "Samples, before and after", "Layout", "Generators"]
     order += ["Resolution filter", "Evidence"]

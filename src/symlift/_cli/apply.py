@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from symlift._io.tables import ReadOptions, Table
 
+_STREAMED = ("SymmetryLift", "ChannelMap")
+
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
@@ -37,8 +39,8 @@ def apply(
 ) -> None:
     """Use a saved model on new rows.
 
-    MODEL is a model.npz, or the folder that holds one. A lift gives the lifted samples, and a
-    regressor its predictions. Columns of DATA are matched to the model's by name.
+    MODEL is a model.npz, or the folder that holds one. A map or a lift gives the samples in their
+    places, and a regressor its predictions. Columns of DATA are matched to the model's by name.
 
     \b
       symlift apply result/model.npz new.csv --out lifted.csv
@@ -65,7 +67,7 @@ def apply(
     n_rows, columns = write(fitted, table, out)
 
     record = {"model": kind, "n_samples": n_rows, "columns": columns, "files": [str(out)]}
-    if kind == "SymmetryLift":
+    if kind in _STREAMED:
         record["status"] = fitted.verdict_.status
     emit(f"Wrote a table of {n_rows:,} × {len(columns):,} to {out}", record, as_json)
 
@@ -96,10 +98,10 @@ def _evaluate(
     import pandas as pd
 
     from symlift._core.containers import NamedRows
-    from symlift._lifting.estimator import SymmetryLift
 
-    if isinstance(model, SymmetryLift):
-        pieces = model._transform_in_pieces(NamedRows(table.lazy(chosen), names))
+    if (kind := type(model).__name__) in _STREAMED:
+        rows = table.lazy(chosen, allow_missing=kind == "ChannelMap")
+        pieces = model._transform_in_pieces(NamedRows(rows, names))
         return pieces, list(model.get_feature_names_out())
     X = pd.DataFrame(table.numbers(chosen), columns=names)
     return [model.transform(X)], list(model.get_feature_names_out())

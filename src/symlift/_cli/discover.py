@@ -125,7 +125,7 @@ def discover(
         check_distinct(data, [out / name for name in _RESULTS])
         writable_home(out)
 
-    from symlift._core.containers import NamedRows
+    from symlift._io.recordings import recording_of
     from symlift._io.streamed import column_labels, naming_cells
     from symlift._io.tables import read_table
     from symlift._lifting.estimator import SymmetryLift
@@ -158,10 +158,10 @@ def discover(
     with source as rows, naming_cells(table):
         if not quiet:
             click.echo("Fitting {:,} samples of {:,} features".format(*table.shape), err=True)
-        X = NamedRows(rows, table.names)
+        X = recording_of(table, rows)
         model.fit(X)
         if out:
-            written = _write(out, model, X, names, data.name, lifted=not no_lifted)
+            written = _write(out, model, X.samples, names, data.name, lifted=not no_lifted)
 
     lines = [f"Verdict: {model.verdict_.status}. {model.verdict_}"]
     lines += [f"{heading}: {line}" for heading, line in facts(model, names).items()]

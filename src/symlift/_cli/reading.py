@@ -29,7 +29,10 @@ def _known_dtype(context: click.Context, parameter: click.Parameter, name: str |
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--array": {"metavar": "NAME", "help": "The array or sheet, in a file that holds several."},
+    "--array": {
+        "metavar": "NAME",
+        "help": "The array, sheet or sensor type, in a file that holds several.",
+    },
     "--drop": {
         "metavar": "COLUMN",
         "multiple": True,

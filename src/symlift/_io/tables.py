@@ -13,6 +13,7 @@ from symlift._io.formats import arrays, hdf5, parquet
 from symlift._io.formats.compression import is_compressed, plain_suffix
 from symlift._io.formats.matlab import read_mat
 from symlift._io.formats.netcdf import read_netcdf
+from symlift._io.formats.recordings import is_recording, read_recording
 from symlift._io.formats.sheets import read_workbook
 from symlift._io.formats.text import read_text
 from symlift._io.names import flagged_columns
@@ -68,6 +69,8 @@ def _read(path: Path, options: ReadOptions) -> Source:
         if suffix in _READERS or is_compressed(path):
             raise InputError(f"--dtype and --channels are for bare numbers, not for {path.name}.")
         return arrays.read_flat(path, options)
+    if is_recording(path):
+        return read_recording(path, options)
     if suffix in _UNREAD:
         raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, .xlsx or .npy.")
     if suffix in _READERS and is_compressed(path):

@@ -17,7 +17,7 @@ from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
 from symlift._lifting import validation
 from symlift._lifting.charting import chart
-from symlift._lifting.inputs import Sites, as_recording, as_sites, require_distinct
+from symlift._lifting.inputs import as_recording, as_sites, require_distinct, shared_sites
 from symlift._lifting.maps import Map
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import explained
@@ -38,7 +38,8 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
     ----------
     positions : array of shape (n_sites, k), optional
         The known sites, in any order, with one to three coordinates each. There may be more sites
-        than channels. Without them, the positions are free.
+        than channels. Without them, the positions are free. A data frame, an MNE ``Info``,
+        montage or montage's name, and a ProbeInterface probe serve too.
     geometry : {"auto", "line", "ring", "plane", "sphere", "volume"}
         The space of a free map. ``"auto"`` takes the simplest one that fits.
     channels_per_site : int
@@ -119,8 +120,9 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         validation.forget(self)
         domain = validation.check_map_options(self.geometry, self.channels_per_site)
-        sites, recording = self._sites(), as_recording(X)
+        recording = as_recording(X)
         X = validation.check_samples(self, recording.samples, reset=True)
+        sites = self._sites()
         validation.check_size(X.shape, None, MOST_CHANNELS)
         known = validation.check_known(self.known, self._names, X.shape[1], sites, domain)
         survey = Survey(Samples(X, self._names, self.verbose, raw=True), bad=recording.bad)
@@ -198,10 +200,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
     def _sites(self) -> np.ndarray | None:
         if self.positions is None:
             return None
-        sites = as_sites(self.positions)
-        if self.channels_per_site > 1:  # a site may be listed once for each of its channels
-            first = np.unique(sites.positions, axis=0, return_index=True)[1]
-            sites = Sites(sites.positions[np.sort(first)])
+        sites = shared_sites(as_sites(self.positions, self._names), self.channels_per_site)
         require_distinct(sites)
         return sites.positions
 

@@ -40,7 +40,9 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
     X : array, data frame or recording of shape (n_samples, n_channels)
         The recording, with its channels in the order of their wiring. It needs no cleaning.
     positions : array of shape (n_channels, k)
-        ``positions[i]`` is where column ``i`` is said to be, in one to three coordinates.
+        ``positions[i]`` is where column ``i`` is said to be, in one to three coordinates. A data
+        frame with the columns name, x, y and z, a mapping, and an MNE ``Info``, montage or
+        montage's name are matched to the channels by name, and a ProbeInterface probe by wiring.
     random_state : int, Generator or None
         The seed. It is fixed by default, so that a check can be repeated.
     verbose : bool
@@ -49,7 +51,7 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
     Returns
     -------
     MapCheck
-        Read ``status`` first. ``positions[result.order]`` is the mended map.
+        Read ``status`` first. ``result.mend(positions)`` is the mended map.
 
     See Also
     --------

@@ -18,6 +18,7 @@ from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
 from symlift._domains import translations
 from symlift._lifting import validation
+from symlift._lifting.inputs import as_recording
 from symlift._lifting.linear import LinearLift
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import explained
@@ -111,9 +112,11 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         shape = validation.check_options(self.shape, self.mixing, self.solver, self.max_iter)
         validation.forget(self)
-        X = validation.check_samples(self, X, reset=True)
+        recording = as_recording(X)
+        X = validation.check_samples(self, recording.samples, reset=True)
         validation.check_size(X.shape, shape)
-        samples, rng = Samples(X, self._names, self.verbose), generator(self.random_state)
+        samples = Samples(X, self._names, self.verbose, bad=recording.bad)
+        rng = generator(self.random_state)
         if self.solver == "neural":
             settings = validation.neural_settings(self.neural)
             lift = train_neural(

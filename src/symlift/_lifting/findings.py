@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from symlift._lifting.inputs import mended
 from symlift._lifting.testing.verdict import Measure
 
 
@@ -104,3 +105,19 @@ class MapCheck:
 
     def __str__(self) -> str:
         return self.message
+
+    def mend(self, positions: Any) -> Any:
+        """Apply the repair to the map that was checked, and return it in its own form.
+
+        Parameters
+        ----------
+        positions : array, data frame, mapping, montage, ``Info``, ``Raw`` or probe
+            What was given to :func:`check_map`. It is copied, and not changed.
+
+        Returns
+        -------
+        object
+            The same kind of object, in which each channel has the place that it really has. A
+            probe keeps its contacts and gets new wiring. A montage's name gives a montage.
+        """
+        return mended(positions, self.names, self.order)

@@ -12,6 +12,7 @@ from symlift._core.containers import as_array, check_rows, named_rows
 from symlift._core.errors import InputError
 from symlift._domains.geometry import DOMAINS, Domain, spacing
 from symlift._domains.lattice import Shape
+from symlift._lifting.inputs import as_recording
 from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.placement.grids import LEAST_FILLED
 
@@ -102,7 +103,7 @@ def neural_settings(neural: NeuralSettings | str | None) -> NeuralSettings:
 
 def check_samples(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     """A numeric 2-D array. Values are checked for NaN later, as they are read."""
-    return check_rows(estimator, X, reset=reset, lazy=True).values
+    return check_rows(estimator, as_recording(X).samples, reset=reset, lazy=True).values
 
 
 def check_size(size: tuple[int, int], shape: Shape | None, most: int = MOST_FEATURES) -> None:

@@ -3,11 +3,11 @@
 from typing import Any
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._lifting.testing.verdict import MEANINGS
 from symlift._report.lifting_layout import layout
 from symlift._report.lifting_operators import evidence, generators, resolution_filter
 from symlift._report.lifting_record import STABLE, facts, set_aside, site_table
 from symlift._report.lifting_samples import samples
+from symlift._report.measures import measure_rows
 from symlift._report.page import render
 from symlift._report.training import loss_curves, snapshots
 
@@ -16,7 +16,8 @@ _MOST_LISTED = 2048
 
 def lifting_report(model: SymmetryLift, X: Any, names: list[str], source: str) -> str:
     """The page for a model, the samples that it was fitted to, and its features' names."""
-    listed = model.sites_ is not None and len(names) <= _MOST_LISTED
+    dense = model.sites_ is None
+    listed = not dense and len(names) <= _MOST_LISTED
     return render(
         "lifting.html",
         source=source,
@@ -26,11 +27,10 @@ def lifting_report(model: SymmetryLift, X: Any, names: list[str], source: str) -
         set_aside=set_aside(model, names),
         sites=site_table(model, names).dropna(subset="axis_0") if listed else None,
         stable=STABLE,
-        meanings=MEANINGS,
+        measures=measure_rows(model.verdict_.evidence, model.verdict_.thresholds),
         samples=samples(model, X),
         layout=layout(model, names),
-        generators=generators(model, names),
-        filter=resolution_filter(model, names),
-        evidence=evidence(model),
+        operators=(generators(model, names), resolution_filter(model, names)) if dense else None,
+        evidence=evidence(model) if model.verdict_.evidence else None,
         training=(loss_curves(model), snapshots(model)) if model.history_ else None,
     )

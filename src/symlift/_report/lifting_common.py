@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,17 @@ def feature_labels(model: SymmetryLift, names: Sequence[str] | None) -> list[str
             f"names must have one entry for each of {count} features; got {len(labels)}."
         )
     return [" ".join(str(label).split()) for label in labels]
+
+
+def relabelled(
+    reasons: Mapping[Any, str], known: Sequence[Any], names: list[str]
+) -> dict[str, str]:
+    """Reasons by channel, with ``names`` in place of the names or numbers that are ``known``."""
+    label, result = dict(zip(map(str, known), names, strict=True)), {}
+    for channel, why in reasons.items():
+        reason, of, twin = why.partition(" of ")
+        result[label[str(channel)]] = reason + of + label.get(twin, twin)
+    return result
 
 
 def abbreviate(labels: list[str], most: int = 12) -> list[str]:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from symlift._lifting.estimator import SymmetryLift
 from symlift._report.lifting_common import (
+    ALARM,
     GREY,
     INK,
     WIDTH,
@@ -85,6 +86,8 @@ def evidence(model: SymmetryLift) -> Figure:
 
     # A measure with no sampling noise is a ratio between fits, on another scale.
     shown = {name: m for name, m in model.verdict_.evidence.items() if not math.isnan(m.noise)}
+    levels = [model.verdict_.thresholds.get(name, np.nan) for name in shown]
+    sizes.plot(levels, range(len(shown)), "|", color=ALARM, ms=16, mew=1.5)
     values, noises = np.array(list(shown.values())).reshape(-1, 2).T
     limit = np.clip(1.1 * np.nanmax(values, initial=0), 1.05, 3)
     errors = np.minimum(2 * noises, 2 * limit)

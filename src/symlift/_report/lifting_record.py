@@ -8,7 +8,8 @@ import pandas as pd
 from symlift._domains.lattice import Lattice
 from symlift._io.source import shorten
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.lifting_common import lattice_of
+from symlift._report.lifting_common import lattice_of, relabelled
+from symlift._report.measures import measure_record
 
 STABLE = 0.9  # the least stability of a site that is not called doubtful
 
@@ -45,7 +46,7 @@ def record(model: SymmetryLift, names: list[str]) -> dict[str, Any]:
     return {
         "status": verdict.status,
         "message": verdict.message,
-        "evidence": {name: measure._asdict() for name, measure in verdict.evidence.items()},
+        **measure_record(verdict.evidence, verdict.thresholds),
         "n_held_out": verdict.n_held_out,
         "n_features": model.n_features_in_,
         "shape": model.shape_,
@@ -62,12 +63,7 @@ def record(model: SymmetryLift, names: list[str]) -> dict[str, Any]:
 def set_aside(model: SymmetryLift, names: list[str]) -> dict[str, str]:
     """``set_aside_``, with ``names`` in place of the names or positions that the model knows."""
     known = getattr(model, "feature_names_in_", range(len(names)))
-    label = dict(zip(map(str, known), names, strict=True))
-    reasons = {}
-    for feature, why in model.set_aside_.items():
-        reason, of, twin = why.partition(" of ")
-        reasons[label[str(feature)]] = reason + of + label.get(twin, twin)
-    return reasons
+    return relabelled(model.set_aside_, known, names)
 
 
 def site_table(model: SymmetryLift, names: list[str]) -> pd.DataFrame:

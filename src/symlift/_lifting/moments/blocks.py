@@ -42,8 +42,9 @@ class Samples:
         verbose: bool,
         raw: bool = False,
         span: Span | None = None,
+        bad: Sequence[int] = (),
     ) -> None:
-        self.X, self.names, self.verbose, self.raw = X, names, verbose, raw
+        self.X, self.names, self.verbose, self.raw, self.bad = X, names, verbose, raw, bad
         first, stop = span or (0, X.shape[0])
         self.n_samples, self.n_features = stop - first, X.shape[1]
         n_blocks = int(np.clip(self.n_samples // 4, 4, N_BLOCKS))

@@ -24,6 +24,7 @@ class Survey:
         view: View = PLAIN,
         bad: Sequence[int] = (),
     ) -> None:
+        bad = bad or samples.bad
         self.samples, self.shape, self.view, self.bad = samples, shape, view, bad
         covariance = samples.covariance(samples.training, view)
         covariance[list(bad)] = covariance[:, list(bad)] = 0

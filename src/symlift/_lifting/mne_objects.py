@@ -1,0 +1,117 @@
+"""Samples and positions out of MNE's objects. MNE is imported only for a montage's name."""
+
+import sys
+import warnings
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from symlift._core.errors import InputError, require
+
+# Types that stand beside an array, and are used only if the recording holds nothing else.
+_AUXILIARY = (
+    *("stim", "misc", "eog", "ecg", "emg", "resp", "bio", "gsr", "temperature", "eyegaze", "pupil"),
+    *("ref_meg", "chpi", "exci", "ias", "syst", "dipole", "gof"),
+)
+
+
+class RawRows:
+    """Some channels of a ``Raw`` as rows, which are read from its file only when sliced."""
+
+    ndim, dtype = 2, np.dtype(np.float64)
+
+    def __init__(self, raw: Any, picks: list[int]) -> None:
+        self._raw, self._picks, self.shape = raw, picks, (int(raw.n_times), len(picks))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, step = rows.indices(len(self))
+        if stop <= start:
+            return np.empty((0, self.shape[1]))
+        block = self._raw.get_data(self._picks, start, stop, verbose="error")
+        return np.ascontiguousarray(block.T[::step])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+def info_of(value: Any) -> Any:
+    """The ``Info`` of a ``Raw``, ``Epochs`` or ``Evoked``, an ``Info`` itself, or else None."""
+    if (mne := sys.modules.get("mne")) is None:
+        return None
+    if isinstance(value, mne.io.BaseRaw | mne.BaseEpochs | mne.Evoked):
+        return value.info
+    return value if isinstance(value, mne.Info) else None
+
+
+def is_montage(value: Any) -> bool:
+    return "mne" in sys.modules and isinstance(value, sys.modules["mne"].channels.DigMontage)
+
+
+def sensor_types(info: Any) -> tuple[Counter[str], list[str]]:
+    """How many channels each type has, and the types that are likely to be the array."""
+    counts = Counter(info.get_channel_types())
+    likely = [kind for kind in counts if kind not in _AUXILIARY]
+    if not likely:
+        likely = [kind for kind, _ in counts.most_common() if kind != "stim"][:1]
+    return counts, likely
+
+
+def picks_of(info: Any, kind: str | None = None) -> list[int]:
+    """The channels of one type; by default, of the only type that is an array."""
+    if kind is None:
+        likely = sensor_types(info)[1]
+        if not likely:
+            raise InputError("The recording has no sensors, only trigger channels.")
+        if len(likely) > 1:
+            raise InputError(
+                f"The recording has sensors of the types {', '.join(likely)}, and a map takes one "
+                f"type at a time. Choose one, as in raw.copy().pick({likely[0]!r})."
+            )
+        kind = likely[0]
+    return [j for j, other in enumerate(info.get_channel_types()) if other == kind]
+
+
+def rows_of(instance: Any, picks: list[int]) -> Any:
+    """Samples by channels. Epochs follow each other."""
+    mne = sys.modules["mne"]
+    if isinstance(instance, mne.io.BaseRaw):
+        return RawRows(instance, picks)
+    if isinstance(instance, mne.Info):
+        raise InputError("An Info holds no samples. Pass the Raw or Epochs that it belongs to.")
+    with mne.use_log_level("error"):
+        return np.moveaxis(instance.get_data(picks), -2, -1).reshape(-1, len(picks))
+
+
+def locations(info: Any) -> np.ndarray:
+    """Every channel's position. MNE marks a missing one with NaN or with zeros."""
+    points = np.array([channel["loc"][:3] for channel in info["chs"]], float)
+    if (unset := ~points.any(axis=1)).sum() > 1:  # a single channel may really be at the origin
+        points[unset] = np.nan
+    return points
+
+
+def standard_montage(name: str) -> Any:
+    mne = require("mne", "recordings", f"The montage {name!r}")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # MNE has renamed some montages
+            return mne.channels.make_standard_montage(name)
+    except ValueError:
+        known = ", ".join(mne.channels.get_builtin_montages())
+        raise InputError(f"MNE has no montage named {name!r}. It has {known}.") from None
+
+
+def moved(value: Any, rows: np.ndarray) -> Any:
+    """A copy of a montage or of an object with an ``Info``, with site ``rows[i]`` in place i."""
+    if is_montage(value):
+        parts = value.get_positions()
+        names, points = zip(*parts.pop("ch_pos").items(), strict=True)
+        placed = {name: points[row] for name, row in zip(names, rows, strict=True)}
+        return sys.modules["mne"].channels.make_dig_montage(placed, **parts)
+    copy = value.copy()
+    for channel, row in zip(info_of(copy)["chs"], rows, strict=True):
+        channel["loc"] = info_of(value)["chs"][row]["loc"].copy()
+    return copy
