@@ -37,7 +37,7 @@ def declared_units(table: Table, overrides: Mapping[str, str]) -> list[Column]:
     labels = table.names or [f"x{j + 1}" for j in range(table.shape[1])]
     columns = [_column(j, label, table.units.get(label)) for j, label in enumerate(labels)]
     for key, column in zip(overrides, choose(columns, list(overrides)), strict=True):
-        whole = key == column.label and not is_unit(column.unit)
+        whole = key == column.label and not is_unit(split_header(column.label, bare=False)[1])
         name = column.label if whole else column.name
         columns[column.position] = replace(column, name=name, unit=overrides[key])
     for position, unit in table.percent.items():
@@ -76,7 +76,7 @@ def split_pairs(entries: Iterable[str], flag: str) -> dict[str, str]:
 
 
 def _column(position: int, label: str, below: str | None) -> Column:
-    name, written = split_header(label)
+    name, written = split_header(label, bare=below is None)
     if below is None:
         return Column(position, label, str(name), written)
     if not is_unit(written):
