@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -275,7 +276,9 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     ]
     X = np.column_stack(converted)
     with _naming_cells(table, dict(zip(model.units_, columns, strict=True)), range(len(X))):
-        result = np.column_stack([model.predict(X), model._predict(X, level, warn=False)])
+        predicted = model.predict(X)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `predict` has warned
+        result = np.column_stack([predicted, model.predict_interval(X, level=level)])
     ends = ("", f" lower {100 * level:g}%", f" upper {100 * level:g}%")
     labels = [f"{model.law_.target}{end} [{model.target_units_}]" for end in ends]
     frame = pd.DataFrame(result, columns=labels)

@@ -93,8 +93,19 @@ def dimensional_analysis(
     constants : mapping, optional
         Known constants, such as ``{"c": "299792458 m/s"}``.
 
+    Returns
+    -------
+    Analysis
+        Its ``groups``, ``forms``, ``irrelevant`` inputs and any ``missing`` dimension. ``print``
+        gives them in words.
+
+    References
+    ----------
+    Buckingham, "On physically similar systems; illustrations of the use of dimensional equations".
+
     Examples
     --------
+    >>> from symlift import dimensional_analysis
     >>> drop = dimensional_analysis({"m": "kg", "g": "m/s^2", "h": "m"}, "s")
     >>> drop.forms, drop.irrelevant
     ((Monomial('h^(1/2)/g^(1/2)'),), ('m',))

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import warnings
 from typing import Any
 
 import numpy as np
@@ -128,7 +129,8 @@ def _residuals(model: UnitsRegressor, X: pd.DataFrame, y: pd.Series) -> Figure:
     shown, unit, law = spaced(len(y), _MOST_POINTS), model.target_units_, model.law_
     X, y, stray = X.iloc[shown], y.iloc[shown], np.isin(shown, model.outliers_)
     measured = unit.to_si(y.to_numpy())
-    fitted = {"model": unit.to_si(model._predict(X, None, warn=False))}
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of outliers' range
+        fitted = {"model": unit.to_si(model.predict(X))}
     for formula in model.formulas_[:1]:
         columns = {str(name): u.to_si(X[name].to_numpy()) for name, u in model.units_.items()}
         fitted["formula" if formula.fits else "approximation"] = formula.evaluate(columns)

@@ -315,9 +315,9 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         lines += describe_sources(self.unseen_accuracy_, self.source_accuracy_)
         return "\n".join(lines)
 
-    def _predict(self, X: Any, level: float | None, *, warn: bool = True) -> np.ndarray:
+    def _predict(self, X: Any, level: float | None) -> np.ndarray:
         check_is_fitted(self)
-        predicted = self._model.predict(self._inputs(X), level, warn=warn)
+        predicted = self._model.predict(self._inputs(X), level)
         return self._model.setting.target_unit.from_si(predicted)
 
     def _inputs(self, X: Any) -> np.ndarray:

@@ -90,8 +90,12 @@ class Tuned:
 
     @property
     def score(self) -> float:
-        """The evidence less the Bayesian information criterion's charge for the settings."""
-        return self.evidence - 0.5 * self.n_parameters * np.log(self.n_rows)
+        """The evidence less the Bayesian information criterion's charge for the settings.
+
+        Hurvich and Tsai's correction is added, without which a few rows are fitted exactly.
+        """
+        k, n = self.n_parameters, self.n_rows
+        return self.evidence - 0.5 * k * np.log(n) - k * (k + 1) / max(n - k - 1, 2)
 
 
 def radial(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -4,14 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.neighbors import NearestNeighbors
 
 from symlift._units.gp.process import RESOLUTION, Process, Tuned, most_warp, start, tune
 from symlift._units.gp.surface import HeldOut, Surface, condition, spaced
 from symlift._units.scaling import Design, typical
 
 _MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries to learn
+_ROWS_PER_FEATURE = 8  # with fewer, a metric that mixes the features would fit the noise
+_TRIAL_ROWS = 200
 _FEW_ROWS = 12
 _OUTLIER_SIGMAS = 5
+_NEIGHBOURS = 7
 _POWERS = np.array([-2, -1, -0.5, 0.5, 1, 2])
 
 
@@ -59,6 +63,11 @@ def refine(first: Tuned, design: Design) -> Tuned:
     """Try a sharper start, which oscillations need, and metrics that mix the features."""
     if _bare(design) or exact_fit(first, design):
         return first
+    if len(design.target) > 1.25 * _TRIAL_ROWS:
+        # The cost grows as the cube of the rows, so the starts compete on fewer.
+        part = design.rows(spaced(len(design.target), _TRIAL_ROWS))
+        winner = refine(_retuned(first.process, part), part).process
+        return best([first, _retuned(winner, design)])
     floored = bool(first.process.floor)
     sharp = start(design, logarithmic=False, sharpness=4, warp=0.8, floored=floored)
     fits = [first, tune(sharp, design)]
@@ -66,7 +75,7 @@ def refine(first: Tuned, design: Design) -> Tuned:
         fits.append(tune(_profiled(design), design))
     diagonal = best(fits).process
     n_features = np.isfinite(diagonal.spread).sum()
-    if n_features < 2:
+    if n_features < 2 or len(design.target) < _ROWS_PER_FEATURE * n_features:
         return best(fits)
     box_cox = bool(np.abs(diagonal.warp[: design.n_logs]).any()) or not design.n_logs
     mixed = replace(diagonal, metric=np.diag(diagonal.metric), noise=max(diagonal.noise, 1e-6))
@@ -78,6 +87,11 @@ def refine(first: Tuned, design: Design) -> Tuned:
     if n_features > 2:
         fits.append(tune(truncated(mixed, 2), design, box_cox=box_cox))
     return best(fits)
+
+
+def _retuned(process: Process, design: Design) -> Tuned:
+    box_cox = bool(process.warp[: design.n_logs].any()) or not design.n_logs
+    return tune(process, design, box_cox=box_cox, max_iter=30)
 
 
 def _profiled(design: Design) -> Process:
@@ -173,16 +187,34 @@ def extend(
     kept = np.isin(np.arange(len(design.target)), sample)
     surface = condition(process, design.rows(kept))
     held = surface.held_out(design, kept)
+    many = len(kept) > 2 * len(sample)
     for attempt in range(2):
-        again = ~outliers(surface, held, design, kept)
+        again = ~outliers(surface, _local(held, process, design) if many else held, design, kept)
         if (again == kept).all():
             break
         kept = again
-        if attempt == 0 and kept.sum() > 2 * len(sample):
+        if attempt == 0 and many:
             process = _sharpened(process, design.rows(kept))
         surface = condition(process, design.rows(kept))
         held = surface.held_out(design, kept)
     return surface, held, kept
+
+
+def _local(held: HeldOut, process: Process, design: Design) -> HeldOut:
+    """Each error less the median of its neighbours', so that a shared error is the surface's own.
+
+    Otherwise one outlier among the few sampled rows of a region would have all its other rows set
+    aside, and nothing would be left there to correct it.
+    """
+    points = process.project(process.box_cox(design.features)[0])
+    if not points.size:
+        return held
+    near = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(points).kneighbors(return_distance=False)
+    errors = held.errors - np.median(held.errors[near], axis=1)
+    # Where the neighbours disagree, as at a step, a row must differ from them by more than they do.
+    spread = 1.5 * np.median(np.abs(errors[near]), axis=1)
+    noise = held.deviations / np.sqrt(held.doubt)
+    return replace(held, errors=errors, deviations=np.maximum(noise, spread), doubt=0 * errors + 1)
 
 
 def _sharpened(process: Process, design: Design) -> Process:
