@@ -77,7 +77,13 @@ def train_sgdml(numbers, positions, energy, forces, width):
     from sgdml.predict import GDMLPredict
     from sgdml.train import GDMLTrain
 
-    data = {"z": numbers, "R": positions, "E": energy, "F": forces}
+    vars(np).setdefault("in1d", np.isin)  # sGDML 1.0.3 calls it, and NumPy 2.4 has dropped it
+    data = {
+        "z": np.unique(numbers, return_inverse=True)[1] + 1,
+        "R": positions,
+        "E": energy,
+        "F": forces,
+    }
     data |= {"name": np.array("frames"), "theory": np.array("unknown")}
     trainer = GDMLTrain(max_processes=1)
     task = trainer.create_task(data, len(energy) - 2, data, 2, sig=width, callback=_silent)

@@ -45,7 +45,7 @@ def dimers():
     columns = ["step", "x [nm]", "y [nm]", "E [eV]", "fx [eV/angstrom]", "fy [eV/angstrom]"]
     rows = [np.c_[range(100), A, 1 / r, -pull / 10], np.c_[range(100), x, np.nan * r, pull / 10]]
     table = pd.DataFrame(np.concatenate(rows), columns=columns)
-    return table.assign(element=np.repeat(["Li", "K"], 100)).sample(frac=1, random_state=0)
+    return table.assign(element=np.repeat(["Na", "K"], 100)).sample(frac=1, random_state=0)
 
 
 def test_a_torque_is_fitted_and_applied_in_other_units(run):

@@ -155,7 +155,7 @@ def test_saving_and_a_damaged_file(water, tmp_path):
     ("species", "data", "message"),
     [
         ("OHH", (frames(20), np.ones(20)), "a label for each particle"),
-        (["H"] * 300, (frames(20), np.ones(20)), "limits are 256 particles"),
+        (["H"] * 300, (frames(20), np.ones(20)), "limits are 128 particles"),
         (["H"] * 2, (frames(20), np.ones(20)), r"shape \(n_frames, 2, dim\)"),
         (["H"], (frames(20)[:, :1], np.ones(20)), "One particle alone"),
         (SPECIES, (frames(20),), "energy, forces or both"),

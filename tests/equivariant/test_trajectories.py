@@ -63,6 +63,12 @@ def test_friction_is_found_printed_and_forecast(damped):
         model.energy(q[0], q[0])
 
 
+def test_a_forecast_from_noisier_frames_than_the_fit_saw(damped):
+    model, q, times = damped
+    noisy = np.random.default_rng(0).normal(q[0][:64], 0.01)
+    assert_allclose(model.forecast([noisy], times[0][:64], times[0][64:]), [q[0][64:]], atol=0.005)
+
+
 def test_without_momenta_a_rollout_takes_velocities(damped):
     q, v = damped[0].rollout([[[1, 0]]], [[[0, 2]]], 1, dt=1.5)
     expected = expm(1.5 * np.array([[0, 1], [-3, -0.2]])) @ [[1, 0], [0, 2]]
@@ -145,6 +151,7 @@ def test_a_forecast_that_runs_away_is_refused():
         (lambda m, q, t: fitted([q[0][:8]], t[0][:8]), "at least 10 triples"),
         (lambda m, q, t: fitted([q[0] * np.nan], t[0]), "have 0"),
         (lambda m, q, t: m.forecast(q, t, [1.0]), "observed until"),
+        (lambda m, q, t: m.forecast(q, t, [1e9]), "100,000 steps"),
         (lambda m, q, t: m.forecast([q[0][:1]], [0], [1.0]), "two whole frames"),
         (lambda m, q, t: m.forecast([q[0][..., :1]], t[0], [200]), "in 2 dimensions"),
     ],

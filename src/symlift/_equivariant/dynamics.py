@@ -140,7 +140,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         fit = self._fit_accelerations if p is None else self._fit_hamiltonian
         self._scale = fit(motion, _rms(places) or 1)
         self.dt_, self._units = motion.typical_step(), motion.units
-        self.noise_ = float(np.sqrt(np.mean(motion.noise()[0] ** 2)))
+        self.noise_ = motion.position_noise()
         return self
 
     @property
@@ -191,7 +191,8 @@ class EquivariantDynamics(EquivariantModel, Storable):
             blocks = self._tensor(states).split(network.batch_size())
             return np.concatenate([motion(network, block).cpu().numpy() for block in blocks])
 
-        ahead = Forecaster(field, self._scale, self.dt_, self.noise_).forecast(runs, clocks, ats)
+        noise = max(self.noise_, seen.position_noise())
+        ahead = Forecaster(field, self._scale, self.dt_, noise).forecast(runs, clocks, ats)
         return np.array(ahead) if len(set(map(len, ahead))) == 1 else ahead
 
     @isolated

@@ -8,6 +8,7 @@ from scipy.integrate import solve_ivp
 
 from symlift._core.errors import InputError
 
+MAX_STEPS = 100_000
 _TOLERANCE = 1e-10
 _NUDGE = 1e-6
 _NEWTON_STEPS = 8
@@ -45,6 +46,11 @@ class Forecaster:
                 raise InputError(
                     f"at holds the time {at.min():.12g}, but trajectory {i} is observed until "
                     f"{clock[-1]:.12g}. A forecast runs on from the last frame, on the same clock."
+                )
+            if (at > clock[-1] + MAX_STEPS * self.step).any():
+                raise InputError(
+                    f"at holds the time {at.max():.12g}, which is more than {MAX_STEPS:,} steps of "
+                    f"{self.step:.3g} ahead. Check that it is on the same clock as times."
                 )
         batches = (slice(i, i + _BATCH) for i in range(0, len(runs), _BATCH))
         return [path for b in batches for path in self._continued(runs[b], clocks[b], ats[b])]

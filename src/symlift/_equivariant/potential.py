@@ -27,7 +27,7 @@ from symlift._equivariant.inputs import (
 )
 from symlift._equivariant.signature import count
 
-MAX_PARTICLES, MAX_SPECIES, MAX_CENTRES = 256, 10, 12_000
+MAX_PARTICLES, MAX_SPECIES, MAX_CENTRES = 128, 10, 12_000
 
 
 class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):

@@ -94,13 +94,18 @@ class Trajectories:
         """The median time between frames."""
         return float(np.median(np.diff(self.times[self.windows(2)])))
 
+    def position_noise(self) -> float:
+        """``noise`` for the positions of all bodies together."""
+        return float(np.sqrt(np.mean(self.noise()[0] ** 2)))
+
     def noise(self) -> np.ndarray:
         """The standard deviation of the noise in a coordinate, ``(orders, n_bodies)``.
 
         A divided difference of high order removes smooth motion and keeps independent noise. Where
         the motion is coarsely sampled some of it remains, so this errs on the high side.
         """
-        size = int(min(9, np.median(np.bincount(self.owners)[self.owners])))
+        lengths = np.bincount(self.owners)[self.owners]
+        size = int(min(9, np.median(lengths))) if len(lengths) else 0
         if size < 4:
             return np.zeros(self.states.shape[1:3])
         windows = self.windows(size, 1 + len(self.times) // 5000)
@@ -138,7 +143,7 @@ def clock_readings(
     for i, row in enumerate(rows):
         if getattr(getattr(row, "dtype", None), "kind", "") in ("m", "M"):
             stamps = np.asarray(row, f"{row.dtype.kind}8[ns]")
-            row, unit = (stamps - np.zeros((), stamps.dtype)) / np.timedelta64(1, "s"), unit
+            row = (stamps - np.zeros((), stamps.dtype)) / np.timedelta64(1, "s")
         row, unit = measured(row, name, unit)
         clocks.append(finite(row, f"{name}[{i}]"))
         if row.ndim != 1:

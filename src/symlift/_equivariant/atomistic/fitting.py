@@ -41,11 +41,10 @@ class EnergyFit:
     def mismatch(self) -> str | None:
         """A warning if the forces contradict the energies, or one of the model's assumptions."""
         given, left = self.held_out, self.unexplained
-        if given.forces is None or left.forces is None:
+        if given.forces is None or left.forces is None or len(given) < FEWEST_HELD_OUT:
             return None
-        drift = (given.forces.mean(1) ** 2).mean()
-        # Independent noise would put one part in n_particles of the error into the net force.
-        drifts = drift > max(0.5 + 1 / given.forces.shape[1], 0.8) * (left.forces**2).mean() > 1e-3
+        # Independent noise puts only one part in n_particles of the error into the net force.
+        drifts = (given.forces.mean(1) ** 2).mean() > 0.8 * (left.forces**2).mean() > 1e-3
         if drifts and not self.model.particles.anchored:
             return (
                 "The forces on a frame do not add up to zero, and that is most of the error. For a "
@@ -55,7 +54,7 @@ class EnergyFit:
         if given.energy is None or left.energy is None:
             return None
         predicted = given.energy - left.energy
-        if len(given) >= FEWEST_HELD_OUT and np.ptp(predicted) and np.ptp(given.energy):
+        if np.ptp(predicted) and np.ptp(given.energy):
             line = linregress(predicted, given.energy)
             if abs(line.slope - 1) > 0.1 + 5 * line.stderr:
                 return (
