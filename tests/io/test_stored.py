@@ -247,4 +247,4 @@ def test_the_decimal_flag_leaves_numeric_cells_alone(tmp_path):
 def test_numbers_stored_as_text_may_prove_their_decimal_mark(tmp_path):
     rows = [["a", "b"], [1.234, "1.234,5"], [2, "2,5"]]
     assert sheet(tmp_path, rows).numbers().tolist() == [[1.234, 1234.5], [2, 2.5]]
-    assert sheet(tmp_path, [*rows, ["1.500", "3"]]).numbers(["a"])[-1] == 1.5
+    assert sheet(tmp_path, [*rows, ["1.250", "3"], ["1.500", "3"]]).numbers(["a"])[-1] == 1.5

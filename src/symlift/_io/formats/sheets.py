@@ -67,15 +67,16 @@ def _holds_table(sheet: Any) -> bool:
 
 
 def _decimal_mark(sheet: Any) -> str | None:
-    """The mark that numbers stored as text prove, if they prove one and none speaks against it."""
+    """The mark that numbers stored as text prove, unless most of them speak against it."""
     rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
     cells = [cell.strip() for row in rows for cell in row if isinstance(cell, str)]
     try:
         mark = decimal_mark([(0, cells)], "", "")
     except InputError:  # the doubtful cells are named later, if their column is used
         return None
-    has_points = any("." in cell and not math.isnan(number(cell)) for cell in cells)
-    return None if mark == "," and has_points else mark
+    with_points = sum("." in cell and not math.isnan(number(cell)) for cell in cells)
+    with_commas = sum("," in cell and not math.isnan(number(cell, ",")) for cell in cells)
+    return None if mark == "," and with_points >= with_commas else mark
 
 
 def _rows(sheet: Any, skip: int, decimal: str) -> Iterator[Row]:
