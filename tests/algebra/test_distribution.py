@@ -7,7 +7,9 @@ from scipy.stats import ortho_group
 
 from symlift import LieAlgebraFinder
 from symlift._algebra.distributions.families import Products
+from symlift._algebra.distributions.rigidity import RIGID, Violation, rigidity
 from symlift._algebra.distributions.sphericity import is_spherical, round_parts
+from symlift._algebra.whitening import fit_whitening
 
 
 def planes(d):
@@ -112,6 +114,13 @@ def test_few_rows_do_not_rule_out_a_true_rotation(rng):
     for _ in range(5):
         X = np.c_[rng.standard_normal((400, 2)), rng.uniform(-1, 1, (400, 2))]
         assert fit(X).verdict_.status != "none"
+
+
+def test_the_error_of_whitening_does_not_make_circles_rigid(rng):
+    untested = Violation(np.eye(3), np.eye(3), 2)
+    for _ in range(5):
+        X = np.c_[circle(angles(400, rng)), rng.integers(2, size=400)]
+        assert rigidity(fit_whitening(X).transform(X), untested, rng) < RIGID
 
 
 def test_an_octagon_beside_a_circle_is_not_round(rng):

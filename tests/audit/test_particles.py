@@ -120,7 +120,8 @@ def test_a_function_gets_the_container_that_was_given():
             return t["x"] ** 2 + t["y"] ** 2
 
         assert broken(radius, table, vectors=[("x", "y")]) == set()
-        assert broken(radius, table, vectors=[("x", "z")]) == {"rotation"}
+        assert broken(radius, table, vectors=[(0, 1)]) == {"rotation"}
+    assert broken(lambda t: t[:, 1] ** 2 + t[:, 2] ** 2, columns, vectors=[("x", "y")]) == set()
 
 
 def test_quantities_bring_their_units():

@@ -90,13 +90,21 @@ def table_encoding(
         raise InputError("units must map each column to its unit, as in {'speed': 'm/s'}.")
     found: dict[Hashable, Any] = dict(own_units or {})
     found |= {label: unit for label in labels if (unit := header_unit(label))}
-    found |= {find_column(name, labels)[0]: unit for name, unit in (units or {}).items()}
+    found |= {_label(name, labels): unit for name, unit in (units or {}).items()}
     resolved = {
-        name: [[find_column(c, labels)[0] for c in group] for group in column_groups(family, name)]
+        name: [[_label(c, labels) for c in group] for group in column_groups(family, name)]
         for name, family in families.items()
     }
-    odd = [find_column(column, labels)[0] for column in column_list(pseudoscalars)]
+    odd = [_label(column, labels) for column in column_list(pseudoscalars)]
     return Encoding(found, pseudoscalars=odd, **resolved)
+
+
+def _label(column: Any, labels: Sequence[Hashable]) -> Hashable:
+    """A column by its label or, if the labels are all text, by its index."""
+    is_index = isinstance(column, int | np.integer) and 0 <= column < len(labels)
+    if is_index and all(isinstance(label, str) for label in labels):
+        return labels[column]
+    return find_column(column, labels)[0]
 
 
 def particle_encoding(one: Encoding, n_particles: int, width: int) -> Encoding:

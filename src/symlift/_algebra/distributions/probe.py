@@ -26,7 +26,7 @@ LEVEL = 0.001
 _PILOT_BLOCKS = 8
 _PILOT_ROWS = 12_000
 _GAP = 3
-_APART = 20  # the ratio of the worst violation to that of a generator which stands apart
+_APART = 20  # how many times worse the other generators are, for one to stand apart
 _FINE = 2.5e-4  # a squared violation per row that counts as none
 _MISMATCH_ROWS = 40_000
 
@@ -96,12 +96,16 @@ class DistributionProbe:
         margin = spectrum.threshold(k) - 1
         if k < len(spectrum.values) and spectrum.values[k] - 1 < _GAP * margin:
             return "no gap parts the generators that pass the test from those that fail it"
-        if self._fail_together(spectrum, k):
+        # Generators that stand far apart from the rest have passed a sharp test. Every further
+        # test could still fail them by chance, so it must then do so decisively.
+        apart = k < len(spectrum.values) and spectrum.values[k] > _APART * spectrum.threshold(k)
+        if self._fail_together(spectrum, k, 2 if apart else 1):
             return "some generators pass the test one by one, but fail it together"
         generators = np.tensordot(spectrum.vectors[:, :k].T, self.candidates, 1)
         if self._is_blunt(margin, generators):
             return "with so few samples, a plain asymmetry could pass the test too"
-        if not all(round_parts(self._independent, generators[:, :-1, :-1], self._rng)):
+        level = LEVEL**2 if apart else LEVEL
+        if not all(round_parts(self._independent, generators[:, :-1, :-1], self._rng, level)):
             return "some rotations pass the test, but the directions of the rows are not uniform"
         return None
 
@@ -129,7 +133,7 @@ class DistributionProbe:
             round_parts(self._independent, generators, self._rng)
         )
 
-    def _fail_together(self, spectrum: Spectrum, k: int) -> bool:
+    def _fail_together(self, spectrum: Spectrum, k: int, margins: int) -> bool:
         """Whether some family rejects the sum over the first k generators.
 
         The spectrum tests the worst generator on all families. That misses a slight asymmetry
@@ -142,7 +146,7 @@ class DistributionProbe:
         noise -= others @ (others.T @ noise)
         for start, stop in pairwise(self._cuts):
             violation, threshold = self._judge(total[start:stop], noise[:, start:stop], 1e-12)
-            if violation > threshold:
+            if violation - 1 > margins * (threshold - 1):
                 return True
         return False
 

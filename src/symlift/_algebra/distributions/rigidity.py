@@ -16,7 +16,6 @@ from numpy.polynomial import legendre
 from scipy.linalg import eigh, polar
 from scipy.optimize import minimize
 from scipy.special import jacobi
-from scipy.stats import rankdata
 
 from symlift._algebra.distributions.frequencies import least_gaussian_axes
 
@@ -55,11 +54,7 @@ def rigidity(Z: np.ndarray, violation: Violation, rng: np.random.Generator) -> f
     Z = Z[rng.permutation(len(Z))[:_MOST_ROWS]]
     Z = Z[Z.any(1)]
     radii = np.linalg.norm(Z, axis=1)
-    # Near a Gaussian the departures grow as a power of the radius, so that function comes first.
-    growth = np.minimum(radii, np.quantile(radii, 0.97)) ** 3.5
-    radial = np.c_[growth, legendre.legvander(2 * rankdata(radii) / len(Z) - 1, _RADIAL - 2)]
-    radial = np.linalg.qr(radial)[0] * np.sqrt(len(Z))
-    fit = _Harmonics(Z / radii[:, None], radial)
+    fit = _Harmonics(Z / radii[:, None], _radial_basis(radii))
     n_starts = int(np.clip(40_000 // Z.size, 1, 4))
     starts = [polar(least_gaussian_axes(Z, rng))[0] for _ in range(n_starts)]
     axes = max(map(fit.pursue, starts), key=lambda found: found[0])[1]
@@ -69,6 +64,22 @@ def rigidity(Z: np.ndarray, violation: Violation, rng: np.random.Generator) -> f
         form=turn @ violation.form @ turn.T, metric=turn @ violation.metric @ turn.T
     )
     return _least_curvature(*fit.held_out_derivatives(axes), turned)
+
+
+def _radial_basis(radii: np.ndarray) -> np.ndarray:
+    """Smooth functions of the radius, uncorrelated and of unit size.
+
+    On a thin shell the radius shows only the error of whitening, which depends on the direction and
+    would pass for an asymmetry. So the functions have a least width, and any that then hardly vary
+    are dropped.
+    """
+    logs = np.log(radii / np.median(radii))
+    place = np.tanh(logs / (1.2 * max(logs.std(), 0.15)))
+    # Near a Gaussian the departures grow as a power of the radius, so that function comes first.
+    growth = np.minimum(radii, np.quantile(radii, 0.97)) ** 3.5
+    functions = np.c_[growth / np.sqrt(np.mean(growth**2)), legendre.legvander(place, _RADIAL - 2)]
+    basis, triangle = np.linalg.qr(functions / np.sqrt(len(radii)))
+    return basis[:, abs(np.diag(triangle)) > 0.1] * np.sqrt(len(radii))
 
 
 class _Harmonics:
@@ -149,11 +160,14 @@ def _least_curvature(
         A[i, j], A[j, i] = a, -a
         velocity, pull = cosines @ A.T, slope @ A.T
         values = (pull * velocity - bend * velocity**2).sum(1)
-        mean, spread = values.mean(), values.std() + 1e-300
-        weights = ((1 - mean * (values - mean) / spread**2) / (spread * np.sqrt(n)))[:, None]
+        mean, spread = values.mean() - bias * a @ a, values.std() + 1e-300
+        weights = ((1 - mean * (values - values.mean()) / spread**2) / (spread * np.sqrt(n)))[
+            :, None
+        ]
         gradient = (weights * (pull - 2 * bend * velocity)).T @ cosines
         gradient += (weights * velocity).T @ slope
         excess, slant = violation.excess(a)
+        slant = slant - 2 * bias * a / spread * np.sqrt(n)
         return mean / spread * np.sqrt(n) + excess, gradient[i, j] - gradient[j, i] + slant
 
     # The total curvature is Σ_m A[m] K_m A[m]ᵀ,
@@ -163,6 +177,8 @@ def _least_curvature(
     planes -= planes.mT.copy()
     hessian = np.einsum("pmk,mkl->pml", planes, kernels).reshape(len(i), -1)
     hessian = hessian @ planes.reshape(len(i), -1).T
+    # Whitening tilts the rows by about √(d/n), which lends a symmetry some curvature too.
+    bias = 5 * d / n * max(np.trace(hessian), 0) / (len(i) * n)
     lowest = (0, min(len(i), 3) - 1)
     pencils = ((hessian + hessian.T, None), (violation.form, violation.metric))
     modes = np.vstack([eigh(*pencil, subset_by_index=lowest)[1].T for pencil in pencils])

@@ -17,7 +17,9 @@ _JITTER = 0.05
 _CHUNK = 32
 
 
-def round_parts(Z: np.ndarray, generators: np.ndarray, rng: np.random.Generator) -> Iterator[bool]:
+def round_parts(
+    Z: np.ndarray, generators: np.ndarray, rng: np.random.Generator, level: float = _LEVEL
+) -> Iterator[bool]:
     """Whether the rows pass for spherical in each subspace that these rotations turn freely.
 
     That is all that they move, if they are all its rotations. Otherwise it is each of the planes
@@ -26,7 +28,7 @@ def round_parts(Z: np.ndarray, generators: np.ndarray, rng: np.random.Generator)
     unit = orthonormal(generators, -1)
     moved = moved_directions(unit, 0.3)
     if len(unit) == comb(len(moved), 2):
-        yield is_spherical(Z @ moved.T, rng)
+        yield is_spherical(Z @ moved.T, rng, level)
         return
     # Two planes that turn at one speed are mixed by the slightest error, so keep the speeds apart.
     members = 1j * np.tensordot(rng.standard_normal((20, len(unit))), unit, 1)
@@ -34,10 +36,10 @@ def round_parts(Z: np.ndarray, generators: np.ndarray, rng: np.random.Generator)
     gaps = -np.diff(fastest).max(1) / fastest[:, 0]
     speeds, vectors = np.linalg.eigh(members[gaps.argmax()])
     for vector in vectors.T[speeds > 0.15 * speeds[-1]]:
-        yield is_spherical(np.sqrt(2) * Z @ np.c_[vector.real, vector.imag], rng)
+        yield is_spherical(np.sqrt(2) * Z @ np.c_[vector.real, vector.imag], rng, level)
 
 
-def is_spherical(Z: np.ndarray, rng: np.random.Generator) -> bool:
+def is_spherical(Z: np.ndarray, rng: np.random.Generator, level: float = _LEVEL) -> bool:
     """Whether independent, whitened rows pass for invariant under every rotation.
 
     Degrees 1 and 2 are left out, because centring and whitening set them.
@@ -55,7 +57,7 @@ def is_spherical(Z: np.ndarray, rng: np.random.Generator) -> bool:
     counts = np.array([[comb(m + n - 1, n) - comb(m + n - 3, n - 2)] for n in degrees])
     powers = _harmonic_powers(Z / lengths[:, None], weights, degrees[-1])[3:]
     p_values = stats.chi2.sf(counts * powers, counts)
-    return bool(p_values.min() * p_values.size > _LEVEL)
+    return bool(p_values.min() * p_values.size > level)
 
 
 def _harmonic_powers(directions: np.ndarray, weights: np.ndarray, top: int) -> np.ndarray:

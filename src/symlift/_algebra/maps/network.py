@@ -3,6 +3,10 @@
 Its inputs are z and all products zᵢzⱼ, since the invariants of the familiar groups are linear or
 quadratic. For vector labels it also learns a matrix that depends on z and multiplies it, the form
 that equivariant maps take. It is not told any symmetry.
+
+The gradient is written out because the core cannot use PyTorch, and scikit-learn's MLPRegressor has
+no such matrix. In equal time that leaves 18 times the squared error on a force law, though a little
+less on a scalar (``python benchmarks/algebra.py networks``).
 """
 
 import numpy as np
