@@ -99,7 +99,7 @@ def test_a_local_reflection_is_undone_and_a_right_frame_is_left_alone(periodic):
     X = datasets.make_gaussian_field(20_000, (9, 10), periodic=periodic, random_state=0)
     X = X.reshape(-1, 90)
     variances, frame = (part[..., ::-1] for part in np.linalg.eigh(np.cov(X.T)))
-    cloud = Cloud(X, [], frame, variances / variances.mean(), np.zeros(90))
+    cloud = Cloud(X, [], frame, frame, variances / variances.mean())
     normal = np.zeros(90)
     normal[[44, 34, 43, 45, 54]] = np.array([5, -1, -1, -1, -1]) / 29**0.5
     mended = undo_reflections(cloud, frame - 2 * np.outer(normal, normal @ frame), lattice)

@@ -1,18 +1,28 @@
 """Choosing among the lifts that the dense solver proposes."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from symlift._domains.lattice import Lattice
 from symlift._lifting.linear import LinearLift
 from symlift._lifting.moments.whitening import Cloud, is_gaussian
 from symlift._lifting.results import Lift
-from symlift._lifting.testing.dense import GAUSSIAN, judge_dense, weigh_frame, whitened_locality
-from symlift._lifting.unmixing.features import MixedFeatures
-from symlift._lifting.unmixing.solver import DenseSolver, Proposal
+from symlift._lifting.testing.dense import GAUSSIAN, judge_dense, weigh_proposal
+from symlift._lifting.unmixing.features import MixedFeatures, cannot_fit
+from symlift._lifting.unmixing.ordering import as_given
+from symlift._lifting.unmixing.solver import proposals
+from symlift._lifting.unmixing.trials import Problem, Proposal
 
 DENSE = ("orthogonal", "linear")
+_SLIGHT = 0.2  # asymmetry that no other proposal is likely to better
+
+
+class _Outcome(NamedTuple):
+    """The best lift, if the solver proposed any, and the samples that it last worked on."""
+
+    lift: LinearLift | None
+    cloud: Cloud
+    gaussian: bool
 
 
 def challenge(
@@ -22,25 +32,30 @@ def challenge(
     if obstacle := features.obstacle():
         note = "" if rival.verdict.positive else f" Dense mixing was not tried: {obstacle}"
         return rival.restated(rival.verdict.status, rival.verdict.message + note)
-    cloud = features.cloud(rng)
-    if is_gaussian(cloud):
-        return rival if rival.verdict.positive else rival.restated("unidentifiable", GAUSSIAN)
-    best = _best(features, cloud, DENSE, max_iter, rng)
-    return best if best and best.standing < rival.standing else rival
+    best, _, gaussian = _search(features, DENSE, max_iter, rng)
+    if gaussian and not rival.verdict.positive:
+        return rival.restated("unidentifiable", GAUSSIAN)
+    unconfirmed = best and best.verdict.status == "unidentifiable" and not rival.verdict.positive
+    return best if best and (best.standing < rival.standing or unconfirmed) else rival
 
 
 def unmix(
     features: MixedFeatures, mixings: tuple[str, ...], max_iter: int, rng: np.random.Generator
 ) -> LinearLift:
     """The best dense lift under these kinds of mixing, however poor it is."""
-    cloud = features.cloud(rng)
-    gaussian = is_gaussian(cloud)
-    best = None if gaussian else _best(features, cloud, mixings, max_iter, rng)
+    if obstacle := features.obstacle():
+        raise cannot_fit(obstacle)
+    best, cloud, gaussian = _search(features, mixings, max_iter, rng)
+    if (
+        features.shape
+        and cloud.size < features.signal_rank
+        and not (best and best.verdict.positive)
+    ):
+        raise cannot_fit(features.mismatch())  # nothing bears out a shape that is too small
     if best is None:
         # With nothing better to offer, lift to the principal components.
-        lattice = Lattice.open(features.shape or (cloud.size,))
-        proposal = Proposal.in_order(cloud, np.eye(cloud.size), lattice)
-        best = dense_lift(features, cloud, replace(proposal, mixing=mixings[0]), rng)
+        ordered = as_given(cloud, np.eye(cloud.size), features.shape or (cloud.size,))
+        best = dense_lift(features, cloud, Proposal(ordered, mixings[0]), rng)
     return best.restated("unidentifiable", GAUSSIAN) if gaussian else best
 
 
@@ -48,49 +63,61 @@ def dense_lift(
     features: MixedFeatures, cloud: Cloud, proposal: Proposal, rng: np.random.Generator
 ) -> LinearLift:
     """Weigh a proposal, and express it in the data's own features."""
-    frame = proposal.frame
-    evidence = weigh_frame(cloud, frame, proposal.lattice, rng)
-    measures = dict(evidence.measures)
-    if proposal.mixing == "linear" and not proposal.pinned:
-        measures["whitened locality"] = whitened_locality(cloud, frame, proposal.lattice)
+    evidence = weigh_proposal(cloud, proposal, rng)
     # Scale and overall sign are free: keep volumes, and point the signal's long tail upwards.
-    y = cloud.unwhitened(20_000) @ frame.T.astype(np.float32)
-    scale = np.exp(np.linalg.slogdet(frame)[1] / cloud.size) * (np.sign(np.vdot(y, y * y)) or 1)
-    matrix = np.zeros((cloud.size, features.samples.n_features))
-    matrix[:, features.columns] = frame @ cloud.basis.T / scale
-    held_out = [len(block) for block in cloud.held_out]
+    y = cloud.unwhitened(20_000) @ proposal.unmixing.T.astype(np.float32)
+    volume = np.exp(np.linalg.slogdet(proposal.unmixing)[1] / cloud.size)
+    unmixing = proposal.unmixing / (volume * (np.sign(np.vdot(y, y * y)) or 1))
+    matrix, patterns = np.zeros((2, cloud.size, features.samples.n_features))
+    matrix[:, features.columns] = unmixing @ cloud.basis.T
+    patterns[:, features.columns] = np.linalg.solve(unmixing.T, cloud.patterns.T)
     return LinearLift(
         lattice=proposal.lattice,
         mixing=proposal.mixing,
-        verdict=judge_dense(measures, proposal.lattice, held_out, pliable=not proposal.pinned),
+        verdict=judge_dense(evidence.measures, proposal, [len(z) for z in cloud.held_out]),
         profile=evidence.profile,
-        runner_up=proposal.placement.rival,
+        runner_up=proposal.ordered.runner_up,
         aside=features.aside,
         matrix=matrix,
+        patterns=patterns.T,
         n_iter=proposal.n_iter,
         trouble=proposal.trouble,
     )
 
 
-def _best(
-    features: MixedFeatures,
-    cloud: Cloud,
-    mixings: tuple[str, ...],
-    max_iter: int,
-    rng: np.random.Generator,
-) -> LinearLift | None:
-    def merit(lift: Lift) -> tuple[int, float]:
-        asymmetry = lift.verdict.evidence["higher-order asymmetry"].value
-        return lift.standing, asymmetry * (1.25 if lift.mixing == "linear" else 1)
-
+def _search(
+    features: MixedFeatures, mixings: tuple[str, ...], max_iter: int, rng: np.random.Generator
+) -> _Outcome:
+    """Try each likely number of sites, until one gives a positive verdict."""
     lifts: list[LinearLift] = []
-    solver = DenseSolver(cloud, features.shape, mixings, max_iter, rng, features.samples.verbose)
-    for proposal in solver.proposals():
-        lifts.append(dense_lift(features, cloud, proposal, rng))
-        merits = [merit(lift)[1] for lift in lifts if lift.verdict.positive]
-        stuck = len(merits) > 2 and min(merits[-2:]) > 0.9 * min(merits[:-2])
-        if lifts[-1].verdict.status == "found" or stuck:
+    for size in features.sizes():
+        cloud = features.cloud(size, rng)
+        if gaussian := is_gaussian(cloud):
+            continue
+        problem = Problem(cloud, features.shape, mixings, max_iter, rng, features.samples.verbose)
+        lifts += _lifts(features, problem)
+        if any(lift.verdict.positive for lift in lifts):
             break
-        # With heavy tails, even a wrong frame can sink into the sampling noise.
-        solver.settled &= proposal.pinned or lifts[-1].verdict.status != "none"
-    return min(lifts, key=merit, default=None)
+    return _Outcome(min(lifts, key=_merit, default=None), cloud, gaussian)
+
+
+def _lifts(features: MixedFeatures, problem: Problem) -> list[LinearLift]:
+    """Judge proposals until one leaves nothing to gain, or they stop getting better."""
+    lifts: list[LinearLift] = []
+    for proposal in proposals(problem):
+        lifts.append(dense_lift(features, problem.cloud, proposal, problem.rng))
+        verdict = lifts[-1].verdict
+        merits = [_merit(lift)[1] for lift in lifts if lift.verdict.status != "none"]
+        patience = 2 if verdict.positive else 1
+        stuck = len(merits) > patience and min(merits[-patience:]) > 0.9 * min(merits[:-patience])
+        # With heavy tails even a wrong lift can sink into the noise, so clean is not enough.
+        done = proposal.pinned or proposal.clean or _merit(lifts[-1])[1] < _SLIGHT
+        if (done and verdict.positive) or stuck:
+            break
+    return lifts
+
+
+def _merit(lift: Lift) -> tuple[float, float]:
+    asymmetry = lift.verdict.evidence["higher-order asymmetry"].value
+    standing = lift.standing + 0.5 * (lift.verdict.status == "none")
+    return standing, asymmetry * (1.25 if lift.mixing == "linear" else 1)

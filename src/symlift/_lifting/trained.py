@@ -1,20 +1,22 @@
 """Running the neural solver, and judging its lift like any other."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from symlift._core.errors import InputError, require
-from symlift._domains.lattice import Lattice, Shape
+from symlift._domains.lattice import Shape
 from symlift._lifting.dense import DENSE, dense_lift
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.screening import Survey
-from symlift._lifting.moments.whitening import MOST_NUMBERS, Cloud
+from symlift._lifting.moments.whitening import MOST_NUMBERS
 from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.results import Lift
 from symlift._lifting.selection import search
-from symlift._lifting.unmixing.features import MixedFeatures
-from symlift._lifting.unmixing.solver import DenseSolver, Proposal
+from symlift._lifting.unmixing.features import MixedFeatures, cannot_fit, too_wide
+from symlift._lifting.unmixing.ordering import as_given
+from symlift._lifting.unmixing.trials import Problem, Proposal, refine_proposal
 
 _CLOSE = 0.98  # correlation above which two lifts count as versions of one
 
@@ -29,6 +31,8 @@ def train_neural(
     rng: np.random.Generator,
 ) -> Lift:
     """Run the neural solver on the training rows, and weigh its lift like any other."""
+    if obstacle := too_wide(samples.n_features):
+        raise cannot_fit(obstacle)
     require("torch", "torch", 'solver="neural"')
     from symlift._lifting.neural.training import train
 
@@ -38,7 +42,9 @@ def train_neural(
         shape = first.lattice.shape
     warm = first if settings.start == "warm" else None
     features = MixedFeatures(Survey(samples, shape))
-    cloud, columns = features.cloud(rng), features.columns
+    if obstacle := features.obstacle():
+        raise cannot_fit(obstacle)
+    cloud, columns = features.cloud(math.prod(shape), rng), features.columns
     if len(columns) != cloud.size or features.rank < cloud.size:
         raise InputError(
             f"The neural solver needs one independent feature for each of the {cloud.size} sites, "
@@ -56,8 +62,8 @@ def train_neural(
         seed=seed,
         verbose=samples.verbose,
     )
-    proposal = replace(
-        Proposal.in_order(cloud, trained.components @ cloud.basis, Lattice.open(shape)),
+    proposal = Proposal(
+        as_given(cloud, trained.components @ cloud.basis, shape),
         mixing=DENSE[linear],
         n_iter=int(trained.history["step"][-1]),
         trouble="" if trained.converged else trained.message,
@@ -65,9 +71,11 @@ def train_neural(
     lift = dense_lift(features, cloud, proposal, rng)
     if lift.verdict.status == "none":
         # Training noise alone fails the test, so ask whether an exact lift lies close by.
-        mended = DenseSolver(cloud, shape, (), max_iter, rng, samples.verbose).mend(proposal)
+        mended = refine_proposal(
+            Problem(cloud, shape, (), max_iter, rng, samples.verbose), proposal
+        )
         exact = dense_lift(features, cloud, mended, rng)
-        likeness = _likeness(cloud, proposal.frame, mended.frame)
+        likeness = cloud.likeness(proposal.unmixing, mended.unmixing).mean()
         if exact.verdict.positive and likeness > _CLOSE:
             message = (
                 f"The data are a mixed {lift.lattice}. The trained lift is not exactly shift "
@@ -76,9 +84,3 @@ def train_neural(
             )
             lift = lift.restated("approximate", message)
     return replace(lift, history=trained.history, runner_up=first.runner_up if first else None)
-
-
-def _likeness(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> float:
-    """The correlation between the signals that two frames give."""
-    a, b = cloud.on_whitened(first), cloud.on_whitened(second)
-    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)))

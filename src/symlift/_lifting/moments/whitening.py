@@ -4,24 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._core.normality import departure_from_gaussian
 from symlift._lifting.moments.blocks import Samples
+from symlift._lifting.moments.subspace import numerical_rank, signal_subspace
 
 MOST_NUMBERS = 2**26  # training values held in memory; further rows are not used
 
 
 @dataclass(frozen=True)
 class Cloud:
-    """Samples z with unit covariance, where ``x = basis @ (mean + sqrt(variances) * z)``.
+    """Centred samples z with unit covariance, where ``x @ basis ∝ sqrt(variances) * z``.
 
-    A matrix F that acts on ``sqrt(variances) * z`` is a *frame*; its lifting matrix is
-    ``F @ basis.T``. Variances fall from first to last, and have mean 1.
+    An *unmixing matrix* F acts on ``sqrt(variances) * z``, so its lifting matrix is
+    ``F @ basis.T``. The columns of ``patterns`` lead back to the features; they differ from
+    ``basis`` only where that weighs sensors by their noise. Variances fall from first to last, and
+    have mean 1.
     """
 
     training: np.ndarray
     held_out: list[np.ndarray]
     basis: np.ndarray
+    patterns: np.ndarray
     variances: np.ndarray
-    mean: np.ndarray
 
     @property
     def size(self) -> int:
@@ -33,26 +37,29 @@ class Cloud:
         logs = np.log(self.variances)
         return (logs - logs.mean()) / (logs.std() or 1)
 
-    def on_whitened(self, frame: np.ndarray) -> np.ndarray:
-        """The matrix that gives a frame's outputs from z itself."""
-        return frame * np.sqrt(self.variances)
+    def on_whitened(self, unmixing: np.ndarray) -> np.ndarray:
+        """The matrix that gives the same outputs from z itself."""
+        return unmixing * np.sqrt(self.variances)
 
-    def covariance(self, frame: np.ndarray) -> np.ndarray:
-        return (frame * self.variances) @ frame.T
+    def covariance(self, unmixing: np.ndarray) -> np.ndarray:
+        return (unmixing * self.variances) @ unmixing.T
+
+    def log_covariance(self, rotation: np.ndarray) -> np.ndarray:
+        """The matrix logarithm of the covariance, standardised as ``spectrum`` is."""
+        return (rotation * self.spectrum) @ rotation.T
+
+    def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The correlation between the outputs of two unmixing matrices, site by site."""
+        a, b = self.on_whitened(first), self.on_whitened(second)
+        return np.sum(a * b, axis=1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1))
 
     def unwhitened(self, n_samples: int) -> np.ndarray:
         """The first training samples with their own variances, still centred."""
         return self.training[:n_samples] * np.sqrt(self.variances).astype(np.float32)
 
 
-def rank(covariance: np.ndarray, dtype: np.dtype) -> int:
-    """The number of directions whose variance is more than rounding error."""
-    values = np.linalg.eigvalsh(covariance)
-    return int(np.sum(values > max(2 * np.finfo(dtype).eps, 1e-12) * values[-1]))
-
-
 def load_cloud(samples: Samples, columns: np.ndarray, size: int, rng: np.random.Generator) -> Cloud:
-    """Whiten some columns, keeping ``size`` principal directions."""
+    """Whiten some columns, keeping the ``size`` directions that hold the signal."""
     most = MOST_NUMBERS // len(columns)
     blocks = samples.gather(samples.training, columns, most)
     n = sum(map(len, blocks))
@@ -61,10 +68,10 @@ def load_cloud(samples: Samples, columns: np.ndarray, size: int, rng: np.random.
     for block in blocks:
         block -= mean.astype(block.dtype)
         covariance += block.T @ block / n
-    values, vectors = np.linalg.eigh(covariance)
-    values, basis = values[::-1][:size].copy(), vectors[:, ::-1][:, :size]
-    # A direction that a shared reference removed is refilled with noise, which favours no frame.
-    lost = np.arange(size) >= rank(covariance, samples.dtype)
+    rank = numerical_rank(covariance, samples.dtype)
+    values, basis, patterns = signal_subspace(covariance, size, rank)
+    # A direction that a shared reference removed is refilled with noise, which favours no lift.
+    lost = np.arange(size) >= rank
     values[lost] = values[~lost][-1]
     whitening = (basis / np.sqrt(values)).astype(samples.dtype)
 
@@ -81,8 +88,7 @@ def load_cloud(samples: Samples, columns: np.ndarray, size: int, rng: np.random.
     held_out = samples.gather(samples.held_out, columns, most // 3)
     for index, block in enumerate(held_out):
         held_out[index] = whiten(block - mean.astype(block.dtype))
-    scale = values.mean()
-    return Cloud(training, held_out, basis, values / scale, mean @ basis / np.sqrt(scale))
+    return Cloud(training, held_out, basis, patterns, values / values.mean())
 
 
 def is_gaussian(cloud: Cloud) -> bool:
@@ -90,15 +96,5 @@ def is_gaussian(cloud: Cloud) -> bool:
     return skew < 5 and abs(kurtosis) < 5
 
 
-def departure_from_gaussian(z: np.ndarray) -> tuple[float, float]:
-    """The skew and the kurtosis of whitened samples, each in standard errors from a Gaussian's.
-
-    Neither depends on the frame. The skew is that of Móri, Rohatgi and Székely, and the kurtosis
-    is Mardia's.
-    """
-    n, d = z.shape
-    energy = np.einsum("ni,ni->n", z, z).astype(np.float64)
-    excess = energy - energy.mean()
-    skew = np.sum((excess.astype(np.float32) @ z) ** 2, dtype=float) / (excess**2 @ energy)
-    kurtosis = np.mean(energy**2) - d * (d + 2) * (n - 1) / (n + 1)
-    return float((skew - 1) * np.sqrt(d / 2)), float(kurtosis / np.sqrt(8 * d * (d + 2) / n))
+def is_skewed(cloud: Cloud) -> bool:
+    return departure_from_gaussian(cloud.training[:50_000])[0] > 5

@@ -1,11 +1,11 @@
-"""Rotating an ordered frame until the lifted signal's moments are shift invariant.
+"""Rotating an ordered unmixing matrix until the lifted signal's moments are shift invariant.
 
 Each step measures the moments of ``stationarity`` in one pass, holds their nonlinear factors fixed,
 and solves the resulting linear least-squares problem for a small rotation. An all-pass filter shows
 only at the edges and would take hundreds of such steps, so near the answer they are extrapolated.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -25,18 +25,19 @@ from symlift._lifting.unmixing.stationarity import (
 _LARGEST_TURN = 0.7
 _NEAR = 0.06  # turn below which steps are extrapolated
 _MEMORY = 8
+_SETTLED = 1.5  # departure, over sampling noise, from which the misfit should not rise again
 
 
 @dataclass(frozen=True)
 class Refined:
-    """The frame, with how far it is from shift invariance and how the iteration ended.
+    """The matrix, with how far it is from shift invariance and how the iteration ended.
 
-    ``rotation`` is orthogonal; ``frame`` equals it unless the mixing is linear. ``misfit`` is
+    ``rotation`` is orthogonal; ``unmixing`` equals it unless the mixing is linear. ``misfit`` is
     relative to the size of the moments, and ``excess`` to their sampling noise.
     """
 
     rotation: np.ndarray
-    frame: np.ndarray
+    unmixing: np.ndarray
     misfit: float
     excess: float
     last_turn: float
@@ -58,33 +59,43 @@ def refine(
     """Refine on the first ``n_samples`` training rows, until a row turns by ``tolerance`` radians.
 
     Far from the answer the nonlinear moments can pull the wrong way, so a ``firm`` refinement gives
-    the covariance far more than its statistical weight. With ``linear``, the frame is recoloured to
-    an exactly shift-invariant covariance, and the covariance only says, weakly, that the mixing is
-    nearly orthogonal.
+    the covariance far more than its statistical weight. With ``linear``, the signal is recoloured
+    to an exactly shift-invariant covariance, and the covariance only says, weakly, that the mixing
+    is nearly orthogonal.
     """
     z = cloud.training[:n_samples]
     halves, deviations = np.array_split(z, 2), np.sqrt(cloud.variances)
-    weight = (0.2 if firm else 10 * cloud.size / len(z)) if linear else 30 if firm else 2
+    weight = 0.08 if linear else 30 if firm else 2
     stationary, turns, extrapolate = None, [np.inf] * 8, _Anderson()
+    best: Refined | None = None
     for step in progress(range(max_iter + 1), "Refining", verbose):
         covariance = cloud.covariance(rotation)
         stationary = stationary_covariance(covariance, lattice, stationary)
-        frame = power(stationary, 0.5) @ rotation / deviations if linear else rotation
-        moments = local_moments(halves, frame * deviations, lattice, stationary)
+        unmixing = power(stationary, 0.5) @ rotation / deviations if linear else rotation
+        moments = local_moments(halves, unmixing * deviations, lattice, stationary)
+        now = Refined(rotation, unmixing, *_departure(moments), turns[-1], step)
+        if best and best.excess < _SETTLED and now.misfit > 1.5 * best.misfit:
+            # Holding the nonlinear factors fixed can drive the steps away from a right answer.
+            return replace(best, last_turn=0, n_iter=step)
+        best = best if best and best.misfit < now.misfit else now
         stalled = step >= 10 and min(turns[-4:]) > 0.8 * min(turns[-8:-4])
         if step == max_iter or turns[-1] < tolerance or stalled:
             break
-        plain = local_moments(halves, frame * deviations, lattice, stationary, sharpened=False)
+        plain = local_moments(halves, unmixing * deviations, lattice, stationary, sharpened=False)
         change = _gauss_newton(covariance, stationary, moments + plain, lattice, weight, linear)
         change = extrapolate(change)
         change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
         extrapolate.taken.append(change.ravel())
         rotation = cayley(change) @ rotation
         turns.append(float(np.linalg.norm(change) / cloud.size**0.5))
+    return now
+
+
+def _departure(moments: list[LocalMoment]) -> tuple[float, float]:
+    """The departure from shift invariance, over the moments' size and over their noise."""
     departure, whole = block_products(moments)
     noise = departure.trace() - 2 * departure[0, 1]
-    misfit, excess = departure.sum() / whole.sum(), departure.sum() / noise
-    return Refined(rotation, frame, float(misfit), float(excess), turns[-1], step)
+    return float(departure.sum() / whole.sum()), float(departure.sum() / noise)
 
 
 class _Anderson:
@@ -126,7 +137,7 @@ def _gauss_newton(
     """The antisymmetric A for which y → (I + A) y best cancels the moments' departures.
 
     The covariance T changes by AT − TA, and a moment M by M·Aᵀ, or by M·T^(−1/2)·Aᵀ·T^(1/2) if the
-    frame is recoloured. In the eigenvectors of T the normal equations are nearly diagonal.
+    signal is recoloured. In the eigenvectors of T the normal equations are nearly diagonal.
     """
     d = len(covariance)
     values, vectors = np.linalg.eigh(stationary)
@@ -149,7 +160,7 @@ def _gauss_newton(
         for moment, factor in zip(moments, before, strict=True)
     )
     stiffness = np.outer(colour**2 / values, strength)
-    damping = (0.01 if linear else 0.001) * stiffness.diagonal().mean() + 1e-12
+    damping = (0.003 if linear else 0.001) * stiffness.diagonal().mean() + 1e-12
     diagonal = weight / 2 * gaps**2 / np.outer(values, values) + (stiffness + stiffness.T) / 2
 
     def normal(flat: np.ndarray) -> np.ndarray:

@@ -1,294 +1,192 @@
-"""Proposing lifts for data in which every feature mixes many sites."""
+"""Proposing lifts for data in which every feature mixes many sites.
+
+A signal can give its sites away by its values, by its independent components, or by its edges.
+Each of these is a route, and a route costs nothing until the caller asks for its proposals.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle, islice
-from typing import Self
 
 import numpy as np
+from scipy.stats import ortho_group
 
 from symlift._core.linalg import polar
-from symlift._domains.lattice import Lattice, Shape
-from symlift._lifting.moments.channels import correlation
-from symlift._lifting.moments.whitening import Cloud, departure_from_gaussian
-from symlift._lifting.placement.lattices import LatticeFit, place
-from symlift._lifting.unmixing.refinement import Refined, refine
+from symlift._domains.lattice import Lattice
+from symlift._lifting.moments.whitening import is_skewed
+from symlift._lifting.unmixing import entropy, trials
+from symlift._lifting.unmixing.ordering import (
+    Ordered,
+    as_given,
+    order_filters,
+    order_sites,
+    with_polarity,
+)
+from symlift._lifting.unmixing.starts import topography
+from symlift._lifting.unmixing.starts.bounded import Bounded
+from symlift._lifting.unmixing.starts.filters import deconvolutions
+from symlift._lifting.unmixing.starts.independent import independent_rotation
 from symlift._lifting.unmixing.starts.matching import match_waves
-from symlift._lifting.unmixing.starts.nonnegative import (
-    floor_frame,
-    floor_loss,
-    floor_overlap,
-    settle_on_floor,
-)
 from symlift._lifting.unmixing.starts.reflections import undo_reflections
-from symlift._lifting.unmixing.starts.sparse import sharpest_sign, sparse_frame
-from symlift._lifting.unmixing.starts.topography import (
-    guess_frames,
-    has_neighbourhoods,
-    line_positions,
-    loudness,
-)
-from symlift._lifting.unmixing.starts.two_valued import is_two_valued, two_valued_frame
 from symlift._lifting.unmixing.starts.variation import least_variation
+from symlift._lifting.unmixing.trials import HOPEFUL, Problem, Proposal, Trial
 
-_PLAUSIBLE = 0.5  # misfit of a placement above which its frame is not worth refining
-_CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a frame with no flaw
-_HOPEFUL = 0.25  # misfit of a refined frame below which another start may mend it
+_PLAUSIBLE = 0.5  # misfit of an order above which its rows are not worth refining
+_PINNED = 3  # sharpness above which the values alone fix the sites
+_NEARLY_INSIDE = 0.01  # loss below which only a few rows are wrong, and a fresh start may help
+_ALWAYS_SHARPENED = 256  # sites up to which even a pinned rotation is checked for a distortion
 _ATTEMPTS = 3
-_MOST_MENDS = 12
+_MOST_UNREFLECTIONS = 12
 _MOST_EDGES = 400  # sites up to which a search by total variation takes minutes at most
-_TOLERANCE = 0.01  # turn of a row, in radians a step, at which a refinement has converged
 
 
-@dataclass(frozen=True)
-class Proposal:
-    """A frame in lattice order. ``trouble`` says why its refinement did not converge.
-
-    A ``pinned`` frame is fixed by the signal's values alone, and owes nothing to shift invariance.
-    """
-
-    frame: np.ndarray
-    placement: LatticeFit
-    mixing: str = "orthogonal"
-    n_iter: int = 1
-    trouble: str = ""
-    pinned: bool = False
-
-    @classmethod
-    def in_order(cls, cloud: Cloud, frame: np.ndarray, lattice: Lattice) -> Self:
-        return cls(frame, LatticeFit.as_given(correlation(cloud.covariance(frame)), lattice))
-
-    @property
-    def lattice(self) -> Lattice:
-        return self.placement.seating.lattice
+def proposals(problem: Problem) -> Iterator[Proposal]:
+    """Lifts to judge, the most likely first. The caller stops asking once it is content."""
+    skewed = is_skewed(problem.cloud)
+    overlap = abs(Bounded.of(problem.cloud, True).overlap()) if skewed else 0
+    if overlap < 0.02:
+        yield from _by_values(problem, skewed)
+    yield from _by_components(problem, skewed)
+    if 0.02 <= overlap < 0.3:
+        yield from _by_values(problem, skewed)
+    if 16 <= problem.cloud.size <= _MOST_EDGES:
+        yield from _by_edges(problem)
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A start, and where a short refinement on a few samples took it."""
-
-    start: Proposal
-    refined: Refined
-
-    @property
-    def clean(self) -> bool:
-        return self.refined.excess < _CLEAN and self.refined.misfit < _HOPEFUL
-
-    @property
-    def cost(self) -> float:
-        """The misfit, with a price on the freedom of a linear mixing."""
-        return self.refined.misfit * (2 if self.start.mixing == "linear" else 1)
-
-
-@dataclass
-class DenseSolver:
-    """Yields proposals, the most likely first, until it is ``settled``.
-
-    It is so once a proposal leaves nothing but sampling noise, unless the caller resets that.
-    """
-
-    cloud: Cloud
-    shape: Shape | None
-    mixings: tuple[str, ...]
-    max_iter: int
-    rng: np.random.Generator
-    verbose: bool
-    settled: bool = False
-
-    def proposals(self) -> Iterator[Proposal]:
-        overlap = abs(floor_overlap(self.cloud))
-        skewed = departure_from_gaussian(self.cloud.training[:50_000])[0] > 5
-        routes = [
-            (is_two_valued(self.cloud), self._two_valued()),
-            (overlap < 0.02, self._floor()),
-            (skewed, self._sparse(skewed=True)),
-            (True, self._sparse(skewed=False)),
-            (skewed and 0.02 <= overlap < 0.3, self._floor()),
-            (16 <= self.cloud.size <= _MOST_EDGES, self._edges()),
-        ]
-        for suits, route in routes:
-            if suits and not self.settled:
-                yield from route
-
-    def mend(self, proposal: Proposal) -> Proposal:
-        """Refine a proposal from elsewhere, under its own kind of mixing."""
-        rotation = polar(self.cloud.on_whitened(proposal.frame))
-        return self._finish(self._screen(replace(proposal, frame=rotation), proposal.mixing))
-
-    def _two_valued(self) -> Iterator[Proposal]:
-        frame, pure = two_valued_frame(self.cloud, self.rng, self.verbose)
-        found = self._ordered(frame)
-        if found is None:
+def _by_values(problem: Problem, skewed: bool) -> Iterator[Proposal]:
+    """Turn the samples into their bounds, and see whether that pins the sites."""
+    cloud, rng = problem.cloud, problem.rng
+    bounded = Bounded.of(cloud, skewed)
+    for _ in range(_ATTEMPTS):
+        start = ortho_group.rvs(cloud.size, random_state=rng)
+        rotation = bounded.descend(start, 350, 0.03, rng, problem.verbose)
+        found = order_sites(cloud, rotation, problem.shape, rng)
+        if found is None or found.misfit > _PLAUSIBLE:
             return
-        stretch = np.linalg.svd(found.frame, compute_uv=False)
-        rigid = np.ptp(np.log(stretch)) < 0.05
-        if "orthogonal" in self.mixings and (rigid or self._only_rigid):
-            self.settled = pure and bool(rigid)
-            yield replace(found, frame=polar(found.frame), pinned=self.settled)
-        elif stretch[-1] > 1e-3 * stretch[0]:
-            self.settled = pure
-            yield replace(found, mixing="linear", pinned=pure)
-
-    def _floor(self) -> Iterator[Proposal]:
-        found = self._ordered(floor_frame(self.cloud, self.rng, self.verbose))
-        if found is None or found.placement.misfit > _PLAUSIBLE:
+        found = _unreflected(problem, bounded, found)
+        if pinned := _pinned(problem, bounded.samples, found):
+            yield pinned
+        yield from _finished_if_clean(problem, trials.screened(problem, [found]), [])
+        if skewed or bounded.loss(found.rows) > _NEARLY_INSIDE:
             return
-        found = self._unreflected(found)
-        if "orthogonal" in self.mixings:
-            yield found  # an exact floor fixes the frame, and refining would add noise
-        yield from self._improve([found], [])
 
-    def _unreflected(self, found: Proposal) -> Proposal:
-        """Undo a floor frame's reflections and let it settle, for as long as its loss falls."""
-        best, least, idle = found, floor_loss(self.cloud, found.frame), 0
-        for _ in range(_MOST_MENDS):
-            mirrored = undo_reflections(self.cloud, found.frame, found.lattice)
-            moved = float(np.linalg.norm(mirrored - found.frame))
-            if idle >= (3 if moved else 1):
-                break
-            frame = settle_on_floor(self.cloud, mirrored, moved, self.rng, self.verbose)
-            found = self._ordered(frame) or best
-            loss = floor_loss(self.cloud, found.frame)
-            idle = 0 if loss < 0.7 * least else idle + 1
-            if loss < least:
-                best, least = found, loss
-        return best
 
-    def _sparse(self, skewed: bool) -> Iterator[Proposal]:
-        """Try fresh starts for as long as they get closer, and finish the best if none is clean."""
-        tried: list[_Trial] = []
-        least = np.inf
-        for _ in range(_ATTEMPTS):
-            rough = sparse_frame(self.cloud, skewed, self.rng, self.verbose)
-            yield from self._improve(self._starts(rough), tried)
-            best = min(tried, key=lambda trial: trial.cost, default=None)
-            if best is None or self.settled:
-                return
-            if not best.cost < min(_HOPEFUL, 0.8 * least):
-                break
-            least = best.cost
-        if best and (best.refined.misfit < 2 * _HOPEFUL or best.refined.excess < _CLEAN):
-            yield self._finish(best)
-            loosest = min(tried, key=lambda trial: trial.refined.misfit)
-            if not self.settled and loosest.refined.misfit < 0.75 * best.refined.misfit:
-                yield self._finish(loosest)
+def _pinned(problem: Problem, x: np.ndarray, found: Ordered) -> Proposal | None:
+    """The rotation if the values mark its sites, or a matrix close by whose sites they mark."""
+    cloud, mixing = problem.cloud, problem.mixings[0]
+    sharpness = entropy.sharpness(x, found.rows)
+    if sharpness < _PINNED or cloud.size <= _ALWAYS_SHARPENED:
+        sharp = entropy.sharpen(x, found.rows)
+        free, rigid = entropy.sharpness(x, sharp), entropy.sharpness(x, polar(sharp))
+        near = np.min(cloud.likeness(sharp, found.rows)) > 0.5
+        if near and "linear" in problem.mixings and free > 2 * max(rigid, sharpness):
+            found, sharpness, mixing = replace(found, rows=sharp), free, "linear"
+        elif near and rigid > sharpness:
+            found, sharpness = replace(found, rows=polar(sharp)), rigid
+    if sharpness < _PINNED:
+        return None
+    found = order_sites(cloud, found.rows, problem.shape, problem.rng) or found
+    rows = with_polarity(cloud, found.rows, found.lattice)
+    return Proposal(replace(found, rows=rows), mixing, pinned=True)
 
-    def _edges(self) -> Iterator[Proposal]:
-        """Search by total variation, on the given lattice or on the squarest grids that fit."""
-        d = self.cloud.size
-        grids = [(k, d // k) for k in range(math.isqrt(d), 3, -1) if d % k == 0]
-        shapes = [self.shape] if self.shape else grids[:2]
-        for shape in islice(cycle(shapes), _ATTEMPTS):
-            if self.settled:
-                return
-            rough = sparse_frame(self.cloud, False, self.rng, self.verbose)
-            together = loudness(self.cloud, rough)
-            if not has_neighbourhoods(together):
-                return
-            lattice = Lattice.open(shape)
-            guesses = guess_frames(rough, together, lattice, self.rng)
-            frame = least_variation(self.cloud, guesses, lattice, self.rng, self.verbose)
-            yield from self._improve([Proposal.in_order(self.cloud, frame, lattice)], [])
 
-    def _improve(self, starts: Iterable[Proposal], tried: list[_Trial]) -> Iterator[Proposal]:
-        """Screen starts on a few samples, adding them to ``tried``, and finish a clean one."""
-        for trial in self._trials(starts):
-            tried.append(trial)
-            if trial.clean:
-                yield self._finish(trial)
-                if self.settled:
-                    return
+def _unreflected(problem: Problem, bounded: Bounded, found: Ordered) -> Ordered:
+    """Undo local reflections and descend again, for as long as the loss falls."""
+    cloud, best, least, idle = problem.cloud, found, bounded.loss(found.rows), 0
+    for _ in range(_MOST_UNREFLECTIONS):
+        mirrored = undo_reflections(cloud, found.rows, found.lattice)
+        moved = float(np.linalg.norm(mirrored - found.rows))
+        if idle >= (3 if moved else 1):
+            break
+        # A step has a fixed length, so a long one would shake the last few flaws back into place.
+        rate = min(0.02, 0.03 * max(moved, 2) / cloud.size**0.5)
+        rotation = bounded.descend(mirrored, 100, rate, problem.rng, problem.verbose)
+        found = order_sites(cloud, rotation, problem.shape, problem.rng) or best
+        loss = bounded.loss(found.rows)
+        idle = 0 if loss < 0.7 * least else idle + 1
+        if loss < least:
+            best, least = found, loss
+    return best
 
-    def _trials(self, starts: Iterable[Proposal]) -> Iterator[_Trial]:
-        """Each start under the simplest mixing, and then the most promising under a linear one."""
-        trials = []
-        for start in starts:
-            trials.append(self._screen(start, self.mixings[0]))
-            yield trials[-1]
-        if len(self.mixings) > 1 and trials:
-            best = min(trials, key=lambda trial: trial.cost)
-            if best.refined.misfit < 2 * _HOPEFUL:
-                loose = self._screen(replace(best.start, frame=best.refined.rotation), "linear")
-                if loose.clean:
-                    yield self._screen(
-                        replace(loose.start, frame=loose.refined.rotation), "orthogonal"
-                    )
-                yield loose
 
-    def _starts(self, rough: np.ndarray) -> Iterator[Proposal]:
-        found = self._ordered(rough)
-        if found is not None and found.placement.misfit < _PLAUSIBLE:
+def _by_components(problem: Problem, skewed: bool) -> Iterator[Proposal]:
+    """Try each kind of independent components, and mend the best result if none is clean."""
+    least = 2 * HOPEFUL
+    for skew in (True, False) if skewed else (False,):
+        tried: list[Trial] = []
+        starts = _starts(problem, skew)
+        yield from _finished_if_clean(problem, trials.screened(problem, starts), tried)
+        best = min(tried, key=_price, default=None)
+        if best is None or _price(best) > 0.9 * least or best.clean:
+            continue
+        line = [best]
+        yield from _finished_if_clean(problem, trials.mended(problem, best), line)
+        least = _price(line[-1])
+        if not line[-1].clean:
+            yield trials.finish(problem, line[-1])
+
+
+def _price(trial: Trial) -> float:
+    """The misfit, with only a little for a linear mixing: no mending removes a distortion."""
+    return trial.refined.misfit * (1.3 if trial.mixing == "linear" else 1)
+
+
+def _starts(problem: Problem, skew: bool) -> Iterator[Ordered]:
+    """Every way to read independent components as sites."""
+    cloud, rng = problem.cloud, problem.rng
+    for even in (True, False):
+        rough = independent_rotation(cloud, rng, skew=skew, even=even, verbose=problem.verbose)
+        found = order_filters(cloud, rough, problem.shape, rng)
+        found = found if found and found.misfit < _PLAUSIBLE else None
+        if found:
             yield found
-            if any(found.lattice.periodic):
-                return
-        else:
-            found = None
-        shape = found.lattice.shape if found else self.shape
-        if shape is None or len(shape) > 1 or self.cloud.size < 8:
+        shape = found.lattice.shape if found else problem.shape
+        if shape and len(shape) == 1 and cloud.size >= 8:
+            yield from _on_a_line(problem, rough, found, even)
+        if found and (found.misfit < 0.05 or found.lattice.ndim > 1):
             return
-        lattice, positions = Lattice.open(shape), line_positions(loudness(self.cloud, rough))
-        guide = found.frame if found else None
-        for first in (0,) if guide is None else (0, 1):
-            matched = match_waves(rough, positions, lattice, guide, first)
-            yield replace(found or Proposal.in_order(self.cloud, matched, lattice), frame=matched)
 
-    def _screen(self, start: Proposal, mixing: str) -> _Trial:
-        start = replace(start, mixing=mixing)
-        few = max(30_000, 200 * self.cloud.size)
-        return _Trial(start, self._refine(start, start.frame, few, 10, _TOLERANCE, firm=True))
 
-    def _finish(self, trial: _Trial) -> Proposal:
-        """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""
-        start, refined, everything = trial.start, trial.refined, len(self.cloud.training)
-        n_iter = refined.n_iter
-        stages = [
-            (max(100_000, everything // 4), _TOLERANCE / 4, True),
-            (everything, _TOLERANCE, False),
-        ]
-        for n_samples, tolerance, firm in stages[start.mixing == "linear" :]:
-            refined = self._refine(
-                start, refined.rotation, n_samples, self.max_iter, tolerance, firm
-            )
-            n_iter += refined.n_iter
-        self.settled = refined.excess < _CLEAN and refined.misfit < _HOPEFUL
-        trouble = (
-            f"After {refined.n_iter} steps (max_iter={self.max_iter}) the refinement was still "
-            f"turning by {refined.last_turn:.3f} rad a step, against a tolerance of "
-            f"{_TOLERANCE}. Try a higher max_iter, more samples, or another random_state."
-        ) * (refined.last_turn >= _TOLERANCE)
-        return replace(start, frame=refined.frame, n_iter=n_iter, trouble=trouble)
+def _on_a_line(
+    problem: Problem, rough: np.ndarray, found: Ordered | None, even: bool
+) -> Iterator[Ordered]:
+    """Take ordered filters as innovations, and any filters as a guide to position."""
+    cloud = problem.cloud
+    line, guide = Lattice.open((cloud.size,)), found.rows if found else None
+    rotations = list(deconvolutions(cloud, found.rows)) if found else []
+    if found and not any(found.lattice.periodic):
+        rotations += [match_waves(found.rows, line.coordinates, line, guide, k) for k in (0, 1)]
+    if even and not (found and found.misfit < 0.05):
+        positions = topography.line_positions(topography.energy_correlation(cloud, rough))
+        firsts = (0, 1) if found else (0,)
+        rotations += [match_waves(rough, positions, line, guide, k) for k in firsts]
+    return (Ordered(rotation, line, 0) for rotation in rotations)
 
-    def _refine(
-        self,
-        start: Proposal,
-        rotation: np.ndarray,
-        n_samples: int,
-        steps: int,
-        tolerance: float,
-        firm: bool,
-    ) -> Refined:
-        return refine(
-            self.cloud,
-            sharpest_sign(self.cloud, rotation),
-            start.lattice,
-            n_samples=n_samples,
-            max_iter=min(steps, self.max_iter),
-            tolerance=tolerance,
-            linear=start.mixing == "linear",
-            firm=firm,
-            verbose=self.verbose,
+
+def _by_edges(problem: Problem) -> Iterator[Proposal]:
+    """Search by total variation, on the given lattice or on the squarest grids that fit."""
+    cloud, rng, d = problem.cloud, problem.rng, problem.cloud.size
+    grids = [(k, d // k) for k in range(math.isqrt(d), 3, -1) if d % k == 0]
+    for shape in islice(cycle([problem.shape] if problem.shape else grids[:2]), _ATTEMPTS):
+        rough = independent_rotation(cloud, rng, skew=False, even=True, verbose=problem.verbose)
+        together = topography.energy_correlation(cloud, rough)
+        if not topography.has_neighbourhoods(together):
+            return
+        lattice = Lattice.open(shape)
+        guesses = topography.guess_rotations(rough, together, lattice, rng)
+        start = as_given(
+            cloud, least_variation(cloud, guesses, lattice, rng, problem.verbose), shape
         )
+        yield from _finished_if_clean(problem, trials.screened(problem, [start]), [])
 
-    def _ordered(self, frame: np.ndarray) -> Proposal | None:
-        """Put a frame's rows in lattice order, if they fill a lattice."""
-        correlations = correlation(self.cloud.covariance(frame))
-        placement = place(correlations, self.shape, len(self.cloud.training) ** -0.5, self.rng)
-        if placement.seating.lattice.n_sites != len(frame):
-            return None
-        ordered = (frame * placement.signs[:, None])[placement.seating.occupants]
-        return Proposal(ordered, placement)
 
-    @property
-    def _only_rigid(self) -> bool:
-        return "linear" not in self.mixings
+def _finished_if_clean(
+    problem: Problem, candidates: Iterable[Trial], tried: list[Trial]
+) -> Iterator[Proposal]:
+    """Add each trial to ``tried``, and refine it in full if it is clean and a clear advance."""
+    for trial in candidates:
+        least = min((each.cost for each in tried if each.clean), default=np.inf)
+        tried.append(trial)
+        if trial.clean and trial.cost < 0.9 * least:
+            yield trials.finish(problem, trial)

@@ -18,7 +18,7 @@ from symlift._core.linalg import power
 from symlift._domains.lattice import Lattice
 
 _PIECE = 2**16  # numbers per piece, so that elementwise work stays in cache
-_CALIBRATION = 10_000  # samples from which the weights are estimated
+_CALIBRATION = 6000  # samples from which the weights are estimated
 
 
 class ShiftFit:
@@ -53,6 +53,12 @@ class ShiftFit:
         flat = np.reshape(matrices, (len(matrices), -1))
         parts = [[part(m).ravel() for m in matrices] for part in (self.gradient, self.weigh)]
         return np.array(parts) @ flat.T
+
+    def products_at(self, matrices: Sequence[np.ndarray], sites: np.ndarray) -> np.ndarray:
+        """The part of the departures' inner products that lies at some of the whitened sites."""
+        columns = power(self.right, 0.5)[:, sites]
+        departures = np.array([(m - self.nearest(m)) @ columns for m in matrices])
+        return np.tensordot(departures, self.left @ departures, ((1, 2), (1, 2)))
 
 
 def stationary_covariance(
@@ -96,7 +102,7 @@ def local_moments(
 ) -> list[LocalMoment]:
     """An even and an odd moment of the signal ``y = lift @ z``, locally whitened if ``sharpened``.
 
-    The sharpened signal shows a wrong frame most clearly. The plain one pins down the slow waves,
+    The sharpened signal shows a wrong lift most clearly. The plain one pins down the slow waves,
     which hold most of the variance. The ``blocks`` hold whitened samples z, and ``stationary`` is
     the covariance of y.
 

@@ -1,9 +1,9 @@
-"""Building a frame from the covariance's eigenvectors, guided only by rough positions.
+"""Building a rotation from the covariance's eigenvectors, guided only by rough positions.
 
 On an open lattice the eigenvectors of the covariance are standing waves, known up to sign and to
 mixing among those of nearly equal variance. Multiplying by a smooth function of position couples
 each wave to its neighbours in frequency, so knowing roughly *where* the rows of any localised
-frame lie is enough to match the waves one by one, strongest first. The rows' shapes, signs and
+rotation lie is enough to match the waves one by one, strongest first. The rows' shapes, signs and
 phases play no part.
 """
 
@@ -19,15 +19,15 @@ from symlift._domains.lattice import Lattice
 
 
 def match_waves(
-    frame: np.ndarray,
+    rotation: np.ndarray,
     positions: np.ndarray,
     lattice: Lattice,
     guide: np.ndarray | None,
     first: int = 0,
 ) -> np.ndarray:
-    """A frame in lattice order, from one whose rows lie near ``positions``, of shape ``(d, P)``.
+    """A rotation in lattice order, from one whose rows lie near ``positions``, of shape ``(d, P)``.
 
-    The spectrum is read from ``guide``, a rough frame in lattice order; without one, variance is
+    The spectrum is read from ``guide``, a rough rotation in lattice order; without one, variance is
     taken to fall with frequency. The lattice's strongest wave is paired with the data's
     ``first`` strongest.
     """
@@ -35,7 +35,7 @@ def match_waves(
     rank = (np.arange(d) + 0.5) ** (1 / lattice.ndim)  # of each eigenvector, on a frequency scale
     ideal = _smooth_functions((lattice.coordinates + 0.5) / lattice.shape)
     rough = _smooth_functions((rankdata(positions, axis=0) - 0.5) / d)
-    seen = (frame.T * rough[:, None]) @ frame
+    seen = (rotation.T * rough[:, None]) @ rotation
     width = 2 if lattice.ndim == 1 else 0.5 * (1 + np.add.outer(rank, rank) / rank[-1])
     alike = np.exp(-0.5 * (np.subtract.outer(rank, rank) / width) ** 2)
     for _ in range(2):
@@ -54,7 +54,7 @@ def _cosines(lattice: Lattice) -> np.ndarray:
 def _waves(guide: np.ndarray, rank: np.ndarray, lattice: Lattice) -> np.ndarray:
     """The standing waves of the spectrum that ``guide`` shows, as columns, strongest first.
 
-    Ranks stand in for variances, which would leak from strong waves into weak ones. A rough frame
+    Ranks stand in for variances, which would leak from strong waves into weak ones. A rough guide
     is least reliable for weak waves, so their spectrum is smoothed the most.
     """
     unit = lattice.coordinates / lattice.shape

@@ -1,4 +1,4 @@
-"""Finding and undoing the local reflections in a frame that is nearly right.
+"""Finding and undoing the local reflections in a rotation that is nearly right.
 
 Reflecting a smooth signal in the difference between one site and its neighbours barely changes it,
 and no rotation undoes a reflection. But it dents the shift invariance of the spectrum.
@@ -13,21 +13,21 @@ _PATCH = 21  # sites that one reflection may involve
 _LEAST_GAIN = 0.1  # undoing a lone reflection gains about 1
 
 
-def undo_reflections(cloud: Cloud, frame: np.ndarray, lattice: Lattice) -> np.ndarray:
-    """A frame in lattice order without its local reflections."""
-    seen = (frame * cloud.spectrum) @ frame.T
+def undo_reflections(cloud: Cloud, rotation: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """A rotation in lattice order without its local reflections."""
+    seen = cloud.log_covariance(rotation)
     ideal = lattice.average(seen)
     offsets = np.abs(lattice.coordinates[:, None] - lattice.coordinates)
     offsets = np.where(lattice.periodic, np.minimum(offsets, lattice.shape - offsets), offsets)
     patches = np.argsort(np.sum(offsets**2, axis=2), axis=1, kind="stable")[:, :_PATCH]
     gains = np.array([_best_mirror(seen, ideal, patch)[0] for patch in patches])
-    frame = frame.copy()
+    rotation = rotation.copy()
     for patch in patches[np.argsort(-gains)[: np.sum(gains >= _LEAST_GAIN)]]:
         gain, normal = _best_mirror(seen, ideal, patch)  # an earlier one may have mended this too
         if gain >= _LEAST_GAIN:
-            for rows in (frame, seen, seen.T):
+            for rows in (rotation, seen, seen.T):
                 rows[patch] -= 2 * np.outer(normal, normal @ rows[patch])
-    return frame
+    return rotation
 
 
 def _best_mirror(

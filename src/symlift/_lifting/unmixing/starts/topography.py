@@ -1,6 +1,7 @@
-"""Roughly where on the lattice each row of a localised frame lies.
+"""Roughly where on the lattice each row of a localised rotation lies.
 
-Rows that overlap are loud in the same samples, whatever their shapes and signs.
+Filters that overlap have correlated output magnitudes, whatever their shapes and signs. This is the
+energy correlation of topographic ICA.
 """
 
 import numpy as np
@@ -16,30 +17,30 @@ _PATTERNS = 9
 _SURVIVORS = (24, 12, 8, 6)  # guesses in each round of the search for a map
 
 
-def loudness(cloud: Cloud, frame: np.ndarray) -> np.ndarray:
-    """The correlation between the sizes of a frame's outputs."""
-    size = np.abs(cloud.training[:60_000] @ frame.T.astype(np.float32))
+def energy_correlation(cloud: Cloud, rotation: np.ndarray) -> np.ndarray:
+    """The correlation between the sizes of a rotation's outputs."""
+    size = np.abs(cloud.training[:60_000] @ rotation.T.astype(np.float32))
     return correlation(np.cov(size.T, dtype=np.float32))
 
 
 def line_positions(together: np.ndarray) -> np.ndarray:
-    """A position along a line for each row, from their ``loudness``."""
+    """A position along a line for each row, from their ``energy_correlation``."""
     return graph_modes(together - np.median(together), nearest_features(together, 6), 1)
 
 
 def has_neighbourhoods(together: np.ndarray) -> bool:
-    """Whether two patterns of ``loudness`` stand out, besides the one of all rows together."""
+    """Whether two patterns of energy correlation stand out, besides the one that all share."""
     strengths = np.linalg.eigvalsh(together) + 1
     return bool(strengths[-3] > 2.2 * np.median(strengths) and strengths[-1] > 2 * strengths[-2])
 
 
-def guess_frames(
+def guess_rotations(
     rough: np.ndarray, together: np.ndarray, lattice: Lattice, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """A few frames in lattice order, from rows that are also loud together by orientation.
+    """A few rotations in lattice order, from rows whose energies also correlate by orientation.
 
     Position is then some mixture of the leading patterns of ``together``. From a random mixture,
-    matching waves gives a frame, and where that frame puts the rows gives a better mixture. The
+    matching waves gives a rotation, and where that puts the rows gives a better mixture. The
     guesses that survive are those that spread the rows the most, since a wrong one smears them.
     """
     strengths, patterns = (part[..., -2::-1][..., :_PATTERNS] for part in np.linalg.eigh(together))
@@ -52,8 +53,10 @@ def guess_frames(
         likely @ rng.standard_normal((_SURVIVORS[0], _PATTERNS, lattice.ndim))
     ).Q
     for count in _SURVIVORS:
-        frames = np.array([match_waves(rough, each, lattice, None) for each in positions[:count]])
-        positions = patterns @ (patterns.T @ ((rough @ frames.mT) ** 2 @ lattice.coordinates))
+        rotations = np.array(
+            [match_waves(rough, each, lattice, None) for each in positions[:count]]
+        )
+        positions = patterns @ (patterns.T @ ((rough @ rotations.mT) ** 2 @ lattice.coordinates))
         order = np.argsort(-np.min(positions.var(axis=1) / lattice.coordinates.var(axis=0), axis=1))
         positions = positions[order]
-    return list(frames)
+    return list(rotations)

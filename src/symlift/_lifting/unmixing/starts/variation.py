@@ -1,4 +1,4 @@
-"""The frame in which a signal has the least total variation, as photographs and steps do.
+"""The rotation in which a signal has the least total variation, as photographs and steps do.
 
 Such signals are sparse in their differences, and not in their values. The contrast has many poor
 minima, in which patches of the lattice are right but disagree in sign or phase. Matching waves
@@ -14,8 +14,8 @@ from symlift._core.linalg import power
 from symlift._core.progress import progress
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.unmixing.entropy import sharpest_sign
 from symlift._lifting.unmixing.starts.matching import match_waves
-from symlift._lifting.unmixing.starts.sparse import sharpest_sign
 from symlift._lifting.unmixing.stiefel import stochastic_turns
 
 _STIFFNESS = 0.3  # weight of a shift-invariant spectrum beside the variation
@@ -25,35 +25,37 @@ _MOST_ROUNDS = 10
 class _Descended(NamedTuple):
     """``misfit`` is the share of the spectrum's variation that is not shift invariant."""
 
-    frame: np.ndarray
+    rotation: np.ndarray
     loss: float
     misfit: float
 
 
 def least_variation(
     cloud: Cloud,
-    frames: list[np.ndarray],
+    rotations: list[np.ndarray],
     lattice: Lattice,
     rng: np.random.Generator,
     verbose: bool,
 ) -> np.ndarray:
-    """Descend from frames in lattice order, dropping the worse half after each round."""
+    """Descend from rotations in lattice order, dropping the worse half after each round."""
     z = cloud.training[:60_000]
     z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(0.02))
     descend = partial(
         _descend, z, cloud.spectrum.astype(np.float32), lattice, _differences(lattice)
     )
-    best = _Descended(frames[0], np.inf, np.inf)
+    best = _Descended(rotations[0], np.inf, np.inf)
     for _ in progress(range(_MOST_ROUNDS), "Finding edges", verbose):
-        found = [descend(sharpest_sign(cloud, frame), rng) for frame in frames]
+        found = [descend(sharpest_sign(cloud, rotation), rng) for rotation in rotations]
         found.sort(key=lambda each: each.loss)
         stalled = len(found) == 1 and found[0].misfit > 0.95 * best.misfit
         best = min(found[0], best, key=lambda each: each.misfit)
         if stalled:
             break
-        better = [each.frame for each in found[: (len(found) + 1) // 2]]
-        frames = [match_waves(frame, lattice.coordinates, lattice, frame) for frame in better]
-    return best.frame
+        better = [each.rotation for each in found[: (len(found) + 1) // 2]]
+        rotations = [
+            match_waves(rotation, lattice.coordinates, lattice, rotation) for rotation in better
+        ]
+    return best.rotation
 
 
 def _descend(
@@ -61,23 +63,23 @@ def _descend(
     spectrum: np.ndarray,
     lattice: Lattice,
     differences: np.ndarray,
-    frame: np.ndarray,
+    rotation: np.ndarray,
     rng: np.random.Generator,
 ) -> _Descended:
-    def departure(frame: np.ndarray) -> np.ndarray:
-        operator = (frame * spectrum) @ frame.T
+    def departure(rotation: np.ndarray) -> np.ndarray:
+        operator = (rotation * spectrum) @ rotation.T
         return operator - lattice.average(operator).astype(np.float32)
 
-    def gradient(frame: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        filters = differences @ frame
+    def gradient(rotation: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        filters = differences @ rotation
         variation = filters.T @ (np.sign(rows @ filters.T).T @ rows) / np.float32(len(rows))
-        return variation + _STIFFNESS * frame.T @ departure(frame) @ frame * spectrum
+        return variation + _STIFFNESS * rotation.T @ departure(rotation) @ rotation * spectrum
 
-    frame = stochastic_turns(z, gradient, frame, 200, 0.02, rng)
-    filters = (differences @ frame).astype(np.float32)
+    rotation = stochastic_turns(z, gradient, rotation, 200, 0.02, rng)
+    filters = (differences @ rotation).astype(np.float32)
     variation = np.abs(z[:20_000] @ filters.T).mean() / np.linalg.norm(filters, axis=1).mean()
-    misfit = float(np.sum(departure(frame) ** 2) / len(frame))
-    return _Descended(frame, float(variation) + _STIFFNESS / 4 * misfit, misfit)
+    misfit = float(np.sum(departure(rotation) ** 2) / len(rotation))
+    return _Descended(rotation, float(variation) + _STIFFNESS / 4 * misfit, misfit)
 
 
 def _differences(lattice: Lattice) -> np.ndarray:
