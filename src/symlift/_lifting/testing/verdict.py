@@ -83,6 +83,6 @@ MEANINGS = {
     "higher-order asymmetry": "The asymmetry of nonlinear moments, which a fit cannot arrange.",
     "higher-order structure": "The size of those moments; 0 for Gaussian data.",
     "skew": "The part of those moments that changes sign with the signal; 0 if it is symmetric.",
-    "edge asymmetry": "The higher-order asymmetry at the lattice's edges, where a wrong phase shows.",
+    "edge asymmetry": "The higher-order asymmetry at the edges, where a wrong phase shows.",
     "whitened locality": "The locality of magnitudes after whitening; 0 for independent sources.",
 }
