@@ -7,6 +7,7 @@ of the sites, and are improved by clearing a region and growing it back from wha
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import permutations, product
 
 import numpy as np
@@ -71,12 +72,18 @@ class Assignment:
         """The best assignments reached from different starts, the best first."""
         count = int(np.clip(6000 // len(self.sites), 8, 48))
         overlaid = [self.relax(p) for p in self._overlays(neighbourhoods, rng, count, 100)]
-        best = sorted(_distinct(overlaid), key=self.score)[-3 * _FINALISTS :]
-        pool = sorted(_distinct([self.polish(p) for p in best + starts]), key=self.score)
-        patience = int(np.clip(3000 // len(self.sites), 6, 30))
-        pool = [self.improve(p, patience, rng) for p in pool[-_FINALISTS:]]
-        pool = sorted(_distinct(pool), key=self.score, reverse=True)
+        best = self._ranked(overlaid)[:_FINALISTS]
+        repeats = int(np.clip(1200 // len(self.sites), 1, 10))
+        annealed = [self._annealed(best[k % len(best)], rng) for k in range(2 * repeats)]
+        pool = self._ranked([self.polish(p) for p in starts + best + annealed])
+        patience = int(np.clip(3000 // len(self.sites), 5, 30))
+        pool = self._ranked([self.improve(p, patience, rng) for p in pool[:_FINALISTS]])
         return [self.improve(pool[0], 4 * patience, rng), *pool[1:]]
+
+    def _ranked(self, assignments: list[np.ndarray]) -> list[np.ndarray]:
+        """The best first. Those of one score differ by a symmetry, and only the first is kept."""
+        scored = {round(self.score(p), 2): p for p in reversed(assignments)}
+        return [scored[score] for score in sorted(scored, reverse=True)]
 
     def sketch(self, neighbourhoods: Neighbourhoods, rng: np.random.Generator) -> np.ndarray:
         """A quick assignment, for channels that are not expected to have a good one."""
@@ -137,7 +144,7 @@ class Assignment:
         while idle < patience:
             idle += 1
             trouble = misfits[int(len(p) * rng.random() ** 4)]
-            if idle % 12 == 4:
+            if idle % 8 == 6:
                 trial = self._annealed(p, rng)
             elif idle % 2:
                 trial = self._slid(p, trouble, rng)
@@ -191,6 +198,13 @@ class Assignment:
         moved[channel] = site
         return moved
 
+    @cached_property
+    def _by_rank(self) -> np.ndarray:
+        """Links whose strength follows their rank alone, so that all regions melt together."""
+        ranks = rankdata(-self.similarity + 1e3 * np.eye(len(self.similarity)), "ordinal", axis=1)
+        links = np.exp(-(ranks + ranks.T) / 10) * (self.similarity > 0)
+        return (1.6 * links).astype(np.float32)
+
     def _annealed(self, p: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Melt the assignment until each channel is spread over a few sites, and cool it again.
 
@@ -199,10 +213,8 @@ class Assignment:
         """
         d, m = self.bonus.shape
         shares, columns = np.eye(m, dtype=np.float32)[p], np.ones(m, np.float32)
-        # Equal pulls on all channels make all regions melt at one temperature.
-        sizes = np.linalg.norm(np.maximum(self.similarity, 0), axis=1, keepdims=True) + 0.1
-        similarity, jitter = self.similarity * (np.median(sizes) / sizes), rng.uniform(0, 0.8)
-        for sharpness in np.geomspace(rng.uniform(0.8, 2.5), 4, 30, dtype=np.float32):
+        similarity, jitter = self._by_rank, rng.uniform(0, 0.7)
+        for sharpness in np.geomspace(rng.uniform(1.3, 2.6), 4, 30, dtype=np.float32):
             pull = similarity @ shares @ self.expected - shares.sum(axis=0) @ self.crowding
             odds = sharpness * (pull + self.bonus) + jitter * rng.standard_normal(
                 (d, m), np.float32
@@ -283,7 +295,3 @@ def _gap(first: np.ndarray, second: np.ndarray) -> float:
     """How far the outlines of two clouds are apart."""
     distances = cdist(first[:: len(first) // 256 + 1], second, "sqeuclidean")
     return float(distances.min(axis=1).mean())
-
-
-def _distinct(assignments: list[np.ndarray]) -> list[np.ndarray]:
-    return list({p.tobytes(): p for p in assignments}.values())

@@ -84,7 +84,11 @@ def place(
     if (signs < 0).any():
         # Neighbours may truly be anticorrelated: turn no channel over unless that helps.
         as_recorded = misfit(affinity(correlations, np.ones(len(z))), seating)
-        if as_recorded <= 1.5 * score:
+        # Shares of a total are all equally anticorrelated, and signs alone would make them a line.
+        linked = np.abs(z[seating.pairs(seating.lattice.links())]).mean()
+        if as_recorded <= 1.5 * score or linked < 1.25 * np.abs(z[:64]).mean() * len(z) / (
+            len(z) - 1
+        ):
             signs = np.ones(len(z))
     runner_up = None
     if shape is None:
