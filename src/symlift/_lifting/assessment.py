@@ -5,28 +5,26 @@ of ``ChannelMap``: blended similarities, a search over assignments, and a verdic
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symlift._domains.geometry import domain_of, principal_axes
 from symlift._domains.lattice import Lattice, Shape
-from symlift._lifting.mapping import place_freely, place_on_sites
+from symlift._lifting.mapping import place_freely
 from symlift._lifting.moments import channels
 from symlift._lifting.moments.screening import Survey
-from symlift._lifting.moments.similarity import expected_similarity, typical_link
+from symlift._lifting.moments.similarity import typical_link
 from symlift._lifting.placement.graph import separate_arrays
-from symlift._lifting.placement.grids import LEAST_FILLED, nearest_factors
 from symlift._lifting.placement.lattices import LatticeFit, facing_forward, place
 from symlift._lifting.placement.record import Placement
-from symlift._lifting.placement.seating import Seating, close_rings
+from symlift._lifting.placement.seating import Seating
 from symlift._lifting.relations import Relations, relate
+from symlift._lifting.reseating import Candidate, reseat
 from symlift._lifting.results import PermutationLift
 from symlift._lifting.testing import doubt, thresholds, wording
 from symlift._lifting.testing.changes import wiring_change
 from symlift._lifting.testing.decision import is_exact, judge_exact, judge_mapped, refusal
-from symlift._lifting.testing.maps import PATCH, assess, map_fit
+from symlift._lifting.testing.maps import PATCH, assess
 from symlift._lifting.testing.statistics import chance_misfit, weigh_permutation
 from symlift._lifting.testing.verdict import Measure, Verdict
 
@@ -155,7 +153,7 @@ def _judge_tile(
     features = np.sort(features[features >= 0])
     relations = relate(survey, survey.live[features])
     tile = Seating(Lattice.open(lattice.shape), fit.seating.sites[features])
-    placement = _placement(tile, relations.similarity)[1]
+    placement = Candidate.of(tile, relations.similarity).placement
     verdict = assess(placement, relations, rng).verdict
     return judge_mapped(weighed, verdict, lattice, bool(np.any(fit.signs < 0)), 0)
 
@@ -168,23 +166,9 @@ def _searched(
     rng: np.random.Generator,
 ) -> PermutationLift:
     """The seating that best fits the blended similarities, judged as a map."""
-    kept = np.isin(survey.live, relations.live)
-    options: list[tuple[Seating, list[np.ndarray], np.ndarray]] = [
-        (Seating(plain.seating.lattice, plain.seating.sites[kept]), [], np.zeros(kept.sum()))
-    ]
-    if not plain.flawless or plain.seating.lattice.n_sites > kept.sum():
-        options += _assignments(survey, relations, options[0][0], free, rng)
-    scored = [_placement(seating, relations.similarity) for seating, _, _ in options]
-    # The plain seating stands unless another is better. One that only moves the gaps is preferred.
-    merits = [
-        merit
-        + 0.02 * (k > 0 and seating.lattice.ndim == 1 and seating.lattice.n_sites > kept.sum())
-        - 1e-6 * k
-        for k, ((merit, _), (seating, _, _)) in enumerate(zip(scored, options, strict=True))
-    ]
-    best = int(np.argmax(merits))
-    (seating, rivals, risk), placement = options[best], scored[best][1]
-    placement = replace(placement, rivals=rivals)
+    kept = Seating(plain.seating.lattice, plain.seating.sites[np.isin(survey.live, relations.live)])
+    best = reseat(relations, kept, plain.flawless, free, survey.shape, rng)
+    seating, placement, risk = best.seating, best.placement, best.risk
     verdict = assess(placement, relations, rng).verdict
     reasons = doubt.margins(placement, relations, risk)[1] if verdict.positive else {}
 
@@ -199,77 +183,9 @@ def _searched(
     )
     lift = _weighed(survey, relations.live, fit, rng)
     stability = lift.stability.copy()
-    stability[relations.live[list(reasons)]] = np.minimum(
-        stability[relations.live[list(reasons)]], 0.5
-    )
+    doubtful = relations.live[list(reasons)] if verdict.positive else relations.live
+    stability[doubtful] = np.minimum(lift.stability[doubtful], 0.5)
     verdict = judge_mapped(
         lift.verdict, verdict, seating.lattice, bool(signs.min() < 0), len(reasons)
     )
     return replace(lift, verdict=verdict, stability=stability, aside=relations.aside)
-
-
-def _assignments(
-    survey: Survey, relations: Relations, plain: Seating, free: Placement, rng: np.random.Generator
-) -> Iterator[tuple[Seating, list[np.ndarray], np.ndarray]]:
-    """Seatings on each likely shape, with their rivals and each feature's risk at a gap."""
-    d, spare = len(relations.live), len(relations.aside)
-    for shape in [survey.shape] if survey.shape else _shapes(plain.lattice, free, d, spare):
-        lattice = Lattice.open(shape)
-        if len(shape) == 1 and free.domain.dimension == 1:
-            points = free.points
-            order = np.argsort(np.arctan2(*points.T) if free.domain.closed else points[:, 0])
-            lattice = Lattice(shape, (free.domain.closed,))
-            starts = [np.argsort(order)]
-        else:
-            starts = []
-        if shape == plain.lattice.shape:
-            starts.append(plain.sites)
-            lattice = plain.lattice if len(shape) > 1 else lattice
-        scales = (
-            _best_scales(plain, relations.similarity)[1] if shape == plain.lattice.shape else None
-        )
-        found, risk = place_on_sites(relations, lattice.embedded(scales), {}, rng, starts)
-        yield close_rings(relations.similarity, Seating(lattice, found.sites)), found.rivals, risk
-
-
-def _shapes(plain: Lattice, free: Placement, d: int, spare: int) -> list[Shape]:
-    """The plain search's shape, and the grid nearest to the free map in its proportions."""
-    dimension = free.domain.dimension
-    shapes = [plain.shape] if plain.ndim == dimension else []
-    if dimension == 1:
-        return shapes or [(d,)]
-    extents = np.sort(principal_axes(free.points).std(axis=0)[:dimension])
-    sizes = extents * (d / extents.prod()) ** (1 / dimension)
-    near = [shape for n in {d, d + spare} if (shape := nearest_factors(n, sizes))]
-    near = [
-        s
-        for s in near
-        if np.abs(np.log(s / sizes)).max() < 0.5 and d >= LEAST_FILLED * math.prod(s)
-    ]
-    return list(dict.fromkeys(near + [s for s in shapes if tuple(sorted(s)) not in near]))[:2]
-
-
-def _placement(seating: Seating, similarity: np.ndarray) -> tuple[float, Placement]:
-    """A seating as a map, with its fit to the training rows."""
-    merit, scales = _best_scales(seating, similarity)
-    positions, lattice = seating.lattice.embedded(scales), seating.lattice
-    if lattice.n_sites > 2 * _MOST_SEARCHED:
-        positions, sites = positions[seating.sites], np.arange(len(seating.sites))
-    else:
-        sites = seating.sites
-    domain = domain_of(principal_axes(positions[sites])[:, :3])
-    return merit, Placement(domain, positions, sites, np.zeros(len(sites), int), fixed=True)
-
-
-def _best_scales(seating: Seating, similarity: np.ndarray) -> tuple[float, np.ndarray]:
-    """The spacing along each axis that fits best, and that fit. Even spacing is preferred."""
-
-    def merit(scales: np.ndarray) -> float:
-        points = seating.lattice.embedded(scales)[seating.sites]
-        return map_fit(similarity, expected_similarity(points)) - 0.02 * np.ptp(np.log(scales))
-
-    best = np.ones(seating.lattice.ndim)
-    for factor in (2, 1.4) if len(best) > 1 else ():
-        steps = [np.where(row, f, 1) for row in np.eye(len(best)) for f in (factor, 1 / factor)]
-        best = max([best, *(best * step for step in steps)], key=merit)
-    return merit(best), best

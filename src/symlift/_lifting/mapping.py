@@ -12,6 +12,7 @@ from symlift._lifting.placement.assignment import Assignment
 from symlift._lifting.placement.free import free_positions
 from symlift._lifting.placement.graph import separate_arrays
 from symlift._lifting.placement.orientation import anchored, side_by_side, upright
+from symlift._lifting.placement.overlay import congruent
 from symlift._lifting.placement.record import Placement
 from symlift._lifting.placement.sites import gather_sites, number_bands
 from symlift._lifting.relations import Relations, views
@@ -82,6 +83,13 @@ def place_on_sites(
         spread = by_position[ranks][np.argsort(order)]
         if all(spread[unit] == site for unit, site in pins.items()):
             best, rivals = spread, []
+    elif d < len(sites) and domain.dimension > 1 and not pins and not groups.any():
+        # Similarities bridge an empty site. True distances, if the signal gives them, do not.
+        space = FLAT[min(principal_axes(sites).shape[1], 3)]
+        correlations = relations.correlations(relations.samples.training)
+        points = free_positions(relations.neighbourhoods(), correlations, space).points
+        if (exact := congruent(points, sites, rng)) is not None:
+            best, rivals = exact, []
     return Placement(domain, sites, best, groups, fixed=True, rivals=rivals), risk
 
 

@@ -6,29 +6,20 @@ regions are mirrored or slid along. So starts come from laying an embedding of t
 of the sites, and are improved by clearing a region and growing it back from what is left.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import permutations, product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
-from scipy.spatial.distance import cdist
-from scipy.stats import ortho_group, rankdata
+from scipy.stats import rankdata
 
-from symlift._core.linalg import polar
 from symlift._domains.geometry import (
-    LINE,
-    PLANE,
-    SPHERE,
-    VOLUME,
-    domain_of,
     neighbours,
-    principal_axes,
 )
 from symlift._lifting.moments.similarity import expected_similarity
 from symlift._lifting.placement.embedding import Neighbourhoods
+from symlift._lifting.placement.overlay import overlays
 
 _FINALISTS = 4
 _PINNED = 1e3  # the reward for a known channel at its site
@@ -71,7 +62,10 @@ class Assignment:
     ) -> list[np.ndarray]:
         """The best assignments reached from different starts, the best first."""
         count = int(np.clip(6000 // len(self.sites), 8, 48))
-        overlaid = [self.relax(p) for p in self._overlays(neighbourhoods, rng, count, 100)]
+        overlaid = [
+            self.relax(p)
+            for p in overlays(self.sites, self.expected, neighbourhoods, rng, count, 100)
+        ]
         best = self._ranked(overlaid)[:_FINALISTS]
         repeats = int(np.clip(1200 // len(self.sites), 1, 10))
         annealed = [self._annealed(best[k % len(best)], rng) for k in range(2 * repeats)]
@@ -87,7 +81,7 @@ class Assignment:
 
     def sketch(self, neighbourhoods: Neighbourhoods, rng: np.random.Generator) -> np.ndarray:
         """A quick assignment, for channels that are not expected to have a good one."""
-        best = max(self._overlays(neighbourhoods, rng, 4, 30), key=self.score)
+        best = max(overlays(self.sites, self.expected, neighbourhoods, rng, 4, 30), key=self.score)
         return self.polish(self._annealed(best, rng))
 
     def pull(self, p: np.ndarray) -> np.ndarray:
@@ -241,57 +235,3 @@ class Assignment:
             near = np.flatnonzero(similarity[channel] > 0.1)
             pull[near] += similarity[channel, near, None] * expected[site]
         return p
-
-    def _overlays(
-        self, neighbourhoods: Neighbourhoods, rng: np.random.Generator, count: int, steps: int
-    ) -> Iterator[np.ndarray]:
-        """Assignments from laying the channels' embedding over the sites, in many orientations."""
-        axes = principal_axes(self.sites)[:, :3]
-        domain = domain_of(axes)
-        extents = axes.std(axis=0)
-        targets = []
-        if len(extents) == 1 or extents[0] > 4 * extents[1]:
-            targets.append((LINE, axes[:, :1]))
-        if len(extents) == 2:
-            targets.append((PLANE, axes))
-        if len(extents) == 3:
-            closed = domain == SPHERE and extents[2] > 0.75 * extents[0]
-            if domain != VOLUME:
-                targets.append((PLANE, Neighbourhoods(self.expected).embed(PLANE, steps).points))
-            if domain != PLANE:
-                targets.append((SPHERE if closed else VOLUME, axes))
-        for space, target in targets:
-            source, target = _whitened(neighbourhoods.embed(space, steps).points), _whitened(target)
-            turns = sorted(_turns(source.shape[1], rng), key=lambda t: _gap(source @ t, target))
-            for turn in turns[:count]:
-                for _ in range(2):
-                    cost = cdist(source @ turn, target, "sqeuclidean")
-                    p = linear_sum_assignment(cost)[1]
-                    turn = polar(source.T @ target[p])
-                yield p
-
-
-def _whitened(points: np.ndarray) -> np.ndarray:
-    if points.shape[1] == 1:
-        points = rankdata(points, axis=0)
-    return np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[0] * len(points) ** 0.5
-
-
-def _turns(k: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Orthogonal matrices that cover the orientations in ``k`` dimensions, mirror images too."""
-    if k == 2:
-        cosines, sines = (f(np.arange(24) * np.pi / 12) for f in (np.cos, np.sin))
-        return [
-            np.array([[c, s], [-s * m, c * m]])
-            for c, s in zip(cosines, sines, strict=True)
-            for m in (1, -1)
-        ]
-    eye = np.eye(k)
-    signed = [eye[list(p)] * s for p in permutations(range(k)) for s in product((1, -1), repeat=k)]
-    return signed + (list(ortho_group.rvs(k, 300, random_state=rng)) if k > 2 else [])
-
-
-def _gap(first: np.ndarray, second: np.ndarray) -> float:
-    """How far the outlines of two clouds are apart."""
-    distances = cdist(first[:: len(first) // 256 + 1], second, "sqeuclidean")
-    return float(distances.min(axis=1).mean())

@@ -1,0 +1,105 @@
+"""Laying an embedding of the channels over known sites."""
+
+from collections.abc import Iterator
+from itertools import permutations, product
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from scipy.stats import ortho_group, rankdata
+
+from symlift._core.linalg import polar
+from symlift._domains.geometry import (
+    LINE,
+    PLANE,
+    SPHERE,
+    VOLUME,
+    domain_of,
+    neighbours,
+    principal_axes,
+    spacing,
+)
+from symlift._lifting.placement.embedding import Neighbourhoods
+
+_MOST_CONGRUENT = 512
+
+
+def overlays(
+    sites: np.ndarray,
+    expected: np.ndarray,
+    neighbourhoods: Neighbourhoods,
+    rng: np.random.Generator,
+    count: int,
+    steps: int,
+) -> Iterator[np.ndarray]:
+    """Assignments from laying the channels' embedding over the sites, in many orientations."""
+    axes = principal_axes(sites)[:, :3]
+    domain = domain_of(axes)
+    extents = axes.std(axis=0)
+    targets = []
+    if len(extents) == 1 or extents[0] > 4 * extents[1]:
+        targets.append((LINE, axes[:, :1]))
+    if len(extents) == 2:
+        targets.append((PLANE, axes))
+    if len(extents) == 3:
+        closed = domain == SPHERE and extents[2] > 0.75 * extents[0]
+        if domain != VOLUME:
+            targets.append((PLANE, Neighbourhoods(expected).embed(PLANE, steps).points))
+        if domain != PLANE:
+            targets.append((SPHERE if closed else VOLUME, axes))
+    for space, target in targets:
+        source, target = _whitened(neighbourhoods.embed(space, steps).points), _whitened(target)
+        turns = sorted(_turns(source.shape[1], rng), key=lambda t: _gap(source @ t, target))
+        for turn in turns[:count]:
+            for _ in range(2):
+                cost = cdist(source @ turn, target, "sqeuclidean")
+                p = linear_sum_assignment(cost)[1]
+                turn = polar(source.T @ target[p])
+            yield p
+
+
+def congruent(points: np.ndarray, sites: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """Each point's site, if some turn, shift and scale brings every point close to one."""
+    source, target = principal_axes(points), principal_axes(sites)
+    if source.shape[1] != target.shape[1] or len(target) > _MOST_CONGRUENT:
+        return None
+    steps = [np.quantile(neighbours(each, 1)[0], 0.3) for each in (source, target)]
+    source, best, least = source * steps[1] / steps[0], None, 0.2
+    for turn in sorted(_turns(source.shape[1], rng), key=lambda t: _gap(source @ t, target))[:24]:
+        for shift in 0.5 * steps[1] * rng.standard_normal((3, source.shape[1])):
+            moved = source @ turn + shift
+            for _ in range(4):
+                p = linear_sum_assignment(cdist(moved, target, "sqeuclidean"))[1]
+                centre = target[p].mean(axis=0)
+                moved = source @ polar(source.T @ (target[p] - centre))
+                moved = centre + moved * np.vdot(moved, target[p]) / np.vdot(moved, moved)
+            errors = np.linalg.norm(moved - target[p], axis=1) / spacing(target)[p]
+            if errors.mean() < least and errors.max() < 0.5:
+                best, least = p, errors.mean()
+    return best
+
+
+def _whitened(points: np.ndarray) -> np.ndarray:
+    if points.shape[1] == 1:
+        points = rankdata(points, axis=0)
+    return np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[0] * len(points) ** 0.5
+
+
+def _turns(k: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Orthogonal matrices that cover the orientations in ``k`` dimensions, mirror images too."""
+    if k == 2:
+        cosines, sines = (f(np.arange(24) * np.pi / 12) for f in (np.cos, np.sin))
+        return [
+            np.array([[c, s], [-s * m, c * m]])
+            for c, s in zip(cosines, sines, strict=True)
+            for m in (1, -1)
+        ]
+    eye = np.eye(k)
+    signed = [eye[list(p)] * s for p in permutations(range(k)) for s in product((1, -1), repeat=k)]
+    return signed + (list(ortho_group.rvs(k, 300, random_state=rng)) if k > 2 else [])
+
+
+def _gap(first: np.ndarray, second: np.ndarray) -> float:
+    """How far the outlines of two clouds are apart."""
+    distances = cdist(first[:: len(first) // 256 + 1], second, "sqeuclidean")
+    return float(distances.min(axis=1).mean())
