@@ -65,7 +65,7 @@ def main():
     for mode, count in counts.items():
         print(
             f"{mode}: {count['confirmed']} of {count['arrays']} maps confirmed; {count['trusted']} "
-            f"of {count['channels']} channels trusted, {count['wrong']} of them more than a spacing off"
+            f"of {count['channels']} channels trusted, {count['wrong']} of them over a spacing off"
         )
 
 

@@ -59,7 +59,8 @@ def diagnose(
 
 def _mend(bench: Bench, labels: Sequence[str]) -> tuple[np.ndarray, list[Fault], str]:
     d = len(labels)
-    order, faults = np.arange(d), []
+    order = np.arange(d)
+    faults: list[Fault] = []
     for _ in range(_MOST_FAULTS):
         trials = bench.trials(order)
         moves = best_moves(bench.similarity, bench.under(order), _CANDIDATES)

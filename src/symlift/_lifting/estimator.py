@@ -46,7 +46,8 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     shape : "auto", int or tuple of 1 to 3 ints
-        The lattice. For a permutation it may have up to a quarter of its sites empty.
+        The lattice. For a permutation it may have up to a quarter of its sites empty. For a dense
+        mixing it may have fewer sites than there are features; the rest is taken as sensor noise.
     mixing : "auto", "permutation", "orthogonal" or "linear"
         What M is. ``"auto"`` takes the simplest that held-out samples confirm.
     solver : "moments" or "neural"

@@ -48,7 +48,7 @@ def reseat(
     shape: Shape | None,
     rng: np.random.Generator,
 ) -> Candidate:
-    """The best seating on ``shape``, or on any likely one. ``plain`` stands unless one is better."""
+    """The best seating on ``shape``, or any likely one. ``plain`` stands unless it is beaten."""
     d, similarity = len(plain.sites), relations.similarity
     best = Candidate.of(plain, similarity)
     if flawless and plain.lattice.n_sites == d:

@@ -105,7 +105,9 @@ def clear_polarity(similarity: np.ndarray) -> np.ndarray:
     """
     signs = polarity(similarity)
     turned = np.flatnonzero(signs < 0)
-    strong = np.where(np.abs(similarity[turned]) > _STRONG, similarity[turned], 0)
+    sizes = np.abs(similarity[turned])
+    fourth = np.sort(sizes, axis=1)[:, -min(4, len(signs)), None]
+    strong = np.where(sizes >= np.maximum(fourth, _STRONG), similarity[turned], 0)
     labels = connected_components(csr_array(strong[:, turned] > 0))[1]
     outward = strong[:, signs > 0]
     against, along = (

@@ -26,6 +26,8 @@ def logarithm(correlations: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
     """log(C + ridge) off its diagonal, in units of a typical link. C comes with a zero diagonal."""
     values, vectors = np.linalg.eigh(correlations)
     result = (vectors * np.log(np.maximum(values + 1, 0) + ridge)) @ vectors.T
+    # A reference that is added to all channels, or taken from them, shifts all pairs alike.
+    result -= np.median(result[:: len(result) // 256 + 1]) * (len(result) > 8)
     np.fill_diagonal(result, 0)
     return result / typical_link(result)
 
@@ -51,6 +53,14 @@ def partial_correlations(correlations: np.ndarray, ridge: float) -> np.ndarray:
     """Each pair's correlation once all other channels are accounted for."""
     values, vectors = np.linalg.eigh(correlations)
     return -correlation((vectors / (np.maximum(values + 1, 0) + ridge)) @ vectors.T)
+
+
+def balanced(similarity: np.ndarray) -> np.ndarray:
+    """The similarity with its rows brought towards one size, as if all were equally noisy."""
+    for _ in range(2):
+        sizes = np.sum(similarity**2, axis=1) ** 0.25 + 1e-9
+        similarity = similarity / sizes / sizes[:, None]
+    return similarity / typical_link(similarity)
 
 
 def pooled(matrix: np.ndarray, sites: np.ndarray) -> np.ndarray:

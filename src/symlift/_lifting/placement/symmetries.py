@@ -1,6 +1,7 @@
 """The turns and mirror images that map a set of sites onto itself, which no data can tell apart."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -20,7 +21,7 @@ def symmetries(sites: np.ndarray) -> list[np.ndarray]:
     for _ in points.T:
         base.append(int(np.linalg.norm(rest, axis=1).argmax()))
         rest = rest - np.outer(rest @ rest[base[-1]], rest[base[-1]]) / np.sum(rest[base[-1]] ** 2)
-    images: list[tuple[int, ...]] = [()]
+    images: list[tuple[Any, ...]] = [()]
     for k, site in enumerate(base):
         lengths = np.linalg.norm(points[base[:k]] - points[site], axis=1)
         images = [

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from symlift._domains.geometry import Domain, neighbours
 from symlift._lifting.moments.links import patch, spanning_tree
 from symlift._lifting.moments.similarity import (
+    balanced,
     expected_similarity,
     jackknife_error,
     partial_correlations,
@@ -17,7 +18,7 @@ from symlift._lifting.placement.embedding import Neighbourhoods
 from symlift._lifting.placement.record import Placement
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing import thresholds
-from symlift._lifting.testing.nulls import NULL_MODELS
+from symlift._lifting.testing.nulls import NULL_MODELS, nested_clusters
 from symlift._lifting.testing.verdict import Measure, Status, Verdict
 
 PATCH = 200  # sites on which a large array is judged
@@ -108,6 +109,12 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
         reason = "neighbours on the best map are not reliably more alike than other pairs."
         return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
+    if placement.domain.dimension > 1 and not placement.fixed:
+        clusters = map_fit(held_out.similarity, nested_clusters(training))
+        ahead = Measure(float(np.arctanh(fit) - np.arctanh(clusters)), np.nan)
+        if fails("lead over clusters", ahead, thresholds.CLUSTERS):
+            return verdict("none", "nested clusters describe the channels as well as a map does.")
+
     blend = relations.blend
     seen = [
         blend.correlations(each) for each in blend.covariances(samples, samples.training).values()
@@ -170,8 +177,7 @@ def _loops(direct: np.ndarray, training: np.ndarray, points: np.ndarray, domain:
 
 
 def _standard(similarity: np.ndarray) -> np.ndarray:
-    sizes = np.sum(similarity**2, axis=1) ** 0.25 + 1e-9
-    balanced = similarity / sizes / sizes[:, None]
-    balanced -= balanced.sum() / (balanced.size - len(balanced))
-    np.fill_diagonal(balanced, 0)
-    return balanced / max(float(np.linalg.norm(balanced)), 1e-12)
+    even = balanced(similarity)
+    even -= even.sum() / (even.size - len(even))
+    np.fill_diagonal(even, 0)
+    return even / max(float(np.linalg.norm(even)), 1e-12)

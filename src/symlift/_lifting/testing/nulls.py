@@ -7,7 +7,9 @@ correlations alike. So a stand-in is as noisy, and as reproducible, as the data 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.linalg import null_space
+from scipy.spatial.distance import squareform
 from scipy.stats import ortho_group
 
 from symlift._lifting.moments.channels import correlation
@@ -44,6 +46,13 @@ def network(d: int, rng: np.random.Generator) -> Scrambling:
         return correlation((vectors / np.maximum(precisions, RIDGE)) @ vectors.T)
 
     return scramble
+
+
+def nested_clusters(similarity: np.ndarray) -> np.ndarray:
+    """The similarities that a dendrogram predicts: one level for all pairs across each merger."""
+    top = similarity.max() + 1.0
+    heights = cophenet(linkage(top - squareform(similarity.astype(float), checks=False), "average"))
+    return squareform(top - heights)
 
 
 NULL_MODELS = (factors, network)

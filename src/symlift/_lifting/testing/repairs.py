@@ -11,7 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlift._domains.geometry import neighbours
-from symlift._lifting.moments.similarity import expected_similarity, jackknife_error, logarithm
+from symlift._lifting.moments.similarity import (
+    balanced,
+    expected_similarity,
+    jackknife_error,
+    logarithm,
+)
 from symlift._lifting.placement.wiring import Move
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing import thresholds
@@ -66,6 +71,8 @@ class Bench:
             for view, weight in blend.weights.items()
             if weight > _COUNTS
         ]
+        # A noisy channel seems to gain by moving to an edge, unless its links are scaled up.
+        views.append(balanced(measured.similarity))
         stack = [measured.similarity, *views, *measured.left_out]
         self._stack = np.repeat(self.expected[None], len(stack), axis=0)
         self._stack[:, self.live[:, None], self.live] = stack
