@@ -42,8 +42,11 @@ def test_the_core_imports_no_extra(run, shuffled):
     assert not {"torch", "dask", "distributed", "h5py", "zarr", "mlxtend"} & modules
 
 
-def test_the_demo_recovers_both_signals(run):
+def test_the_demo_recovers_every_signal(run):
     record = json.loads(run("demo --json").stdout)
+    assert record["array"]["status"] in ("found", "approximate")
+    assert record["array"]["largest_error"] < 1
+    assert record["check"]["order"] == [*range(12), *range(19, 11, -1), *range(20, 48)]
     photographs, signal = record["photographs"], record["signal"]
     assert (sorted(photographs["shape"]), signal["shape"]) == ([40, 60], [63])
     assert photographs["signal_score"] > 0.9999

@@ -13,6 +13,7 @@ from symlift._core.files import staged_file, writable_home
 
 if TYPE_CHECKING:
     import numpy as np
+    from matplotlib.figure import SubFigure
 
     from symlift._lifting.estimator import SymmetryLift
     from symlift.datasets import MixedSignals
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _PATCH, _N_PATCHES = (40, 60), 12_000
 _LENGTH, _N_SIGNALS = 63, 100_000
 _N_UNSEEN = 200
+_CONNECTOR = list(range(12, 20))
 # The photograph, and the top, left and shrinkage of each view of it that is shown.
 _VIEWS = ((0, 13, 20, 10), (1, 50, 70, 8), (0, 50, 40, 5), (1, 130, 190, 4))
 
@@ -36,10 +38,11 @@ _VIEWS = ((0, 13, 20, 10), (1, 50, 70, 8), (0, 50, 40, 5), (1, 130, 190, 4))
 @json_option
 @quiet_option
 def demo(out: Path, seed: int, as_json: bool, quiet: bool) -> None:
-    """Unscramble photographs and a signal, and draw before and after.
+    """Map a sensor array, unscramble photographs and a signal, and draw them.
 
-    The pixels of patches of two photographs are shuffled, and a 1-D signal is put through a random
-    rotation. Each is recovered from the scrambled samples alone. Nothing is downloaded.
+    The channels of a simulated array and the pixels of two photographs are shuffled, and a 1-D
+    signal is put through a random rotation. Each is recovered from the scrambled samples alone, and
+    a reversed connector is found in the array's map. Nothing is downloaded.
     """
     if out.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"Cannot write {out}: end the name with .png, .pdf or .svg.")
@@ -49,7 +52,10 @@ def demo(out: Path, seed: int, as_json: bool, quiet: bool) -> None:
     from sklearn.datasets import load_sample_images
 
     from symlift import datasets
-    from symlift._report.lifting_demo import before_and_after
+    from symlift._report.lifting_demo import before_and_after, demo_figure
+
+    figure, parts = demo_figure()
+    array, check = _map_and_check(parts[0], seed, quiet)
 
     rng, photos = np.random.default_rng(seed), np.array(load_sample_images().images) / 255
     shuffled = datasets.mix(_patches(photos, rng), "shuffle", rng)
@@ -62,16 +68,53 @@ def demo(out: Path, seed: int, as_json: bool, quiet: bool) -> None:
     line, second = _recover(f"{_N_SIGNALS:,} rotated signals", rotated, "auto", rng, quiet)
     busiest = np.argsort(-(bumps[:_N_UNSEEN] > 0.4).sum(axis=1), kind="stable")[: len(views)]
 
-    figure = before_and_after(grid, shuffled.mixing, views, line, rotated.mixing, bumps[busiest])
+    before_and_after(parts[1:], grid, shuffled.mixing, views, line, rotated.mixing, bumps[busiest])
     with staged_file(out) as scratch:
         figure.savefig(scratch, dpi=120)
     lines = [
+        f"A sensor array, shuffled\n  Verdict: {array['status']}. {array['message']}\n"
+        f"  Largest distance from a true place, in spacings: {array['largest_error']:.2f}",
+        f"The same array, with a reversed connector\n  {check['message']}",
+    ]
+    lines += [
         f"{title}\n  Verdict: {result['status']}. {result['message']}\n"
         f"  Correlation with the hidden signal, on new samples: {result['signal_score']:.4f}"
         for title, result in (("Photographs, shuffled", first), ("A signal, rotated", second))
     ]
-    record = {"photographs": first, "signal": second, "files": [str(out)]}
-    emit("\n".join([*lines, f"Wrote {out}"]), record, as_json)
+    record = {"array": array, "check": check, "photographs": first, "signal": second}
+    emit("\n".join([*lines, f"Wrote {out}"]), record | {"files": [str(out)]}, as_json)
+
+
+def _map_and_check(part: SubFigure, seed: int, quiet: bool) -> tuple[dict[str, Any], ...]:
+    """Map a shuffled array, check it with one connector reversed, and draw both."""
+    import numpy as np
+    from scipy.linalg import orthogonal_procrustes
+
+    from symlift import ChannelMap, check_map, datasets
+    from symlift._core.containers import NamedRows
+    from symlift._report.map_demo import draw_array
+
+    rng = np.random.default_rng(seed)
+    X, positions, names = datasets.make_sensor_array(random_state=rng)
+    if not quiet:
+        click.echo(f"Mapping {len(names)} shuffled channels", err=True)
+    shuffle = rng.permutation(len(names))
+    model = ChannelMap(random_state=rng).fit(X[:, shuffle])
+    # The truth is used only to turn and scale the finished map, for the picture and the score.
+    truth = positions[shuffle] - positions.mean(axis=0)
+    found = np.pad(np.nan_to_num(model.positions_), [(0, 0), (0, 1)])[:, :2]
+    found -= found.mean(axis=0)
+    turn, size = orthogonal_procrustes(found, truth)
+    found = found @ turn * size / np.sum(found**2)
+
+    X[:, _CONNECTOR] = X[:, _CONNECTOR[::-1]]
+    check = check_map(NamedRows(X, names), positions, random_state=rng)
+    draw_array(part, truth, found, check, names)
+    verdict, error = model.verdict_, np.linalg.norm(found - truth, axis=1).max()
+    return (
+        {"status": verdict.status, "message": verdict.message, "largest_error": error},
+        {"status": check.status, "message": check.message, "order": check.order},
+    )
 
 
 def _shrink(photo: np.ndarray, factor: int) -> np.ndarray:

@@ -189,9 +189,8 @@ def check(
     _check_out(out, ("report.html", "channels.csv"), data, positions)
 
     from symlift._io.positions import write_mended
-    from symlift._io.recordings import locate
+    from symlift._io.recordings import channel_names, locate
     from symlift._io.results import write_frame
-    from symlift._io.streamed import column_labels
     from symlift._io.tables import read_table
     from symlift._lifting.check import check_map
     from symlift._lifting.inputs import repair_of_rows
@@ -204,15 +203,13 @@ def check(
     placed, rows = locate(whole.select(signal), given)
     table = whole.select(used := [signal[j] for j in placed])
     sites = given.sites.take(rows)
-    # Without names of its own, a channel goes by its site's, unless that is only a number.
-    named = sites.names and not all(name.isdecimal() for name in sites.names)
-    names = table.names or (sites.names if named else None) or column_labels(table)
+    names, numbering = channel_names(table, sites)
     with _recording(table, used, data, reading, scheduler, quiet, rate, names) as recording:
         result = check_map(
             recording, Sites(sites.positions, names), random_state=seed, verbose=not quiet
         )
 
-    lines, written = checks.summary(result, names), []
+    lines, written = checks.summary(result, names, numbering), []
     if out:
         run = _run(data, table, recording, given, seed) | {"Rows read": f"{result.n_rows:,}"}
         with results_folder(out) as stage:
@@ -220,7 +217,7 @@ def check(
             if result.faults:
                 repair = repair_of_rows(len(given.sites.positions), rows, result.order)
                 write_mended(given, repair, stage)
-            page = checks.check_report(result, names, data.name, run)
+            page = checks.check_report(result, names, numbering, data.name, run)
             (stage / "report.html").write_text(page, "utf-8")
             written = sorted(file.name for file in stage.iterdir())
         lines.append(f"Wrote {', '.join(written)} to {out}")

@@ -110,12 +110,13 @@ def _cells(table: Table) -> pd.DataFrame:
     """The whole table, with its text. An empty cell is NaN."""
     source, columns = table._source, {}
     values = np.asarray(source.values, float)
-    for index, j in enumerate(table._kept):
+    # A leading column with no heading is no feature of a table, but here it may name the sites.
+    for j in sorted({*table._kept, *source.text}):
         column = pd.Series(values[:, j])
         if j in source.text and len(words := source.text[j]()):
             column = column.astype(object)
             column[words.index] = words
-        columns[table.names[index] if table.names else index] = column
+        columns[(source.names[j] or f"column {j + 1}") if source.names else j] = column
     return pd.DataFrame(columns)
 
 
@@ -138,7 +139,7 @@ def _mend_text(
 
 
 def _renamed(line: str, like: str, column: int, width: int) -> str:
-    """``line``, with the cells up to its name taken from the line ``like`` if they are an index."""
+    """``line`` with the name, and any leading index, of the line ``like``."""
     for separator in "\t;|, ":
         texts = [" ".join(text.split()) if separator == " " else text for text in (line, like)]
         cells, others = csv.reader(texts, delimiter=separator)

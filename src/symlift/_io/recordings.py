@@ -13,7 +13,7 @@ from symlift._io.source import shorten
 from symlift._io.streamed import column_labels
 from symlift._io.table import Table
 from symlift._lifting.inputs import Recording
-from symlift._lifting.sites import rows_of_channels
+from symlift._lifting.sites import Sites, rows_of_channels
 
 
 def recording_of(
@@ -68,6 +68,17 @@ def locate(table: Table, given: GivenMap) -> tuple[list[int], np.ndarray]:
         lost = labels[~placed].tolist()
         warnings.warn(f"Left out {shorten(lost)}: no position in {given.origin}.", stacklevel=2)
     return np.flatnonzero(placed).tolist(), rows[placed]
+
+
+def channel_names(table: Table, sites: Sites) -> tuple[list[str], str]:
+    """What to call the columns that are at ``sites``, and a sentence if that needs explaining."""
+    if table.names:
+        return table.names, ""
+    if sites.names:
+        return sites.names, "The recording has no names, so channels go by those in the map."
+    if sites.wiring is not None:
+        return list(map(str, sites.wiring)), "Channels count from 0, as in the probe's wiring."
+    return [str(j + 1) for j in table._kept], "Channels go by their column in the file, from 1."
 
 
 def _device_channels(table: Table, given: GivenMap) -> list[int]:

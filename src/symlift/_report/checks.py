@@ -14,21 +14,17 @@ from symlift._report.measures import measure_record, measure_rows, number
 from symlift._report.page import render
 
 _KINDS = {
-    "swap": "Two channels exchanged",
+    "swap of neighbours": "Two neighbours exchanged",
+    "swap": "Any two channels exchanged",
     "reversed": "A run of channels back to front",
     "banks": "Two runs exchanged",
     "slip": "A run moved along by one pin",
 }
 
 
-def summary(check: MapCheck, names: list[str]) -> list[str]:
+def summary(check: MapCheck, names: list[str], numbering: str) -> list[str]:
     """Lines for the terminal."""
-    lines = [f"Status: {check.status}. {check.message}"]
-    lines += [
-        f"Fault {n}: {fault}"
-        for n, fault in enumerate(check.faults, 1)
-        if fault.sentence not in check.message
-    ]
+    lines = [f"Status: {check.status}", f"{check.message} {numbering}".strip()]
     if bad := _bad_channels(check, names):
         lines.append(f"Bad channels: {shorten([f'{name} ({why})' for name, why in bad.items()])}")
     if check.power:
@@ -71,8 +67,10 @@ def channel_table(check: MapCheck, names: list[str]) -> pd.DataFrame:
     points = dict(zip("xyz", check.positions[check.order].T, strict=False))
     numbers = {j: n for n, fault in enumerate(check.faults, 1) for j in fault.channels}
     table = pd.DataFrame({"name": names} | points)
+    table["site_of"] = [names[j] for j in check.order]
+    if check.order_before is not None:
+        table["site_of_before_change"] = [names[j] for j in check.order_before]
     return table.assign(
-        site_of=[names[j] for j in check.order],
         fault=pd.Series(numbers, dtype="Int64"),
         fit_before=check.fit_before.round(3),
         fit_after=check.fit_after.round(3),
@@ -80,13 +78,16 @@ def channel_table(check: MapCheck, names: list[str]) -> pd.DataFrame:
     )
 
 
-def check_report(check: MapCheck, names: list[str], source: str, run: dict[str, str]) -> str:
+def check_report(
+    check: MapCheck, names: list[str], numbering: str, source: str, run: dict[str, str]
+) -> str:
     """The page. ``run`` describes the input, under headings."""
     return render(
         "check.html",
         source=source,
         check=check,
         names=names,
+        numbering=numbering,
         run=run,
         faults=[(fault, measure_rows(fault.evidence, fault.thresholds)) for fault in check.faults],
         misplaced=np.flatnonzero(check.order != np.arange(len(names))).tolist(),

@@ -14,18 +14,23 @@ _NOTE = (
 )
 
 
+def demo_figure() -> tuple[Figure, np.ndarray]:
+    """The empty picture, and its parts for the sensor array, the photographs and the signal."""
+    figure = Figure(figsize=(9, 9.4), layout="constrained")
+    return figure, figure.subfigures(3, height_ratios=(1.12, 1.3, 1), squeeze=False)[:, 0]
+
+
 def before_and_after(
+    parts: np.ndarray,
     grid: SymmetryLift,
     shuffle: np.ndarray,
     photos: np.ndarray,
     line: SymmetryLift,
     rotation: np.ndarray,
     signals: np.ndarray,
-) -> Figure:
+) -> None:
     """Colour photographs and 1-D signals, each put through its mixing and then through its lift."""
-    figure = Figure(figsize=(9, 6.3), layout="constrained")
-    upper, lower = figure.subfigures(2, height_ratios=(1.3, 1), squeeze=False)[:, 0]
-
+    upper, lower = parts
     title = f"Photographs with shuffled pixels: symlift finds a {lattice_of(grid)}"
     for (top, bottom), photo in zip(_columns(upper, title, len(photos)), photos, strict=True):
         colours = shuffle @ photo.reshape(-1, 3)
@@ -47,7 +52,6 @@ def before_and_after(
     handles, labels = columns[0, 1].get_legend_handles_labels()
     lower.legend(handles, labels, loc="outside lower right", frameon=False, fontsize=9, borderpad=0)
     lower.text(0.03, 0.02, _NOTE, color=GREY, fontsize=8)
-    return figure
 
 
 def _columns(part: SubFigure, title: str, count: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from symlift._core.errors import InputError
@@ -35,9 +36,9 @@ class Sheet:
         aligned = np.pad(principal_axes(flat), [(0, 0), (0, 2)])[:, :2]
         length, width = np.ptp(aligned, axis=0)
         if length > _ELONGATED * width:
-            upright = np.ptp(flat, axis=0)
-            if upright.min() < 2 * width or not width:  # keep the direction of the user's own axis
-                aligned = flat[:, np.argsort(-upright)] if upright.min() <= 2 * width else aligned
+            sides = np.ptp(flat, axis=0)
+            if sides.min() <= 2 * width:  # it lies along one of the user's axes, so keep to those
+                aligned = flat[:, np.argsort(-sides)]
             return cls(*_in_strips(aligned))
         extent = np.ptp(flat, axis=0)
         scale = min((WIDTH - 1) / extent[0], tallest / extent[1], 1 / np.median(spacing(flat)))
@@ -81,6 +82,8 @@ class Sheet:
                     zorder=5,
                 )
                 text.set(parse_math=False, in_layout=False)
+                if site in marked:
+                    text.set_path_effects([withStroke(linewidth=2, foreground="white")])
 
 
 def flatten(positions: np.ndarray) -> tuple[np.ndarray, str]:
@@ -146,6 +149,6 @@ def _in_strips(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
     count = int(np.clip(math.ceil(len(points) / (16 * lanes)), 1, max(2, 30 // (lanes + 1))))
     share = along / along.max() * count * (1 - 1e-9)
     strips, height = share.astype(int), 0.33 * (lanes - 1)
-    y = across / (across.max() or 1) * height - strips * (height + 0.6)
+    y = across / (across.max() or 1) * height - strips * (height + 0.75)
     note = "A long array, cut into strips that are read like lines of text" * (count > 1)
     return np.c_[(share - strips) * (WIDTH - 1), y], strips, note

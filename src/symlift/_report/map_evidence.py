@@ -154,4 +154,4 @@ def _decay(
     if marked.any():
         label = f"pairs with {what}"
         axes.scatter(x[marked], y[marked], size, colour, alpha=0.7, linewidth=0, label=label)
-        axes.legend(frameon=False, fontsize="small", loc="upper right", markerscale=2)
+        axes.legend(fontsize="small", loc="upper right", markerscale=2)

@@ -92,17 +92,17 @@ def draw_faults(axes: Axes, check: MapCheck, sheet: Sheet, labels: list[str]) ->
     bad = np.array([name in check.bad_channels for name in known])
     misplaced = check.order != np.arange(len(labels))
     _dots(axes, sheet, sheet.points[~misplaced & ~bad], "no fault found", color="#8fb3dc")
-    _dots(axes, sheet, sheet.points[bad], "bad channel", color="#1c2127", marker="x", zorder=4)
     for number, fault in enumerate(check.faults):
         colour, channels = _FAULT_COLOURS[number % len(_FAULT_COLOURS)], list(fault.channels)
         label = f"fault {number + 1}: {fault.kind}" if number < 8 else "_"
         _dots(axes, sheet, sheet.points[channels], label, color=colour)
         for channel in channels[:_MOST_ARROWS]:
-            if misplaced[channel]:
+            mutual = check.order[check.order[channel]] == channel
+            if misplaced[channel] and not (mutual and check.order[channel] < channel):
                 arrow = FancyArrowPatch(
                     *sheet.points[[channel, check.order[channel]]],
                     connectionstyle="arc3,rad=0.18",
-                    arrowstyle="-|>",
+                    arrowstyle="<|-|>" if mutual else "-|>",
                     mutation_scale=11,
                     color=colour,
                     alpha=0.85 if len(channels) <= 16 else 0.45,
@@ -111,6 +111,7 @@ def draw_faults(axes: Axes, check: MapCheck, sheet: Sheet, labels: list[str]) ->
                     clip_on=False,
                 )
                 axes.add_patch(arrow).set_in_layout(False)
+    _dots(axes, sheet, sheet.points[bad], "bad channel", color="#1c2127", marker="x")
     sheet.name(axes, dict(enumerate(labels)), np.flatnonzero(misplaced | bad).tolist())
     sheet.frame(axes)
 
@@ -144,7 +145,7 @@ def _with_empty_sites(model: ChannelMap) -> np.ndarray:
 
 def _dots(axes: Axes, sheet: Sheet, points: np.ndarray, label: str, **style: Any) -> None:
     if len(points):
-        axes.scatter(points[:, 0], points[:, 1], sheet.dot, label=label, **{"zorder": 3} | style)
+        axes.scatter(points[:, 0], points[:, 1], sheet.dot, label=label, zorder=3, **style)
 
 
 def _legend(figure: Figure, axes: Axes) -> None:

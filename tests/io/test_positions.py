@@ -1,0 +1,74 @@
+"""Files of positions are read as people save them, and come back mended in the same form."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from symlift import InputError
+from symlift._io.positions import read_positions, write_mended
+
+CYCLE = np.array([1, 2, 0, 3])
+POINTS = np.array([[0.5, 1], [2, 3], [7, 1.25], [3, 9]])
+TEXTS = {
+    "bids.tsv": "name\tx\ty\tz\tsize\nA\t0.5\t1\tn/a\tn/a\nB\t2\t3\tn/a\t4\nC\t7\t1.25\tn/a\t5\n"
+    "D\t3\t9\tn/a\t6\n",
+    "excel.csv": "\ufeffX;Y;Label\r\n0,5;1;A\r\n2;3;B\r\n7;1,25;C\r\n3;9;D",
+    "pandas.csv": ",name,x,y\n0,A,0.5,1\n1,B,2,3\n2,C,7,1.25\n3,D,3,9\n",
+    "indexed.csv": ",x,y\nA,0.5,1\nB,2,3\nC,7,1.25\nD,3,9\n",
+    "spaces.txt": "# by hand\nA  0.5 1\nB  2   3\n\nC  7   1.25\nD  3   9\n",
+    "bare.csv": "0.5,1\n2,3\n7,1.25\n3,9\n",
+    "montage.sfp": "A 0.5 1 0\nB 2 3 0\nC 7 1.25 0\nD 3 9 0\n",
+}
+
+
+def write(path):
+    table = pd.DataFrame({"name": [*"ABCD"], "x": POINTS[:, 0], "y": POINTS[:, 1]})
+    if path.suffix == ".npy":
+        np.save(path, POINTS)
+    elif path.suffix == ".xlsx":
+        table.to_excel(path, index=False)
+    else:
+        path.write_bytes(TEXTS[path.name].encode())
+    return path
+
+
+@pytest.mark.parametrize("name", [*TEXTS, "bare.npy", "sheet.xlsx"])
+def test_a_map_is_read_and_mended(name, tmp_path):
+    given = read_positions(write(tmp_path / name))
+    assert given.sites.names == (None if name.startswith("bare") else [*"ABCD"])
+    write_mended(given, CYCLE, tmp_path)
+    suffix = Path(name).suffix.replace(".sfp", ".tsv")
+    repaired = read_positions(tmp_path / f"mended{suffix}").sites
+    assert repaired.names == given.sites.names
+    np.testing.assert_allclose(repaired.positions, given.sites.positions[CYCLE])
+    if suffix == Path(name).suffix:
+        np.testing.assert_array_equal(given.sites.positions, POINTS)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("excel.csv", "\ufeffX;Y;Label\r\n2;3;A\r\n7;1,25;B\r\n0,5;1;C\r\n3;9;D"),
+        ("pandas.csv", ",name,x,y\n0,A,2,3\n1,B,7,1.25\n2,C,0.5,1\n3,D,3,9\n"),
+    ],
+)
+def test_a_mended_table_keeps_its_notation(name, expected, tmp_path):
+    write_mended(read_positions(write(tmp_path / name)), CYCLE, tmp_path)
+    assert (tmp_path / "mended.csv").read_bytes() == expected.encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("probe.json", '{"SamplingFrequency": 250}', "not a ProbeInterface file"),
+        ("probe.prb", "channel_groups = {}", "Python script"),
+        ("wide.csv", "a,b,c,d\n1,2,3,4\n5,6,7,8\n", "call them x, y and z"),
+        ("typo.csv", "name,x,y\nA,1,2\nB,one,3\nC,2,2\n", "'one'"),
+    ],
+)
+def test_a_file_that_is_no_map_is_explained(name, text, words, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}.*{words}"):
+        read_positions(tmp_path / name)
