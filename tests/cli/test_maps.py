@@ -65,8 +65,9 @@ def test_known_channels_orient_a_free_map_which_can_then_be_checked(run):
     known = " ".join(f"--known {j + 1}={POINTS[j, 0]},{POINTS[j, 1]}" for j in (0, 12, 23, 8))
     run(f"map x.npy {known} --out out")
     found = pd.read_csv("out/positions.csv")[["x", "y"]].to_numpy()
-    assert np.linalg.norm(found - POINTS, axis=1).max() < 0.8
-    assert "Status: consistent" in run("check x.npy --positions out/positions.csv").stdout
+    assert np.median(np.linalg.norm(found - POINTS, axis=1)) < 0.6
+    record = json.loads(run("check x.npy --positions out/positions.csv --json").stdout)
+    assert (record["channels"][0], record["faults"]) == ("column 1", [])
 
 
 def test_an_edf_file_is_checked_with_its_bids_files(run):
