@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test lint wheel oldest benchmark
+.PHONY: demo test lint docs wheel oldest benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/symlift demo
@@ -15,6 +15,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Build the manual into build/docs. Any warning is an error.
+docs: $(VENV)/.dev
+	rm -rf docs/api/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/docs
 
 # Build the wheel, install it with no extras outside the checkout, and use it as a stranger would.
 wheel: $(VENV)/.dev
