@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlift._domains.geometry import FLAT, LINE, Domain, domain_of, principal_axes
+from symlift._lifting.moments.similarity import is_broad
 from symlift._lifting.moments.views import FINEST, LEVELS, SHARPEST
 from symlift._lifting.placement import gaps
 from symlift._lifting.placement.assignment import Assignment
@@ -75,6 +76,8 @@ def place_on_sites(
     d, domain = len(relations.similarity), domain_of(sites)
     assignment = Assignment(relations.similarity, sites, pins)
     best, *rivals = assignment.search(relations.neighbourhoods(), rng, starts or [])
+    if d == len(sites) and is_broad(relations.similarity, sites[best]):
+        best = Assignment(relations.similarity, sites, pins, broad=True).polish(best)
     groups, risk = separate_arrays(relations.similarity, relations.noise), np.zeros(d)
     if domain == LINE and gaps.LEAST_CHANNELS <= d < len(sites) and not groups.any():
         along = principal_axes(sites)[:, 0]

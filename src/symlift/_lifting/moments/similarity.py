@@ -49,6 +49,18 @@ def expected_similarity(points: np.ndarray, broad: bool = False) -> np.ndarray:
     return logarithm(field, 0.3 if broad else RIDGE)
 
 
+def is_broad(similarity: np.ndarray, points: np.ndarray) -> bool:
+    """Whether channels at ``points`` look more like the broad field than the ordinary one."""
+    fields = (expected_similarity(points, broad) for broad in (False, True))
+    ordinary, broad = (np.vdot(similarity, each) / np.linalg.norm(each) for each in fields)
+    return bool(broad > ordinary)
+
+
+def likely_similarity(points: np.ndarray) -> np.ndarray:
+    """The mean of the ordinary and the broad field, which err in opposite ways at edges."""
+    return (expected_similarity(points) + expected_similarity(points, broad=True)) / 2
+
+
 def partial_correlations(correlations: np.ndarray, ridge: float) -> np.ndarray:
     """Each pair's correlation once all other channels are accounted for."""
     values, vectors = np.linalg.eigh(correlations)

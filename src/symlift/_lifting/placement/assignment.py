@@ -35,14 +35,19 @@ def swap_gains(similarity: np.ndarray, expected: np.ndarray) -> np.ndarray:
 class Assignment:
     """The search for the sites of some channels. There may be more sites than channels.
 
-    ``pins`` maps channels to the sites that they are known to have.
+    ``pins`` maps channels to the sites that they are known to have. ``broad`` chooses the field
+    whose similarities are expected.
     """
 
     def __init__(
-        self, similarity: np.ndarray, sites: np.ndarray, pins: dict[int, int] | None = None
+        self,
+        similarity: np.ndarray,
+        sites: np.ndarray,
+        pins: dict[int, int] | None = None,
+        broad: bool = False,
     ) -> None:
         self.similarity, self.sites = similarity.astype(np.float32), sites
-        self.expected = expected_similarity(sites)
+        self.expected = expected_similarity(sites, broad)
         self._around = neighbours(sites, 8)
         self.bonus = np.zeros((len(similarity), len(sites)), np.float32)
         for channel, site in (pins or {}).items():

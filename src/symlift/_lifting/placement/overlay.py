@@ -22,6 +22,7 @@ from symlift._domains.geometry import (
 from symlift._lifting.placement.embedding import Neighbourhoods
 
 _MOST_CONGRUENT = 512
+_MOST_TURNS = 12
 
 
 def overlays(
@@ -49,13 +50,24 @@ def overlays(
             targets.append((SPHERE if closed else VOLUME, axes))
     for space, target in targets:
         source, target = _whitened(neighbourhoods.embed(space, steps).points), _whitened(target)
-        turns = sorted(_turns(source.shape[1], rng), key=lambda t: _gap(source @ t, target))
-        for turn in turns[:count]:
-            for _ in range(2):
-                cost = cdist(source @ turn, target, "sqeuclidean")
-                p = linear_sum_assignment(cost)[1]
-                turn = polar(source.T @ target[p])
-            yield p
+        # Turns that leave the same gap differ by a symmetry of the sites.
+        turns = {round(_gap(source @ t, target), 9): t for t in _turns(source.shape[1], rng)}
+        for gap in sorted(turns)[:count]:
+            yield from _fitted(source, target, turns[gap])
+
+
+def _fitted(source: np.ndarray, target: np.ndarray, turn: np.ndarray) -> Iterator[np.ndarray]:
+    """Assign and turn by turns. Gives the first assignment, and the one where that settles."""
+    first = p = linear_sum_assignment(cdist(source @ turn, target, "sqeuclidean"))[1]
+    for _ in range(_MOST_TURNS):
+        # An assignment takes up most of a wrong turn in seams, so the step is doubled.
+        turn = polar(2 * polar(source.T @ target[p]) - turn)
+        p, before = linear_sum_assignment(cdist(source @ turn, target, "sqeuclidean"))[1], p
+        if np.array_equal(p, before):
+            break
+    yield first
+    if not np.array_equal(p, first):
+        yield p
 
 
 def congruent(points: np.ndarray, sites: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:

@@ -13,8 +13,8 @@ import numpy as np
 from symlift._domains.geometry import neighbours
 from symlift._lifting.moments.similarity import (
     balanced,
-    expected_similarity,
     jackknife_error,
+    likely_similarity,
     logarithm,
 )
 from symlift._lifting.placement.wiring import Move
@@ -62,8 +62,7 @@ class Bench:
 
     def __init__(self, relations: Relations, positions: np.ndarray) -> None:
         samples, blend = relations.samples, relations.blend
-        # The right reach is unknown, and the two err in opposite ways at edges and close pairs.
-        self.expected = (expected_similarity(positions) + expected_similarity(positions, True)) / 2
+        self.expected = likely_similarity(positions)
         self.positions, self.live = positions, relations.live
         measured = blend.resampled(samples, range(len(samples.blocks)), groups=16)
         views = [
