@@ -77,7 +77,8 @@ def find_formulas(
         for finalist in finalists:
             final, predicted = finalist.final, finalist.predicted
             expression = to_expression(final.tree, table, variables)
-            if not np.isfinite(expression.evaluate(given)).all():
+            computed = expression.evaluate(given)
+            if not (np.isfinite(computed).all() and computed.any()):
                 continue
             held_out = Accuracy.of(actual[len(seen) :], predicted[len(seen) :])
             formula = Formula(
