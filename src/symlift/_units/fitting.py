@@ -41,6 +41,7 @@ class Samples:
 
     with_outliers: np.ndarray
     clean: np.ndarray
+    source: np.ndarray | None  # of each clean row
 
 
 def fit_model(
@@ -60,7 +61,9 @@ def fit_model(
     relative, order = snap(points.table / references), rng.permutation(len(points.table))
     known = {name: dimension for name, (_, dimension) in setting.known.items()}
     inputs, target = relative[:, :-1], relative[:, -1]
-    problem = Problem(dimensions, target_dimension, np.flatnonzero(~one_sign[:-1]), inputs, target)
+    signed = np.flatnonzero(~one_sign[:-1])
+    origin = None if source is None else source[points.first]
+    problem = Problem(dimensions, target_dimension, signed, inputs, target, origin)
 
     hidden = []
     if options.n_hidden != 0:
@@ -103,8 +106,8 @@ def fit_model(
         beyond.trend.sizes(design)[scored] if beyond.support.n_principal else None,
     )
     if hidden:
-        origin = None if source is None else source[points.first]
-        doubts = confounders(problem.given(list(known.values())), scaling, names, origin)
+        reduced = problem.given(list(known.values())).dimensions
+        doubts = confounders(inputs, reduced, scaling, names, origin)
         if not accuracy.explains:
             doubts.append("even with it, much of the target is unexplained.")
         hidden = [replace(c, doubts=(*c.doubts, *doubts)) for c in hidden]
@@ -122,8 +125,9 @@ def fit_model(
         extrapolation=beyond,
         n_design_points=len(points.table),
     )
-    chosen = shuffled[:SAMPLE], shuffled[inner.kept[shuffled]][:_FORMULA_SAMPLE]
-    return model, Samples(*(points.table[rows[part]] for part in chosen))
+    usual, clean = rows[shuffled[:SAMPLE]], rows[shuffled[inner.kept[shuffled]][:_FORMULA_SAMPLE]]
+    origin = None if origin is None else origin[clean]
+    return model, Samples(points.table[usual], points.table[clean], origin)
 
 
 def has_one_sign(table: np.ndarray) -> np.ndarray:

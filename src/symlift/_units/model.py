@@ -109,12 +109,11 @@ class Model:
             self.symbols, inputs, target, parities, name, dimension, self.references[-1], sizes
         )
 
-    def formulas(self, sample: np.ndarray) -> list[Formula]:
+    def formulas(self, sample: np.ndarray, source: np.ndarray | None) -> list[Formula]:
         """``sample`` holds SI rows that are no outliers, in random order, with the target last."""
-        setting, hidden = self.setting, [constant.name for constant in self.hidden]
-        target = setting.target_name, setting.target_unit.dimension
-        columns = setting.columns.dimensions
-        return find_formulas(sample, columns, self.constants, hidden, target, self.accuracy)
+        target = self.setting.target_name, self.setting.target_unit.dimension
+        quantities = self.setting.columns.dimensions, self.constants, self.hidden
+        return find_formulas(sample, source, *quantities, target, self.accuracy)
 
 
 def _warn(unstilled: np.ndarray, beyond: np.ndarray, positions: np.ndarray, n_rows: int) -> None:

@@ -34,7 +34,7 @@ from symlift._units.laws.formula import Formula
 from symlift._units.laws.law import Law
 from symlift._units.model import Model, Setting
 from symlift._units.sources import leave_sources_out, read_sources
-from symlift._units.summary import describe_fit, describe_sources
+from symlift._units.summary import describe_fit, describe_sources, formula_cautions
 
 
 class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
@@ -75,7 +75,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     ----------
     formula_ : sympy.Expr or None
         The target in SI, with symbols named as the columns and constants, which are in SI too.
-        It is None if no short formula fits. A column without a name is ``x0``, ``x1`` and so on.
+        It is None if no short formula fits, and reading it warns if the data leave doubts about
+        the formula. A column without a name is ``x0``, ``x1`` and so on.
     formulas_ : list of Formula
         Up to five formulas, each with its LaTeX, standard errors and held-out error. The first is
         the best for its length, and is ``formula_`` if its ``fits`` is true.
@@ -167,7 +168,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             The target.
         source : array of labels, optional
             The laboratory, material or batch of each row. The model is then also fitted without
-            each source in turn, in ten fits at most, to give ``unseen_accuracy_``.
+            each source in turn, in ten fits at most, to give ``unseen_accuracy_``. Formulas, their
+            standard errors and hidden constants then allow for a bias in each source.
 
         Returns
         -------
@@ -286,12 +288,17 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if self._formulas is None and self._samples and self.find_formula:
             with _one_thread(True):
-                self._formulas = self._model.formulas(self._samples.clean)
+                self._formulas = self._model.formulas(self._samples.clean, self._samples.source)
         return list(self._formulas or [])
 
     @property
     def formula_(self) -> Any:
-        return next((f.expression for f in self.formulas_[:1] if f.fits), None)
+        formulas = self.formulas_
+        if not (formulas and formulas[0].fits):
+            return None
+        for caution in formula_cautions(formulas):
+            warnings.warn(caution, stacklevel=2)
+        return formulas[0].expression
 
     def collapse(self, X: Any, y: Any) -> pd.DataFrame:
         """Give the data in the terms of ``law_``: a column for each group, then ``y / scale``."""

@@ -152,6 +152,7 @@ def _read_law(entry: State) -> Law:
 def _read_formula(entry: State) -> Formula:
     expression, errors = _read_expression(entry["_expression"]), map(float, entry["_errors"])
     read: State = {"_expression": expression, "_errors": tuple(errors)}
+    read["doubts"] = tuple(entry.get("doubts", ()))
     return Formula(**entry | read)
 
 

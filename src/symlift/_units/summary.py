@@ -20,14 +20,7 @@ def formula_cautions(formulas: Sequence[Formula]) -> list[str]:
         return []
     if not formulas[0].fits:
         return ["No short formula fits these data. Those listed are only approximations."]
-    if formulas[0].systematic:
-        return ["The formula is an approximation: its residuals show a pattern beyond the noise."]
-    if any(formula.tied for formula in formulas):
-        return [
-            "Another formula describes these data as well, and differs beyond their range. "
-            "Widen the range, or lessen the noise, to tell them apart."
-        ]
-    return []
+    return [f"The formula may not be the true law: {doubt}" for doubt in formulas[0].doubts]
 
 
 def describe_fit(model: Model, law: Law, formulas: Sequence[Formula]) -> list[str]:

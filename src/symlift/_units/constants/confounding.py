@@ -5,23 +5,31 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from symlift._dimensions import rational
-from symlift._dimensions.dimension import symbol
-from symlift._units.constants.hidden import Problem
-from symlift._units.scaling import Scaling
+from symlift._dimensions.dimension import Dimension, symbol
+from symlift._units.gp.process import RESOLUTION, Process
+from symlift._units.gp.surface import condition
+from symlift._units.scaling import Design, Scaling, typical
 
 _SPARE_LEVELS = 2  # beyond those that the exponents need, so that chance cannot supply them
+_MOST_FOLDS = 6
+_SOFTNESS = 0.3  # of a signed target's typical size; below it errors are absolute
+DECISIVE = 5.0  # nats
+CLEARLY_LESS = 0.2  # in the logarithm of an error
 
 
 def confounders(
-    problem: Problem, scaling: Scaling, names: Sequence[Hashable], source: np.ndarray | None
+    table: np.ndarray,
+    dimensions: Sequence[Dimension],
+    scaling: Scaling,
+    names: Sequence[Hashable],
+    source: np.ndarray | None,
 ) -> list[str]:
-    """Doubts about the constants of ``scaling``; ``problem`` is in the known constants only.
+    """Doubts about the constants of ``scaling``; ``dimensions`` are modulo the known constants.
 
     A column with m values splits the rows into m sets. Whatever else differs between the sets acts
     like a power of that column, so its exponent rests on m − 1 contrasts, however many rows there
     are. A column that the constants leave without effect needs no such support.
     """
-    table = problem.relative
     exponents = np.vstack([scaling.terms, scaling.groups, scaling.divisors, scaling.scale])
     used = exponents[:, : len(names)].any(axis=0) & (np.ptp(table, axis=0) > 0)
     splits = [np.unique(column, return_inverse=True)[1] for column in table.T[used]]
@@ -30,8 +38,8 @@ def confounders(
         if not 2 <= len(first) <= len(labels) / 2:
             continue
         alike = np.flatnonzero(used & (table == table[first[labels]]).all(axis=0)).tolist()
-        fixed = [j for j in alike if not problem.dimensions[j].is_dimensionless]
-        needed = rational.rank([problem.dimensions[j] for j in fixed])
+        fixed = [j for j in alike if not dimensions[j].is_dimensionless]
+        needed = rational.rank([dimensions[j] for j in fixed])
         if needed and len(first) - 1 < needed + _SPARE_LEVELS:
             columns = ", ".join(symbol(names[j]) for j in fixed)
             return [
@@ -39,3 +47,31 @@ def confounders(
                 "differs between those could pass for the constant. Add more settings."
             ]
     return []
+
+
+def like_biases(
+    labels: np.ndarray, simpler: tuple[Process, Design], richer: tuple[Process, Design]
+) -> bool:
+    """Whether all that a constant gains could come from a bias in each labelled set of rows.
+
+    Six springs with slightly wrong ratings are fitted far better with a constant, which lets the
+    model learn each one's bias. So both models predict sets that they have not seen. The constant
+    must improve the shape within the sets, or else their levels, with each set counting once.
+    """
+    labels = np.unique(labels, return_inverse=True)[1]
+    n_sets = labels.max() + 1
+    if not 2 <= n_sets <= len(labels) / 2:
+        return False
+    sizes = []
+    for process, design in (simpler, richer):
+        actual, predicted = design.target * np.exp(design.log_scale), np.empty(len(labels))
+        for fold in range(min(n_sets, _MOST_FOLDS)):
+            unseen = labels % _MOST_FOLDS == fold
+            surface = condition(process, design.rows(~unseen))
+            predicted[unseen] = surface.predict(design.rows(unseen))
+        softness = _SOFTNESS * typical(actual) if actual.min() <= 0 else actual.min()
+        errors = (np.arcsinh(predicted / softness) - np.arcsinh(actual / softness)).clip(-700, 700)
+        levels = np.array([np.median(errors[labels == label]) for label in range(n_sets)])
+        sizes.append([np.quantile(np.abs(errors - levels[labels]), 0.7), np.abs(levels).mean()])
+    within, between = np.subtract(*np.log(np.add(sizes, RESOLUTION)))
+    return bool(within < CLEARLY_LESS and n_sets * between < DECISIVE)

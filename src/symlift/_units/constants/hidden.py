@@ -18,6 +18,7 @@ from symlift._core.progress import progress
 from symlift._dimensions import rational
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension
 from symlift._units import rounding
+from symlift._units.constants.confounding import CLEARLY_LESS, like_biases
 from symlift._units.gp.process import RESOLUTION, Tuned, tune
 from symlift._units.gp.selection import exact_fit, first_fit, refine, screen
 from symlift._units.gp.surface import condition
@@ -36,6 +37,7 @@ class Problem:
     signed: np.ndarray
     relative: np.ndarray
     target: np.ndarray
+    source: np.ndarray | None = None
 
     def given(self, constants: Sequence[Dimension]) -> "Problem":
         return replace(
@@ -45,7 +47,10 @@ class Problem:
         )
 
     def rows(self, chosen: np.ndarray) -> "Problem":
-        return replace(self, relative=self.relative[chosen], target=self.target[chosen])
+        source = None if self.source is None else self.source[chosen]
+        return replace(
+            self, relative=self.relative[chosen], target=self.target[chosen], source=source
+        )
 
     def scaling(self) -> Scaling | None:
         return find_scaling(self.dimensions, self.target_dimension, self.signed, self.relative)
@@ -65,6 +70,7 @@ class Finding:
     frozen: Sequence[rational.Integers] = ()  # products of columns that did not vary
     tangled: bool = False  # whether columns also vary in step in some less simple way
     adequate: bool = True  # whether it fits about as well as a model that ignores units
+    biased: int | None = None  # a column whose settings' biases would do as well; −1 for sources
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,8 @@ class _Trial:
         """
 
         def clearly(a: _Trial, b: _Trial) -> bool:
-            return a.score > b.score + margin(a.fit.n_rows) and a.log_error() < b.log_error() - 0.2
+            likelier = a.score > b.score + margin(a.fit.n_rows)
+            return likelier and a.log_error() < b.log_error() - CLEARLY_LESS
 
         if not clearly(self, other):
             return False
@@ -161,8 +168,18 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
             gain = top.score - current.score if current else np.inf
             rivals = [(other.dimensions, top.score - other.score) for other in ranked[1:]]
             adequate = not unconstrained.beats(top)
-            found, current = Finding(top.dimensions, gain, rivals, frozen, tangled, adequate), top
+            biased = _biased(problem, current, top) if current else None
+            found = Finding(top.dimensions, gain, rivals, frozen, tangled, adequate, biased)
+            current = top
     return found
+
+
+def _biased(problem: Problem, simpler: _Trial, richer: _Trial) -> int | None:
+    """The first way to split the rows into sets under which ``richer`` only learns biases."""
+    splits = {} if problem.source is None else {-1: problem.source}
+    splits |= dict(enumerate(problem.relative.T))
+    models = [(trial.fit.process, trial.design) for trial in (simpler, richer)]
+    return next((j for j, labels in splits.items() if like_biases(labels, *models)), None)
 
 
 def _ranked(

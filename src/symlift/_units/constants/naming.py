@@ -12,6 +12,7 @@ from symlift._dimensions import rational
 from symlift._dimensions.analysis import times
 from symlift._dimensions.dimension import Dimension, Monomial
 from symlift._dimensions.parsing import parse_unit
+from symlift._units.constants.confounding import DECISIVE
 from symlift._units.constants.hidden import Finding
 from symlift._units.scaling import log_product
 
@@ -31,7 +32,6 @@ _NAMED = (
     ("m_e", "electron mass", codata.m_e, "kg"),
     ("m_p", "proton mass", codata.m_p, "kg"),
 )
-_DECISIVE = 5.0  # nats between the best class and the next
 
 Constants = Mapping[str, tuple[float, Dimension]]  # values in SI
 
@@ -121,12 +121,15 @@ def describe(
 
     rivals = [(list(dimensions), gap) for dimensions, gap in finding.rivals]
     doubts = []
-    if rivals and rivals[0][1] < _DECISIVE:
+    if rivals and rivals[0][1] < DECISIVE:
         doubts.append("the runner-up fits about as well. Add rows, or widen the inputs' ranges.")
-    if finding.gain < _DECISIVE:
+    if finding.gain < DECISIVE:
         doubts.append("they are explained as well with fewer constants.")
     if not finding.adequate:
         doubts.append("a model that ignores units fits clearly better, so more is missing.")
+    if finding.biased is not None:
+        sets = "source" if finding.biased < 0 else f"setting of {inputs[finding.biased]!r}"
+        doubts.append(f"a bias in each {sets} would explain the rows as well. Add more of them.")
     if finding.tangled:
         doubts.append("some inputs vary only in step. Vary them independently.")
     if frozen:

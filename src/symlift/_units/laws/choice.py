@@ -2,38 +2,75 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
-from symlift._dimensions.dimension import Dimension, symbol
+from symlift._dimensions.dimension import Dimension, Monomial, symbol
 from symlift._units.accuracy import Accuracy
+from symlift._units.constants.naming import Constants, HiddenConstant
 from symlift._units.gp.surface import spaced
-from symlift._units.laws.expression import Node, ratio
+from symlift._units.laws.expression import Expression, Node, ratio
 from symlift._units.laws.formula import Formula
+from symlift._units.laws.judge import Judge, is_power_law, most_error
 from symlift._units.laws.search.driver import Search
 from symlift._units.laws.search.export import to_expression
 from symlift._units.laws.search.fitting import TEMPERED_ROWS, Fit, Sample, assess, fit, rounded
 from symlift._units.laws.search.smoothing import translations
-from symlift._units.laws.search.tree import Table, evaluate, evaluate_factor
+from symlift._units.laws.search.tree import Product, Table, evaluate
 
 _MOST_LISTED = 5
-_FINALISTS = 8
-_TOLERANCE = 2.0  # how many times the noise a formula's error may be
-_SCALING_TOLERANCE = 8.0  # the same for a power law
-_LONGEST_APPROXIMATION = 40  # nats, for a formula that leaves more than noise
-_TIE = 3.0  # nats
+_FINALISTS = 10
+_TIE = 6.0  # nats
+_MOST_FREE_EXPONENTS = 4
 
 
 @dataclass(frozen=True)
 class _Finalist:
     found: Fit  # to the rows of the search
     final: Fit  # to all rows
-    predicted: np.ndarray  # for all rows, by ``found``
-    loss: float  # of those predictions
+    loss: float  # of ``found`` on all rows
+    error: float  # of ``found`` on the held-out rows
+    expression: Expression  # of ``final``
 
     def score(self, tempered: bool) -> float:
-        share = min(1, TEMPERED_ROWS / len(self.predicted)) if tempered else 1
+        share = min(1, TEMPERED_ROWS / len(self.final.residuals)) if tempered else 1
         return share * self.loss + self.found.length
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """All rows, of which the search has seen the first ``n_seen``."""
+
+    sample: Sample
+    n_seen: int
+    variables: list[Node]
+    columns: dict[str, np.ndarray]
+
+    def of(self, found: Fit, *, rounding: bool = True) -> _Finalist | None:
+        """The held-out rows have not shaped ``found``, so one that suits only the others loses."""
+        sample, unseen = self.sample, slice(self.n_seen, None)
+        tested = assess(found.tree, sample, found.floor)
+        if not (tested and (final := fit(found.tree, sample, found.floor))):
+            return None
+        final = rounded(final, sample) if rounding else final
+        expression = to_expression(final.tree, sample.table, self.variables)
+        computed = expression.evaluate(self.columns)
+        if not (np.isfinite(computed).all() and computed.any()):
+            return None
+        held_out = Accuracy.of(sample.target[unseen], evaluate(found.tree, sample.table)[unseen])
+        return _Finalist(found, final, tested.loss, held_out.median_relative_error, expression)
+
+    def differ(self, a: _Finalist, b: _Finalist) -> bool:
+        """Whether two formulas part by more than the noise once columns are halved or doubled."""
+        rng = np.random.default_rng(0)
+        wide = {
+            name: np.resize(values, 500) * 2 ** (rng.uniform(-1, 1, 500) * (np.ptp(values) > 0))
+            for name, values in self.columns.items()
+        }
+        one, other = (self.sample.link(f.expression.evaluate(wide), a.final.floor) for f in (a, b))
+        noise = np.sqrt(np.mean(a.final.residuals**2))
+        return bool(np.mean(np.abs(one - other) > 2 * noise + 1e-6) > 0.05)
 
 
 def column_symbol(name: Hashable) -> str:
@@ -42,86 +79,90 @@ def column_symbol(name: Hashable) -> str:
 
 def find_formulas(
     rows: np.ndarray,
+    source: np.ndarray | None,
     columns: Mapping[Hashable, Dimension],
-    constants: Mapping[str, tuple[float, Dimension]],
-    hidden: Sequence[str],
+    constants: Constants,
+    hidden: Sequence[HiddenConstant],
     target: tuple[str, Dimension],
     model: Accuracy,
 ) -> list[Formula]:
     """The best few formulas for distinct SI ``rows`` in random order, whose target is last.
 
-    The chosen one comes first. The others are its ties, and then those that are more accurate than
-    any shorter one. ``model`` is the accuracy of a flexible model, which bounds the noise.
+    The chosen one comes first. The others are its ties, the same with fitted exponents if it is a
+    power law, and those that are more accurate than any shorter one. ``model`` is the accuracy of a
+    flexible model, which bounds the noise.
     """
     # Powers cannot be fitted at zero, so such rows are the first to be held out.
-    rows = rows[np.argsort(~rows[:, :-1].all(axis=1), kind="stable")]
+    order = np.argsort(~rows[:, :-1].all(axis=1), kind="stable")
+    rows, source = rows[order], None if source is None else source[order]
     seen, actual = np.arange(len(rows) - max(len(rows) // 4, 1)), rows[:, -1]
     names = [*map(column_symbol, columns), *constants]
     dimensions = [*columns.values(), *(dimension for _, dimension in constants.values())]
-    fixed = np.tile([value for value, _ in constants.values()], (len(rows), 1))
-    values = np.hstack([rows[:, :-1], fixed])
+    sizes = {name: value for name, (value, _) in constants.items()}
+    values = np.hstack([rows[:, :-1], np.tile([*sizes.values()], (len(rows), 1))])
     with np.errstate(all="ignore"):
         pairs = translations(values[seen], actual[seen], dimensions)
         table, variables, dimensions, sets = _variables(values, names, dimensions, pairs)
-        everything = Sample(table, actual, tuple(names.index(name) for name in hidden))
-        most_error = _TOLERANCE * model.median_relative_error
-        search = Search(everything.rows(seen), dimensions, target[1], sets, most_error)
-        finalists = _finalists(search.run(), everything)
+        sample = Sample(table, actual, tuple(names.index(constant.name) for constant in hidden))
+        trials = _Trials(sample, len(seen), variables, dict(zip(names, values.T, strict=True)))
+        search = Search(
+            sample.rows(seen), dimensions, target[1], sets, most_error(model, len(rows))
+        )
+        if not (finalists := [*filter(None, map(trials.of, _shortlist(search.run())))]):
+            return []
+        library = search.libraries[-1]
+        judge = Judge(sample, [*map(table.product, library.basis)], source, model)
         # Where no formula gets down to the noise, all are approximations, and brevity counts more.
-        best = min(finalists, key=lambda finalist: finalist.score(False), default=None)
-        tempered = not (best and search.leaves_noise(best.found))
-        finalists.sort(key=lambda finalist: finalist.score(tempered))
+        tempered = judge.systematic(min(finalists, key=lambda f: f.score(False)).final)
+        best, *others = sorted(finalists, key=lambda finalist: finalist.score(tempered))
+        ties: list[_Finalist] = []
+        for other in others:
+            near = other.score(tempered) < best.score(tempered) + _TIE and not best.final.exact
+            if near and len(ties) < 2 and all(trials.differ(f, other) for f in (best, *ties)):
+                ties.append(other)
+        leaders = [best, *ties, *_with_free_exponents(best, search, trials)]
 
-        given = dict(zip(names, values.T, strict=True))
-        listed: list[tuple[Formula, _Finalist]] = []
-        for finalist in finalists:
-            final, predicted = finalist.final, finalist.predicted
-            expression = to_expression(final.tree, table, variables)
-            computed = expression.evaluate(given)
-            if not (np.isfinite(computed).all() and computed.any()):
-                continue
-            held_out = Accuracy.of(actual[len(seen) :], predicted[len(seen) :])
-            formula = Formula(
+        def formula(finalist: _Finalist) -> Formula:
+            final, expression = finalist.final, finalist.expression
+            return Formula(
                 target[0],
                 expression,
-                {name: value for name, (value, _) in constants.items() if name in expression.names},
-                tuple(final.errors.tolist()),
-                held_out.median_relative_error,
+                {name: value for name, value in sizes.items() if name in expression.names},
+                tuple(judge.errors(final).tolist()),
+                finalist.error,
                 final.length,
-                _fits(finalist, search, Accuracy.of(actual, predicted), model),
-                not search.leaves_noise(finalist.found),
+                judge.fits(final),
+                judge.systematic(final),
+                tied=any(finalist is tie for tie in ties),
             )
-            if listed and finalist.score(tempered) < listed[0][1].score(tempered) + _TIE:
-                formula = replace(formula, tied=_differ(listed[0][0], formula, given))
-            listed.append((formula, finalist))
-    return _front([formula for formula, _ in listed])
+
+        first, *rest = map(formula, _front(leaders, others))
+        groups = [table.product(row) for row in library.steps if row[: len(columns)].any()]
+        doubts = _doubts(first, best.final, bool(ties), judge, groups, names)
+    if any(not constant.decided and constant.name in first.constants for constant in hidden):
+        doubts.append("it holds a hidden constant that the data cannot decide.")
+    return [replace(first, doubts=tuple(doubts)), *rest]
 
 
-def _fits(finalist: _Finalist, search: Search, own: Accuracy, model: Accuracy) -> bool:
-    """Whether neither the model nor a smooth correction to the formula does far better."""
-    if finalist.final.exact:
-        return True
-    error, noise = own.median_relative_error, model.median_relative_error
-    factors = finalist.found.tree.factors
-    if own.explains and factors and all(f.is_product and not f.terms[0].factors for f in factors):
-        # A scaling law is worth stating where it spans far more than it misses by.
-        span = np.log(np.prod([evaluate_factor(f, search.sample.table) for f in factors], axis=0))
-        if error < min(0.1 * span.std(), _SCALING_TOLERANCE * noise):
-            return True
-    if not own.explains or error > _TOLERANCE * noise:
-        return False
-    if search.leaves_noise(finalist.found):
-        return True
-    short = finalist.final.size < _LONGEST_APPROXIMATION
-    return short and search.residuals.share_of_noise(finalist.found) > 1 / _TOLERANCE
-
-
-def _differ(a: Formula, b: Formula, values: Mapping[str, np.ndarray]) -> bool:
-    """Whether two formulas part when each column is up to halved or doubled."""
-    rng = np.random.default_rng(0)
-    wide = {n: v * 2 ** (rng.uniform(-1, 1, len(v)) * (np.ptp(v) > 0)) for n, v in values.items()}
-    gaps = np.abs(b.evaluate(wide) / a.evaluate(wide) - 1)
-    return bool(np.mean(gaps > 2 * a.error + 1e-6) > 0.05)
+def _doubts(
+    formula: Formula, final: Fit, tied: bool, judge: Judge, groups: list[Product], names: list[str]
+) -> list[str]:
+    doubts = []
+    if formula.systematic:
+        doubts.append("its residuals show a pattern beyond the noise, so it is an approximation.")
+    elif tied:
+        doubts.append(
+            "another formula describes the data about as well, and differs beyond their range. "
+            "Widen the range, or lessen the noise, to tell them apart."
+        )
+    if judge.too_few_rows(final):
+        doubts.append(f"{len(final.residuals)} design points are too few to test it. Add more.")
+    if untested := judge.untested(groups):
+        powers = [Fraction(power).limit_denominator(12) for power in untested[0].powers]
+        group = Monomial.of(names, powers[: len(names)])
+        count = "never varied" if untested[1] == 1 else f"takes only {untested[1]} values"
+        doubts.append(f"the group {group} {count}, so its effect is untested. Vary it more.")
+    return doubts
 
 
 def _variables(
@@ -147,33 +188,33 @@ def _variables(
     return table, nodes, dimensions, [*sets, list(range(len(names)))]
 
 
-def _finalists(ranked: list[Fit], everything: Sample) -> list[_Finalist]:
-    """The best fits, and each that is shorter than all better ones, tried on all rows.
-
-    The held-out rows have not shaped their numbers, so a formula that only suits the rows of the
-    search falls behind.
-    """
-    chosen, shortest = ranked[:_FINALISTS], min((f.length for f in ranked[:_FINALISTS]), default=0)
-    for found in ranked[_FINALISTS:]:
-        if found.length < shortest - 1:
-            chosen, shortest = [*chosen, found], found.length
-    finalists = []
-    for found in chosen:
-        tested = assess(found.tree, everything, found.floor)
-        if tested and (final := fit(found.tree, everything, found.floor)):
-            predicted = evaluate(found.tree, everything.table)
-            finalists.append(_Finalist(found, rounded(final, everything), predicted, tested.loss))
-    return finalists
+def _shortlist(ranked: list[Fit]) -> list[Fit]:
+    """The best fits, and each that is shorter than all better ones; no curve comes twice."""
+    chosen: list[Fit] = []
+    for found in ranked:
+        twin = any(abs(found.loss - f.loss) < 1e-3 and not found.exact for f in chosen)
+        if not twin and (
+            len(chosen) < _FINALISTS or found.length < min(f.length for f in chosen) - 1
+        ):
+            chosen.append(found)
+    return chosen
 
 
-def _front(formulas: list[Formula]) -> list[Formula]:
-    """The first, up to two ties, and those that beat every shorter one by a tenth."""
-    leaders = formulas[:1] + [formula for formula in formulas if formula.tied][:2]
-    others, least = [], np.inf
-    for formula in sorted(formulas, key=lambda formula: formula.length):
-        repeats = any(abs(formula.error - f.error) <= 0.02 * f.error for f in leaders)
-        if formula.error < 0.9 * least - 1e-9 and not repeats:
-            others.append(replace(formula, tied=False))
-        least = min(least, formula.error)
-    room = _MOST_LISTED - len(leaders)
-    return leaders + [others[i] for i in spaced(len(others), room)]
+def _with_free_exponents(best: _Finalist, search: Search, trials: _Trials) -> list[_Finalist]:
+    """A rounded power law unrounded, whose standard errors show how firm the exponents are."""
+    if best.final.exact or not is_power_law(best.final.tree) or not (free := search.power_law()):
+        return []
+    if not len(best.expression.numbers) < free.jacobian.shape[1] <= 1 + _MOST_FREE_EXPONENTS:
+        return []
+    return [*filter(None, [trials.of(free, rounding=False)])] if free.jacobian.shape[1] > 1 else []
+
+
+def _front(leaders: list[_Finalist], others: list[_Finalist]) -> list[_Finalist]:
+    """The leaders, and those of the others that beat every shorter formula by a tenth."""
+    front, least = [], 1.0  # an error of 100% is no approximation
+    for finalist in sorted([*leaders, *others], key=lambda finalist: finalist.final.length):
+        repeats = any(abs(finalist.error - f.error) <= 0.02 * f.error for f in leaders)
+        if finalist.error < 0.9 * least - 1e-9 and not repeats:
+            front.append(finalist)
+        least = min(least, finalist.error)
+    return leaders + [front[i] for i in spaced(len(front), _MOST_LISTED - len(leaders))]

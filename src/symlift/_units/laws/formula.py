@@ -27,13 +27,16 @@ class Formula:
     length : float
         The nats that it takes to write it down, with each number to its precision.
     fits : bool
-        Whether it explains the target, with an error of at most twice the noise. A power law also
-        fits if its error is under a tenth of the range that it spans, and eight times the noise.
+        Whether it explains the target, with an error of at most about twice the noise. A power law
+        also fits if its error is under a tenth of its spread, and under eight times the noise.
     systematic : bool
         Whether its residuals show a pattern, so that it is an approximation at best.
     tied : bool
         Whether it describes the data about as well as the first formula of its list, and yet
         differs from that beyond the range of the data.
+    doubts : tuple of str
+        For the first formula of a list, the reasons why it may not be the true law although it
+        fits. Quote it as a law only if there are none.
     """
 
     target: str
@@ -45,6 +48,7 @@ class Formula:
     fits: bool
     systematic: bool
     tied: bool = False
+    doubts: tuple[str, ...] = ()
 
     @property
     def expression(self) -> Any:

@@ -20,7 +20,8 @@ from symlift._units.laws.search.tree import Factor, Term, refill, slots, tidy
 _PROPOSAL_ROWS = 200  # the linear algebra sees these, and the fits see all
 _FITTED_PER_STAGE = 16
 _ROUNDED_PER_STAGE = 7
-_NOISE_SIGMAS = 3.0
+_NOISE_SIGMAS = 2.3  # a pattern that is worth a longer search
+_WARY = 4  # nats
 _LONGEST = 60  # nats; a longer formula is an interpolation, and no law
 
 
@@ -43,7 +44,8 @@ class Search:
         usable = [v for v in variable_sets if solve([dimensions[j] for j in v], target) is not None]
         self.libraries = [Library(self.few.table, dimensions, target, v) for v in usable]
         table = sample.table
-        self.residuals = Residuals(table.columns([*map(table.product, self.libraries[-1].basis)]))
+        groups = table.columns([*map(table.product, self.libraries[-1].basis)])
+        self.residuals = Residuals([groups])
         self.found: dict[Term, Fit] = {}
         self._tried: set[Term] = set()
         self._grown: set[Term] = set()
@@ -62,12 +64,16 @@ class Search:
     def ranked(self) -> list[Fit]:
         return sorted(self.found.values(), key=lambda found: found.score)
 
+    def power_law(self) -> Fit | None:
+        """The product of powers with a fitted exponent for each group."""
+        tree = next(products(self._goal(), self.libraries[-1], None, 0), None)
+        return tree and fit(tree, self.sample, self._floor())
+
     def leaves_noise(self, found: Fit) -> bool:
         if found.exact:
             return True
         # In a few rows no pattern can show, but a flexible model may still do far better.
-        errors = found.residuals * self.sample.noises[found.floor] / self.sample.target
-        small = np.nanmedian(np.abs(errors)) < self.most_error
+        small = self.sample.median_error(found) < self.most_error
         return bool(small and self.residuals.structure(found) < _NOISE_SIGMAS)
 
     def _settled(self, longest: float) -> bool:
@@ -75,7 +81,8 @@ class Search:
         if not self.found:
             return False
         best = self.ranked[0]
-        short = best.size - 6 * len(self.sample.arbitrary) < longest
+        # Fitted numbers let a wrong formula follow the data, so rivals are sought for longer.
+        short = best.size + _WARY * max(best.jacobian.shape[1] - 1, 0) < longest
         return best.exact or (short and self.leaves_noise(best))
 
     def _stages(self) -> Iterator[tuple[Iterable[Term], float]]:
@@ -88,6 +95,8 @@ class Search:
             return  # a plain product of simple powers
         for library in libraries:
             yield self._sums(library, [self._goal()], (1, -1, 2), 4, parts=False), 0
+            yield products(self._goal(), library, None, 2, free=False), 0
+            yield products(self._goal(), library, library.factors, 2, free=False), 0
             yield products(self._goal(), library, library.factors, 2), 18
             yield self._sums(library, [self._goal()], (1, -1, 2), 3), 22
         for library in libraries:

@@ -1,8 +1,10 @@
 """Fitting a tree's numbers, rounding them where the errors allow, and scoring the result.
 
 The score is a description length in nats: that of the tree, of each fitted number to the precision
-that the data give it, and of the residuals. A row's noise is taken to be in proportion to
-hypot(y, floor), so each formula may choose between relative and absolute errors.
+that the data give it, and of the residuals. Residuals are differences of asinh(y/floor), which is a
+logarithm under a low floor and y itself under a high one, so each formula may choose between
+relative and absolute errors. Dividing errors by the measured y instead would favour the rows that
+came out low, and shrink every coefficient.
 """
 
 from dataclasses import dataclass
@@ -17,8 +19,8 @@ from symlift._units.scaling import typical
 
 EXACT = 1e-10  # no formula is credited with a smaller relative error
 _FLOORS = np.array([1e-9, 0.03, 0.3, 3, 1e3])  # in units of the target's typical size
+_STRETCH = np.hypot(1, _FLOORS)
 _MOST_SIGMAS = 3.0  # between a fitted number and the simple one that replaces it
-_HURDLE = 2.0  # nats to save by any number less plain than 3, as some are near by chance
 _SHORTEST_FITTED = 3.5  # nats
 TEMPERED_ROWS = 20
 _STEP = 1e-7
@@ -36,19 +38,39 @@ class Sample:
         return Sample(self.table.rows(chosen), self.target[chosen], self.arbitrary)
 
     @cached_property
+    def floors(self) -> np.ndarray:
+        """In the units of the target."""
+        return typical(self.target) * (_FLOORS if self.target.all() else _FLOORS.clip(_FLOORS[1]))
+
+    @cached_property
     def noises(self) -> np.ndarray:
-        """Each row's noise under each floor, up to a factor: ``(floors, n)``."""
-        size = typical(self.target)
-        floors = _FLOORS if self.target.all() else _FLOORS.clip(_FLOORS[1])
-        return np.hypot(self.target / size, floors[:, None]) * size / np.hypot(1, floors[:, None])
+        """The change of each row's target that moves its residual by 1: ``(floors, n)``."""
+        return np.hypot(self.target, self.floors[:, None]) / _STRETCH[:, None]
 
     @cached_property
     def _log_noises(self) -> np.ndarray:
         return np.log(self.noises).sum(axis=1)
 
+    @cached_property
+    def linked(self) -> np.ndarray:
+        return np.array([self.link(self.target, floor) for floor in range(len(_FLOORS))])
+
+    def link(self, values: np.ndarray, floor: int) -> np.ndarray:
+        return _STRETCH[floor] * np.arcsinh(values / self.floors[floor])
+
+    def residuals(self, predicted: np.ndarray, floor: int) -> np.ndarray:
+        """About the relative error, for a row of typical size."""
+        return self.link(predicted, floor) - self.linked[floor]
+
+    def median_error(self, fit: "Fit") -> float:
+        """The median relative error of a fit to these rows."""
+        errors = fit.residuals * self.noises[fit.floor] / np.where(self.target, self.target, np.nan)
+        return float(np.nanmedian(np.abs(errors)))
+
     def losses(self, predicted: np.ndarray) -> np.ndarray:
         """The nats that the residuals take under each floor."""
-        squares = np.mean(((predicted - self.target) / self.noises) ** 2, axis=1)
+        linked = _STRETCH[:, None] * np.arcsinh(predicted / self.floors[:, None])
+        squares = np.mean((linked - self.linked) ** 2, axis=1)
         losses = 0.5 * len(self.target) * np.log(squares + EXACT**2) + self._log_noises
         return np.nan_to_num(losses, nan=np.inf, posinf=np.inf)
 
@@ -58,7 +80,7 @@ class Fit:
     tree: Term
     floor: int  # the row of ``Sample.noises``
     loss: float
-    residuals: np.ndarray  # over each row's noise
+    residuals: np.ndarray
     jacobian: np.ndarray  # of the residuals, by the fitted numbers
 
     @cached_property
@@ -124,8 +146,7 @@ def fit(tree: Term, sample: Sample, floor: int, steps: int = 25) -> Fit | None:
     if len(slots(tree)) >= len(sample.target):
         return None
     for _ in range(2):
-        weights = 1 / sample.noises[floor]
-        tree = _least_squares(tree, sample, weights, steps)
+        tree = _least_squares(tree, sample, floor, steps)
         losses = sample.losses(evaluate(tree, sample.table))
         if losses.min() > losses[floor] - 3:
             break
@@ -138,7 +159,7 @@ def assess(tree: Term, sample: Sample, floor: int) -> Fit | None:
     values, sizes = _numbers(tree)
     trials = _nudged(values, sizes)
     predicted = np.atleast_2d(evaluate(tree, sample.table, iter(trials)))
-    residuals = (predicted - sample.target) / sample.noises[floor]
+    residuals = sample.residuals(predicted, floor)
     jacobian = (residuals[1:] - residuals[0]).T / (_STEP * sizes)
     if not (np.abs(residuals).max() < 1e50 and np.abs(jacobian).max(initial=0) < 1e150):
         return None
@@ -159,22 +180,29 @@ def _nudged(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     ]
 
 
-def _least_squares(tree: Term, sample: Sample, weights: np.ndarray, steps: int) -> Term:
+def _least_squares(tree: Term, sample: Sample, floor: int, steps: int) -> Term:
     """Levenberg–Marquardt. An overall coefficient is solved for at each step, which is faster."""
     values, sizes = _numbers(tree)
     lead = [] if tree.coefficient.exact else [1.0]
     values, sizes = values[len(lead) :], sizes[len(lead) :]
+    weights = 1 / sample.noises[floor]
     target = sample.target * weights
 
     def shape(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        predicted = evaluate(tree, sample.table, iter([*lead, *numbers])) * weights
+        predicted = evaluate(tree, sample.table, iter([*lead, *numbers]))
         if not lead:
             return predicted, np.ones(1)
-        return predicted, (predicted @ target / (predicted**2).sum(axis=-1))[..., None]
+        # The linear solution, and one Newton step that is exact for the lowest and highest floor.
+        weighted = predicted * weights
+        first = (weighted @ target / (weighted**2).sum(axis=-1))[..., None]
+        linked = sample.link(predicted * first, floor)
+        slopes = _STRETCH[floor] * np.tanh(linked / _STRETCH[floor])
+        step = (slopes * (linked - sample.linked[floor])).sum(axis=-1) / (slopes**2).sum(axis=-1)
+        return predicted, first * np.exp(-step[..., None])
 
     def residuals(numbers: np.ndarray) -> np.ndarray:
         predicted, coefficient = shape(numbers)
-        errors = predicted * coefficient - target
+        errors = sample.residuals(predicted * coefficient, floor)
         return np.where(np.abs(errors) < 1e6, errors, 1e6)
 
     def jacobian(numbers: np.ndarray) -> np.ndarray:
@@ -214,7 +242,6 @@ def _roundings(current: Fit, sample: Sample) -> list[tuple[int, Number]]:
         choices = simple_numbers(slot.product is None)
         sigmas = (choices.values - slot.value) / current.errors[position]
         savings = lengths[position] - choices.lengths - 0.5 * sigmas**2
-        savings -= _HURDLE * (choices.lengths > 2)
         savings[0] += 2  # a zero takes its term along
         savings[~(np.abs(sigmas) < _MOST_SIGMAS)] = -np.inf
         if slot.product and any(slot.product.powers[j] for j in sample.arbitrary):

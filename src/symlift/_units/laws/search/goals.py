@@ -78,9 +78,9 @@ def _over(number: Number, divisor: int) -> Number:
 
 
 class Logarithm:
-    """A goal's logarithm over the simplest scale, and the logarithms of the groups, weighted."""
+    """A goal's logarithm over the simplest scale, and those of the groups if they are ``free``."""
 
-    def __init__(self, goal: Goal, library: Library) -> None:
+    def __init__(self, goal: Goal, library: Library, free: bool = True) -> None:
         self.scale = goal.power * library.scale
         self.logs = np.log(np.abs(library.table.values))
         size = np.log(np.abs(goal.values)) - log_product(self.logs, self.scale[None])[:, 0]
@@ -88,7 +88,9 @@ class Logarithm:
         weights = goal.weights * np.abs(goal.values)
         self.known = np.isfinite(size + groups.sum(axis=1) + weights)
         self.weights = weights[self.known]
-        self.varies = np.ptp(groups[self.known], axis=0) > 1e-9 if self.known.any() else []
+        self.varies = np.zeros(len(library.basis), bool)
+        if free and self.known.any():
+            self.varies = np.ptp(groups[self.known], axis=0) > 1e-9
         self.target = self.weighted(size[:, None])[:, 0]
         self.given = self.weighted(np.column_stack([np.ones(len(size)), groups[:, self.varies]]))
 

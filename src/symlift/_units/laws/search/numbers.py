@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Further nats for any number less plain than 3, because there are so many that one is often near by
+# chance. With these, one arbitrary coefficient in fifty is taken for the likes of 2√2.
+_EXPONENT_HURDLE, _COEFFICIENT_HURDLE = 2.0, 3.5
+
 
 class Number(NamedTuple):
     """A fitted number, or if ``exact`` is (r, s, k) the number r·√s·πᵏ, of ``length`` nats."""
@@ -55,5 +59,7 @@ def simple_numbers(exponent: bool) -> Choices:
             if root == 1 or abs(half) <= 2
         ]
         sizes = [number for number in sizes if number.length < 12]
+    extra = _EXPONENT_HURDLE if exponent else _COEFFICIENT_HURDLE
+    sizes = [n._replace(length=n.length + extra * (n.length > 2)) for n in sizes]
     numbers = [ZERO, *sizes, *(-number for number in sizes)]
     return Choices(numbers, *np.array([(n.value, n.length) for n in numbers]).T)

@@ -17,14 +17,21 @@ from symlift._units.scaling import log_product
 _MOST_SIGNS = 8
 
 
-def products(goal: Goal, library: Library, parts: Parts | None, depth: int) -> Iterator[Term]:
-    """A power law times up to ``depth`` powers of the ``parts`` or exponentials of groups."""
-    table, log = library.table, Logarithm(goal, library)
+def products(
+    goal: Goal, library: Library, parts: Parts | None, depth: int, *, free: bool = True
+) -> Iterator[Term]:
+    """A power law times up to ``depth`` powers of the ``parts`` or exponentials of groups.
+
+    Unless it is ``free``, the power law is the simplest scale. Fitted exponents let so many parts
+    imitate a plain exponential that it would not stand out among them.
+    """
+    table, log = library.table, Logarithm(goal, library, free)
     if log.known.sum() <= log.given.shape[1]:
         return
     subsets: list[Sequence[int]] = [()]
     factors, columns = [], np.empty((len(log.target), 0))
-    if parts and library.groups:
+    if depth and library.groups:
+        parts = parts or Parts([], np.empty((len(goal.values), 0)), np.empty(0))
         growing = library.groups[:150]
         factors = [*parts.factors, *(Factor("exp", (Term(ONE, g),)) for g in growing)]
         columns = log.weighted(np.hstack([np.log(np.abs(parts.values)), table.columns(growing)]))
@@ -33,7 +40,7 @@ def products(goal: Goal, library: Library, parts: Parts | None, depth: int) -> I
     for subset in subsets:
         solution = solve(np.hstack([log.given, columns[:, subset]]), log.target).tolist()
         slopes, powers = solution[1 : log.given.shape[1]], solution[log.given.shape[1] :]
-        free = [
+        loose = [
             Factor("", (Term(ONE, table.product(row)),), Number(slope), odd=False)
             for row, slope in zip(library.basis[log.varies], slopes, strict=True)
         ]
@@ -46,7 +53,7 @@ def products(goal: Goal, library: Library, parts: Parts | None, depth: int) -> I
         product, raised, sign = _signs(goal, table, Product(tuple(log.scale.tolist())), raised)
         raised += [Factor("exp", tuple(exponent))] * bool(exponent)
         coefficient = Number(sign * float(np.exp(solution[0])))
-        yield goal.restore(Term(coefficient, product, (*free, *raised)))
+        yield goal.restore(Term(coefficient, product, (*loose, *raised)))
 
 
 def _signs(

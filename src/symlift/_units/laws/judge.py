@@ -1,0 +1,98 @@
+"""Whether a formula fits, how firm its numbers are, and what the data leave open about it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symlift._units.accuracy import Accuracy
+from symlift._units.laws.search.fitting import Fit, Sample
+from symlift._units.laws.search.smoothing import Residuals
+from symlift._units.laws.search.tree import Product, Term, evaluate, evaluate_factor
+from symlift._units.scaling import snap
+
+_PATTERN_SIGMAS = 3.0
+_SCALING_TOLERANCE = 8.0  # how many times the noise a power law's error may be
+_LONGEST_APPROXIMATION = 30  # nats, for a formula that leaves more than noise
+_FEWEST_SETTINGS = 4  # of a group; fewer lie on too many curves
+_ROWS_PER_NUMBER = 4
+
+
+def most_error(model: Accuracy, n_rows: int) -> float:
+    """The largest median relative error that could be noise, given that of a flexible model.
+
+    That is twice the model's, and more for a small table, in which both errors are uncertain.
+    """
+    return float(2 * model.median_relative_error * (1 + 3 / np.sqrt(n_rows)))
+
+
+def is_power_law(tree: Term) -> bool:
+    return all(factor.is_product and not factor.terms[0].factors for factor in tree.factors)
+
+
+class Judge:
+    """Judges fits to all rows of a ``sample``. ``groups`` is a basis of dimensionless products."""
+
+    def __init__(
+        self, sample: Sample, groups: Sequence[Product], source: np.ndarray | None, model: Accuracy
+    ) -> None:
+        self.sample, self.source, self.model = sample, source, model
+        self.most_error = most_error(model, len(sample.target))
+        self.by_groups = Residuals([sample.table.columns(groups)])
+        # A pattern along a column that has units is the mark of a missing input or constant.
+        self.by_columns = Residuals([sample.table.values], source)
+
+    def systematic(self, found: Fit) -> bool:
+        """Whether the formula leaves more than noise."""
+        if found.exact:
+            return False
+        patterns = (view.structure(found) for view in (self.by_groups, self.by_columns))
+        return self.sample.median_error(found) > self.most_error or max(patterns) > _PATTERN_SIGMAS
+
+    def fits(self, found: Fit) -> bool:
+        """Whether neither the model nor a smooth correction to the formula does far better."""
+        if found.exact:
+            return True
+        table, factors = self.sample.table, found.tree.factors
+        own = Accuracy.of(self.sample.target, evaluate(found.tree, table))
+        error = own.median_relative_error
+        if own.explains and factors and is_power_law(found.tree):
+            # A scaling law is worth stating where it spans far more than it misses by.
+            span = np.log(np.prod([evaluate_factor(factor, table) for factor in factors], axis=0))
+            if error < min(0.1 * span.std(), _SCALING_TOLERANCE * self.model.median_relative_error):
+                return True
+        if not own.explains or error > self.most_error:
+            return False
+        if not self.systematic(found):
+            return True
+        return found.size < _LONGEST_APPROXIMATION and self.by_groups.share_of_noise(found) > 0.5
+
+    def errors(self, found: Fit) -> np.ndarray:
+        """Standard errors: those of least squares, or of a jackknife where that gives more.
+
+        Leaving out rows allows for noise of unequal size, and leaving out sources for their biases.
+        """
+        splits = [np.arange(len(found.residuals))] + [self.source] * (self.source is not None)
+        return np.max([found.errors, *(_jackknife(found, labels) for labels in splits)], axis=0)
+
+    def too_few_rows(self, found: Fit) -> bool:
+        needed = _ROWS_PER_NUMBER * (found.jacobian.shape[1] + 2)
+        return not found.exact and len(found.residuals) < needed
+
+    def untested(self, groups: Sequence[Product]) -> tuple[Product, int] | None:
+        """The first of these groups that takes too few values to show its effect, and how many."""
+        table = self.sample.table
+        ordered = np.sort(snap(table.columns(groups)), axis=0)
+        counts = 1 + (np.diff(ordered, axis=0) > 1e-6 * np.abs(ordered[1:])).sum(axis=0)
+        few = np.flatnonzero(counts < min(_FEWEST_SETTINGS, len(ordered)))
+        return (groups[few[0]], int(counts[few[0]])) if few.size else None
+
+
+def _jackknife(found: Fit, labels: np.ndarray) -> np.ndarray:
+    """The spread of the fitted numbers when each set of rows is left out, to first order."""
+    sizes = np.linalg.norm(found.jacobian, axis=0).clip(1e-100)
+    jacobian, members = found.jacobian / sizes, np.unique(labels)[:, None] == labels
+    grams = np.tensordot(members, jacobian[:, :, None] * jacobian[:, None], 1)
+    pulls = members @ (jacobian * found.residuals[:, None])
+    rest = grams.sum(axis=0) - grams + 1e-14 * np.eye(len(sizes))
+    shifts = np.linalg.solve(rest, pulls[..., None])[..., 0]
+    return np.sqrt((1 - 1 / len(members)) * (shifts**2).sum(axis=0)) / sizes
