@@ -20,11 +20,36 @@ def generator_score(
     shape: Sequence[int],
     periodic: bool | Sequence[bool] = False,
 ) -> float:
-    """The Frobenius cosine between ``generators`` and the true one-step shifts, on the worst axis.
+    """Score the generators of a lift against the true shifts of the hidden lattice.
 
-    The generators, of shape ``(P, d, d)``, are first taken to hidden coordinates with the true
-    ``mixing`` M of x = M f. Axis order and direction are the best possible. The score is 0 if the
-    number of axes is wrong.
+    Each generator is first taken to the hidden coordinates with the true mixing. Its score is the
+    cosine of the angle between it and the shift by one site, with both matrices read as vectors.
+    Data cannot show the order or the direction of the axes, so the best match is used.
+
+    Parameters
+    ----------
+    generators : ndarray of shape (n_axes, n_features, n_features)
+        The ``generators_`` of a fitted model.
+    mixing : ndarray of shape (n_features, n_sites)
+        The true matrix that takes a flattened hidden signal to a sample.
+    shape : sequence of int
+        The shape of the hidden lattice.
+    periodic : bool, or one for each axis
+        Whether the axis of the hidden lattice closes into a ring.
+
+    Returns
+    -------
+    float
+        The score of the worst axis. It is 1 for a perfect lift, and 0 if the number of axes is
+        wrong.
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, metrics
+    >>> data = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", 0)
+    >>> model = SymmetryLift(random_state=0).fit(data.X)
+    >>> round(metrics.generator_score(model.generators_, data.mixing, data.shape), 3)
+    1.0
     """
     lattice = _lattice(shape, periodic)
     if np.shape(mixing) != (expected := (np.shape(generators)[-1], lattice.n_sites)):
@@ -47,10 +72,34 @@ def generator_score(
 def signal_score(
     lifted: np.ndarray, hidden: np.ndarray, periodic: bool | Sequence[bool] = False
 ) -> float:
-    """|Pearson correlation| between lifted and hidden signals, both ``(n_samples, *lattice)``.
+    """Score lifted signals by the absolute value of their correlation with the hidden ones.
 
-    It is the best over axis order, direction, and offsets: any on a ring, and up to two sites on an
-    open axis, where only the overlap counts. The score is 0 if the lattices differ in shape.
+    Data cannot show the order of the axes, their direction or their origin, so the best match is
+    used. A ring may be turned by any number of sites. An open axis may be moved by up to two, and
+    then only the overlap counts.
+
+    Parameters
+    ----------
+    lifted : ndarray of shape (n_samples, ...)
+        The output of ``transform``, with each row reshaped to the model's ``shape_``.
+    hidden : ndarray of shape (n_samples, ...)
+        The true signals.
+    periodic : bool, or one for each axis
+        Whether the axis of the hidden lattice closes into a ring.
+
+    Returns
+    -------
+    float
+        Pearson's correlation, without its sign. It is 1 for a perfect lift, and 0 if the two
+        lattices differ in shape.
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, metrics
+    >>> data = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", 0)
+    >>> model = SymmetryLift(random_state=0).fit(data.X)
+    >>> round(metrics.signal_score(model.transform(data.X), data.hidden), 3)
+    1.0
     """
     if len(lifted) != len(hidden):
         raise InputError(f"Got {len(lifted)} lifted samples and {len(hidden)} hidden ones.")

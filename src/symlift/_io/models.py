@@ -20,7 +20,33 @@ _KINDS = (
 
 
 def load(path: PathLike) -> Any:
-    """Open a model written by its ``save`` method. No code in the file is ever run."""
+    """Open a model that was written by its ``save`` method, or by a command.
+
+    No code in the file is ever run. Files from earlier releases open too.
+
+    Parameters
+    ----------
+    path : str or path
+        The ``.npz`` file.
+
+    Returns
+    -------
+    estimator
+        The fitted model, of the class that saved it.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, holds no model, or comes from a newer symlift.
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, load
+    >>> X = datasets.make_bumps(2000, 12, random_state=0)
+    >>> SymmetryLift(random_state=0).fit(X).save("model.npz")
+    >>> load("model.npz").shape_
+    (12,)
+    """
     kind, state, arrays = read_archive(path)
     if kind not in _KINDS:
         raise InputError(f"{path} holds a {kind!r}, which is not a model that this symlift knows.")

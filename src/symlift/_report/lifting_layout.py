@@ -41,10 +41,29 @@ class _Panel(NamedTuple):
 
 
 def layout(model: SymmetryLift, names: Sequence[str] | None = None) -> Figure:
-    """Each feature's name at its site, coloured by ``stability_``; names are left out if too small.
+    """Draw each feature's name at its site on the lattice, coloured by ``stability_``.
 
-    A minus sign marks flipped polarity. For a dense mixing, in which no feature has a site, this
-    shows the weight of each feature in each site, ``components_``.
+    A minus sign marks flipped polarity. Names are left out where they would be too small to read.
+    After a dense mixing no feature has a site of its own, so the figure shows ``components_``, the
+    weight of each feature in each site.
+
+    Parameters
+    ----------
+    model : SymmetryLift
+        A fitted lift.
+    names : sequence of str, optional
+        A label for each feature, in place of the names that the model was fitted with.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, plots
+    >>> X = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", 0).X
+    >>> model = SymmetryLift(random_state=0).fit(X)
+    >>> figure = plots.layout(model)
     """
     labels = feature_labels(model, names)
     if model.sites_ is None:

@@ -24,7 +24,28 @@ from symlift._report.lifting_common import (
 
 
 def generators(model: SymmetryLift, names: Sequence[str] | None = None) -> Figure:
-    """``generators_``, one matrix for each axis. For a permutation, a dot marks each 1."""
+    """Draw ``generators_``: for each axis, the matrix that moves the signal by one site.
+
+    For a permutation, a dot marks each entry that is 1.
+
+    Parameters
+    ----------
+    model : SymmetryLift
+        A fitted lift.
+    names : sequence of str, optional
+        A label for each feature, in place of the names that the model was fitted with.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, plots
+    >>> X = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", 0).X
+    >>> model = SymmetryLift(random_state=0).fit(X)
+    >>> figure = plots.generators(model)
+    """
     labels, ndim = feature_labels(model, names), len(model.shape_)
     side, d = min(4.4, WIDTH / ndim), len(labels)
     figure = new_figure(model, side + 0.1, min(WIDTH, ndim * side + 1.2))
@@ -51,7 +72,28 @@ def generators(model: SymmetryLift, names: Sequence[str] | None = None) -> Figur
 
 
 def resolution_filter(model: SymmetryLift, names: Sequence[str] | None = None) -> Figure:
-    """``filter_``: the weight of each feature in site 0. A permutation picks out one feature."""
+    """Draw ``filter_``, the weight of each feature in site 0.
+
+    For a permutation, only one feature has any weight.
+
+    Parameters
+    ----------
+    model : SymmetryLift
+        A fitted lift.
+    names : sequence of str, optional
+        A label for each feature, in place of the names that the model was fitted with.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, plots
+    >>> X = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", 0).X
+    >>> model = SymmetryLift(random_state=0).fit(X)
+    >>> figure = plots.resolution_filter(model)
+    """
     labels = feature_labels(model, names)
     weights = model.filter_[: len(labels)]
     figure = new_figure(model, 2.6)
@@ -70,7 +112,28 @@ def resolution_filter(model: SymmetryLift, names: Sequence[str] | None = None) -
 
 
 def evidence(model: SymmetryLift) -> Figure:
-    """Held-out correlation against distance, and the verdict's measures ± two standard errors."""
+    """Draw the evidence for a lift's verdict, which comes from rows that the fit did not see.
+
+    The left panel shows how the correlation between two sites falls with their distance. The right
+    one shows each measure as a bar, with two standard errors to either side, and its threshold as a
+    red mark.
+
+    Parameters
+    ----------
+    model : SymmetryLift
+        A fitted lift.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, plots
+    >>> X = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", 0).X
+    >>> model = SymmetryLift(random_state=0).fit(X)
+    >>> figure = plots.evidence(model)
+    """
     check_is_fitted(model)
     figure = new_figure(model, 3.2)
     decay, sizes = figure.subplots(1, 2)

@@ -20,10 +20,29 @@ _MOST_SLICES = 9
 
 
 def samples(model: SymmetryLift, X: Any, n_samples: int = 4) -> Figure:
-    """Rows of ``X`` in their own order of features, and below each its lifted signal.
+    """Draw a few samples as they were recorded, and below each the same sample on the lattice.
 
-    The rows come from evenly spaced places in ``X``, and only a few are read. Three axes are drawn
-    as slices across the shortest. Empty sites are blank.
+    A volume is drawn as slices across its shortest axis. Empty sites are blank.
+
+    Parameters
+    ----------
+    model : SymmetryLift
+        A fitted lift.
+    X : array or data frame of shape (n_rows, n_features)
+        The samples. A few rows are read, from evenly spaced places.
+    n_samples : int
+        How many samples to draw, from 1 to 16.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import SymmetryLift, datasets, plots
+    >>> X = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", 0).X
+    >>> model = SymmetryLift(random_state=0).fit(X)
+    >>> figure = plots.samples(model, X)
     """
     check_is_fitted(model)
     if not 1 <= n_samples <= 16:

@@ -34,6 +34,13 @@ def similarity(result: ChannelMap | MapCheck, names: Sequence[str] | None = None
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import check_map, datasets, plots
+    >>> X, positions, names = datasets.make_sensor_array(1000, 16, random_state=0)
+    >>> X[:, [2, 11]] = X[:, [11, 2]]
+    >>> figure = plots.similarity(check_map(X, positions), names)
     """
     labels = channel_labels(result, names)
     if isinstance(result, ChannelMap):
@@ -75,6 +82,12 @@ def channel_fit(result: ChannelMap | MapCheck, names: Sequence[str] | None = Non
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import ChannelMap, datasets, plots
+    >>> X, positions, names = datasets.make_sensor_array(1000, 16, random_state=0)
+    >>> figure = plots.channel_fit(ChannelMap(random_state=0).fit(X), names)
     """
     labels = channel_labels(result, names)
     figure = new_figure(result, 6)

@@ -35,6 +35,12 @@ def channel_map(model: ChannelMap, names: Sequence[str] | None = None) -> Figure
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import ChannelMap, datasets, plots
+    >>> X, positions, names = datasets.make_sensor_array(1000, 16, random_state=0)
+    >>> figure = plots.channel_map(ChannelMap(random_state=0).fit(X), names)
     """
     labels = channel_labels(model, names)
     sheet = Sheet.of(_with_empty_sites(model))
@@ -59,6 +65,13 @@ def faults(check: MapCheck, names: Sequence[str] | None = None) -> Figure:
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import check_map, datasets, plots
+    >>> X, positions, names = datasets.make_sensor_array(1000, 16, random_state=0)
+    >>> X[:, [2, 11]] = X[:, [11, 2]]
+    >>> figure = plots.faults(check_map(X, positions), names)
     """
     labels, sheet = channel_labels(check, names), Sheet.of(check.positions)
     figure = new_figure(check, sheet.height + 0.7)

@@ -17,7 +17,28 @@ _CURVES = {
 
 
 def loss_curves(model: Any) -> Figure:
-    """The lifting loss, its three unweighted terms and the annealed rank, against the step."""
+    """Draw the neural solver's loss, and each of its three terms, against the training step.
+
+    The terms are shown without their weights. The last panel shows the number of directions over
+    which the joint entropy is taken, which rises during training.
+
+    Parameters
+    ----------
+    model : SymmetryLift
+        A lift that was fitted with ``solver="neural"``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import NeuralSettings, SymmetryLift, datasets, plots
+    >>> X = datasets.make_bumps(1000, 7, random_state=0)
+    >>> short = NeuralSettings(max_iter=10)  # far too few steps for a real fit
+    >>> model = SymmetryLift(7, solver="neural", neural=short, random_state=0).fit(X)
+    >>> figure = plots.loss_curves(model)
+    """
     history = _history(model)
     figure = Figure(figsize=(12, 2.6), layout="constrained")
     panels = figure.subplots(1, len(_CURVES), sharex=True)
@@ -30,10 +51,27 @@ def loss_curves(model: Any) -> Figure:
 
 
 def snapshots(model: Any) -> Figure:
-    """The lifting matrix as training went on.
+    """Draw the neural solver's lifting matrix at several steps of its training.
 
     The upper row shows it on the observed features. The lower row shows it on the sites of the
     final lift, where it ends as the identity whatever the mixing was.
+
+    Parameters
+    ----------
+    model : SymmetryLift
+        A lift that was fitted with ``solver="neural"``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from symlift import NeuralSettings, SymmetryLift, datasets, plots
+    >>> X = datasets.make_bumps(1000, 7, random_state=0)
+    >>> short = NeuralSettings(max_iter=10)  # far too few steps for a real fit
+    >>> model = SymmetryLift(7, solver="neural", neural=short, random_state=0).fit(X)
+    >>> figure = plots.snapshots(model)
     """
     history = _history(model)
     steps, unlift = history["snapshot_steps"], np.linalg.pinv(model.components_)

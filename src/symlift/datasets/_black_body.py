@@ -19,16 +19,40 @@ def make_black_body(
     noise: float = 0.1,
     random_state: Seed = None,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Planck's law, as in section 5 of "The passive symmetries of machine learning".
+    """Simulate noisy measurements of the spectra of black bodies, which follow Planck's law.
 
-    Each temperature, in kelvin, is seen at wavelengths from 10 nm towards 100 µm, evenly spaced in
-    the logarithm. The radiance is multiplied by ``1 + noise * N(0, 1)``, and values below 10⁶ W/m³
-    are dropped, as a detector would miss them.
+    The table does not list Planck's constant, so it is a test of the search for a hidden constant.
+    Radiances below 10⁶ W/m³ are dropped, as a detector would miss them.
+
+    Parameters
+    ----------
+    temperatures : sequence of float
+        The temperature of each body, in kelvin.
+    n_wavelengths : int
+        The number of wavelengths. They run from 10 nm towards 100 µm, evenly spaced in the
+        logarithm.
+    noise : float
+        The standard deviation of the error of a radiance, relative to that radiance.
+    random_state : int, Generator or None
+        The seed.
 
     Returns
     -------
-    X : DataFrame with the columns ``wavelength [m]`` and ``T [K]``
-    y : Series named ``radiance [W/m^3]``, per steradian
+    X : DataFrame
+        The columns ``wavelength [m]`` and ``T [K]``.
+    y : Series
+        The spectral radiance per steradian, named ``radiance [W/m^3]``.
+
+    References
+    ----------
+    "The passive symmetries of machine learning", section 5.
+
+    Examples
+    --------
+    >>> from symlift import datasets
+    >>> X, y = datasets.make_black_body(random_state=0)
+    >>> list(X.columns), y.name
+    (['wavelength [m]', 'T [K]'], 'radiance [W/m^3]')
     """
     kelvin = np.atleast_1d(np.asarray(temperatures, float))
     if not (kelvin.size and (kelvin > 0).all() and n_wavelengths > 0 and noise >= 0):

@@ -14,7 +14,17 @@ MIXINGS = ("none", "shuffle", "dst", "rotation", "distortion")
 
 @dataclass(frozen=True)
 class MixedSignals:
-    """Observed samples and their ground truth: ``X[i] = mixing @ hidden[i].ravel()``."""
+    """Scrambled samples with their ground truth, as :func:`mix` returns them.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_samples, n_sites)
+        What is observed. Row ``i`` is ``mixing @ hidden[i].ravel()``.
+    hidden : ndarray of shape (n_samples, ...)
+        The signals before they were scrambled.
+    mixing : ndarray of shape (n_sites, n_sites)
+        The matrix that scrambled them.
+    """
 
     X: np.ndarray
     hidden: np.ndarray
@@ -27,11 +37,32 @@ class MixedSignals:
 
 
 def mix(hidden: np.ndarray, mixing: str, random_state: Seed = None) -> MixedSignals:
-    """Observe signals of shape ``(n_samples, *lattice)`` through a linear map.
+    """Scramble signals by a shuffle or another linear map, and keep the truth for scoring.
 
-    ``mixing`` is ``"none"``, ``"shuffle"``, ``"dst"`` (the orthonormal type-I sine transform, which
-    turns translation into frequency shift), ``"rotation"`` (uniformly random) or ``"distortion"``
-    (random, with singular values between 0.75 and 1.33).
+    Parameters
+    ----------
+    hidden : ndarray of shape (n_samples, ...)
+        Signals on a line, ring or grid.
+    mixing : {"none", "shuffle", "dst", "rotation", "distortion"}
+        ``"shuffle"`` puts the sites in a random order. ``"dst"`` is the orthonormal sine transform
+        of type I, which turns a shift in space into a shift in frequency. ``"rotation"`` is a
+        random orthogonal matrix. ``"distortion"`` is a random matrix whose singular values lie
+        between 0.75 and 1.33.
+    random_state : int, Generator or None
+        The seed.
+
+    Returns
+    -------
+    MixedSignals
+        The flat samples ``X``, the ``hidden`` signals and the ``mixing`` matrix.
+
+    Examples
+    --------
+    >>> from symlift import datasets
+    >>> images = datasets.make_gaussian_field(100, (4, 6), random_state=0)
+    >>> data = datasets.mix(images, "rotation", random_state=0)
+    >>> data.X.shape, data.mixing.shape, data.shape
+    ((100, 24), (24, 24), (4, 6))
     """
     if mixing not in MIXINGS:
         raise InputError(f"mixing must be one of {', '.join(MIXINGS)}; got {mixing!r}.")

@@ -12,7 +12,17 @@ from symlift._core.random import Seed, generator
 
 @dataclass(frozen=True)
 class Trajectories:
-    """Positions and momenta of shape ``(n_trajectories, n_steps, n_bodies, dim)``, ``dt`` apart."""
+    """Simulated motion, as :func:`make_pendulum` returns it.
+
+    Attributes
+    ----------
+    q, p : ndarray of shape (n_trajectories, n_steps, n_bodies, dim)
+        The positions and the momenta.
+    dt : float
+        The time from one step to the next.
+    gravity : ndarray of shape (dim,)
+        The true acceleration of gravity.
+    """
 
     q: np.ndarray
     p: np.ndarray
@@ -31,14 +41,46 @@ def make_pendulum(
     noise: float = 0.0,
     random_state: Seed = None,
 ) -> Trajectories:
-    """Unit masses hanging from the origin in a chain of springs of unit length.
+    """Simulate unit masses that hang from the origin in a chain of springs of unit length.
 
-    H = Σ |p_i|²/2 + k_i (|q_i − q_(i−1)| − 1)²/2 − g·q_i, with one body for each entry of
-    ``stiffness``, in as many dimensions as ``gravity`` has. The default is the double pendulum of
-    the published experiments, whose lower spring is twice as stiff as the paper's text says.
+    The energy is ``Σ |p[i]|²/2 + k[i] (|q[i] − q[i−1]| − 1)²/2 − g·q[i]``, where ``k`` is the
+    stiffness and ``g`` is gravity. Each trajectory starts near the hanging position. The default is
+    the double pendulum of the paper's published experiments, whose lower spring is twice as stiff
+    as the paper's text says.
 
-    Each trajectory is released near the hanging position and runs for a random number of steps, up
-    to ``warm_up``, before ``n_steps`` states are recorded with Gaussian errors of size ``noise``.
+    Parameters
+    ----------
+    n_trajectories : int
+        The number of trajectories.
+    n_steps : int
+        The number of states that are recorded of each.
+    dt : float
+        The time from one state to the next.
+    gravity : sequence of float
+        The acceleration of gravity. Its number of components sets the dimension of space.
+    stiffness : sequence of float
+        The constant of each spring, from the top. There is one body for each spring.
+    warm_up : int
+        Each trajectory runs for a random number of steps, up to this, before it is recorded.
+    noise : float
+        The standard deviation of the Gaussian noise that is added to each value.
+    random_state : int, Generator or None
+        The seed.
+
+    Returns
+    -------
+    Trajectories
+        The positions ``q`` and momenta ``p``, with ``dt`` and ``gravity``.
+
+    References
+    ----------
+    "The passive symmetries of machine learning", appendix A.
+
+    Examples
+    --------
+    >>> from symlift import datasets
+    >>> datasets.make_pendulum(10, 5, random_state=0).q.shape
+    (10, 5, 2, 3)
     """
     g, k = np.array(gravity, float), np.array(stiffness, float)
     if g.ndim != 1 or not np.isfinite(g).all() or not g.any():
