@@ -1,5 +1,6 @@
 """The audit of PyTorch modules: precision, and the submodule that is blamed."""
 
+import threading
 import warnings
 
 import numpy as np
@@ -104,6 +105,39 @@ def test_derived_weights_can_be_copied():
         nn.utils.weight_norm(net.blocks[0].mix)
     nn.utils.parametrizations.weight_norm(net.blocks[1].mix)
     assert blamed(net) == set()
+
+
+def test_a_module_that_cannot_be_copied_is_left_as_it_was():
+    net = Net()
+    net.lock, net.blocks[1].mix = threading.Lock(), nn.Linear(8, 8)
+    net.radial.eval()
+    modes = [part.training for part in net.modules()]
+    assert ("rotation", "blocks.1.mix (Linear)") in blamed(net)
+    assert [part.training for part in net.modules()] == modes
+    assert not any(part._forward_hooks or part._forward_pre_hooks for part in net.modules())
+
+
+def test_a_constant_output_passes_with_a_caveat():
+    net = Net()
+    nn.init.zeros_(net.force.weight)
+    (note,) = audit(net, X, **OPTIONS).notes
+    assert "'forces' is the same for every sample" in note
+
+
+def test_a_faint_violation_in_single_precision_may_be_rounding():
+    def tilted(x):
+        return x + 1e-3 * abs(x)
+
+    for dtype, doubtful in [(np.float32, True), (np.float64, False)]:
+        report = audit(tilted, X.astype(dtype), output="vector", symmetries="rotation")
+        assert not report.passed
+        assert ("may be rounding" in str(report)) == doubtful
+
+
+def test_unlike_particles_are_suggested_only_if_no_species_were_given():
+    net = nn.Conv1d(5, 5, 1, bias=False)
+    assert "give their species" in str(audit(net, X, output="vector"))
+    assert "give their species" not in str(audit(net, X, output="vector", species=list("aabbb")))
 
 
 def test_forces_by_differentiation_in_any_grad_mode():

@@ -81,6 +81,22 @@ def test_the_kernel_learns_an_angle_and_its_reported_error_is_honest():
     assert 0.25 < abs(model.forces(new) - forces(bent, new)).mean() / model.force_error_ < 4
 
 
+@pytest.mark.parametrize("kind", ["neighbours", "pasted"])
+def test_near_copies_of_a_frame_do_not_vouch_for_each_other(kind):
+    rng = np.random.default_rng(0)
+    which = np.repeat(range(20), 6) if kind == "neighbours" else np.tile(range(20), 6)
+    x = rng.normal(frames(20)[which], 1e-4 * (kind == "neighbours"))
+    model = EquivariantPotential(SPECIES, random_state=0).fit(x, rng.normal(size=20)[which])
+    assert model.validation_error_ > 0.5
+
+
+def test_a_wild_frame_is_named():
+    x = frames(100)
+    energy = pairs(x) + 100 * (np.arange(100) == 37)
+    with pytest.warns(UserWarning, match=r"frame\(s\): 37,"):
+        EquivariantPotential(SPECIES, n_centres=0, random_state=0).fit(x, energy, forces(pairs, x))
+
+
 def test_forces_are_the_gradient_even_closer_than_in_training(water):
     x = frames(4, 2) * np.reshape([1, 1, 0.5, 3], (4, 1, 1))
     assert not water.pairwise_

@@ -56,6 +56,27 @@ def test_a_fitted_model_is_equivariant_on_zero_and_parallel_vectors(wavy, pair, 
     assert_allclose(after, before @ q.T, rtol=0, atol=1e-11 * (1 + np.abs(before).max()))
 
 
+def test_repeated_rows_do_not_vouch_for_each_other():
+    y = np.random.default_rng(1).normal(size=100)
+    once, often = (fitted(TWO, "scalar", np.tile(X[:100], (n, 1)), np.tile(y, n)) for n in (1, 4))
+    assert often.validation_error_ == pytest.approx(once.validation_error_)
+    assert often.validation_error_ > 0.9
+    with pytest.warns(UserWarning, match="only 3 distinct row"):
+        fitted(TWO, "vector", np.tile(X[:3], (5, 1)), np.tile(A[:3], (5, 1)), max_iter=0)
+
+
+def test_noise_does_not_cost_a_law_its_formula():
+    noisy = np.random.default_rng(1).normal(dot(A, A) * B, 0.05)
+    assert fitted(TWO, "vector", X, noisy).formula_.endswith(" |x0|² x1")
+
+
+def test_a_wild_target_is_named():
+    y = dot(A, B) * A
+    y[123] = 100
+    with pytest.warns(UserWarning, match=r"1 row\(s\): 123,"):
+        fitted(TWO, "vector", X, y, max_iter=0)
+
+
 def test_the_neural_network_learns_what_monomials_cannot(wavy):
     a, b = np.random.default_rng(1).normal(size=(2, 300, 3))
     sparse = clone(wavy).set_params(max_iter=0).fit(X, ridge(A, B))
@@ -158,6 +179,7 @@ def test_a_known_vector_can_be_changed_at_predict_time():
 
 
 @pytest.mark.parametrize(("rows", "y"), [(X, np.full(300, 7.0)), (0 * X, np.full(300, 7.0))])
+@pytest.mark.filterwarnings("ignore:X has only 1 distinct")
 def test_constant_data(rows, y):
     assert_allclose(fitted(TWO, "scalar", rows, y).predict(X), 7)
 

@@ -133,6 +133,44 @@ def test_dates_quantities_and_saving(tmp_path):
     )
 
 
+def test_frames_that_jump_off_the_path_are_left_out_and_named(tmp_path):
+    exact, times = linear_runs([[3]], lengths=[150] * 2)
+    q = np.random.default_rng(0).normal(exact, 1e-3)
+    q[0, 5] = np.nan
+    q[0, [20, 70, 74]] += 0.3
+    q[1, 0], q[1, 99] = 0, q[1, 98]
+    with pytest.warns(UserWarning, match="Left out 5 frame.* frame 20 of trajectory 0"):
+        model = fitted(q, times)
+    assert rounded(model.formula_, 3) == "a1 = −3 q1"
+    model.save(tmp_path / "model.npz")
+    outliers = symlift.load(tmp_path / "model.npz").outliers_
+    assert outliers.tolist() == [[0, 20], [0, 70], [0, 74], [1, 0], [1, 99]]
+    ahead = model.forecast(q[:1, :21], times[0][:21], times[0][30:35])
+    assert_allclose(ahead[0], exact[0][30:35], atol=0.005)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3, 0.1])
+def test_noise_and_sharp_turns_are_no_glitches(noise):
+    data = make_pendulum(10, 200, dt=0.1, noise=noise, random_state=0)
+    assert not len(Trajectories.checked(data.q, data.p, data.dt, None).glitches)
+
+
+def test_a_projectile_needs_no_origin():
+    rng, t = np.random.default_rng(0), np.linspace(0, 2, 30)
+    start, speed = rng.normal(size=(2, 8, 1, 1, 2))
+    gravity, moved = np.array([0, -9.8]), (1 - np.exp(-t / 2))[:, None, None]
+    q = 50 + start + 2 * gravity * t[:, None, None] + 2 * (5 * speed - 2 * gravity) * moved
+    model = fitted(q, t, translation_invariant=True, known_vectors=gravity)
+    assert rounded(model.formula_, 4) in ("a1 = 1 k − 0.5 v1", "a1 = −0.5 v1 + 1 k")
+    assert_allclose(model.forecast(q[:, :9] - 500, t[:9], t[9:]), q[:, 9:] - 500, atol=1e-4)
+
+
+def test_a_random_walk_has_no_law():
+    q = np.random.default_rng(0).normal(size=(3, 60, 1, 2)).cumsum(1).cumsum(1)
+    with pytest.warns(UserWarning, match="explains less than half"):
+        fitted(q, np.arange(60))
+
+
 def test_a_forecast_that_runs_away_is_refused():
     q, times = linear_runs([[-4]], lengths=[12] * 3, dim=1)
     with pytest.raises(InputError, match="diverges"):

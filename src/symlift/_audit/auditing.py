@@ -19,7 +19,7 @@ from symlift._audit.declarations import (
 from symlift._audit.encoding import Encoding
 from symlift._audit.probes import SYMMETRIES, Probe, probes
 from symlift._audit.report import BROKEN, AuditReport, Finding
-from symlift._audit.subject import kind_of, name_of
+from symlift._audit.subject import DOUBLE, kind_of, name_of
 from symlift._audit.table import Table, read_table, read_target
 from symlift._audit.trial import TOLERANCE, Setting, Trial
 from symlift._core.containers import as_array
@@ -165,12 +165,11 @@ def audit(
             trials = _particle_layouts(trial) if symmetry == "relabelling" else [trial]
             findings.append(_finding(symmetry, chosen[symmetry], trials))
         notes += _notes(trial.setting, kind) if "units" in chosen else []
-        if tolerance is None and trial.tolerance > TOLERANCE:
-            whose = "" if each.key is None else f" for {each.key!r}"
-            notes.append(
-                f"The model's dtype cannot resolve small changes, so the tolerance{whose} was "
-                f"{trial.tolerance:.2g}. Audit it in a higher precision for a sharper test."
-            )
+        notes += _caveats(trial, findings[-len(chosen) :])
+    if species is None and any(
+        f.symmetry == "relabelling" and f.status == BROKEN for f in findings
+    ):
+        notes.append("All particles were taken to be alike. If they are not, give their species.")
     return AuditReport(name_of(estimator), tuple(findings), tuple(dict.fromkeys(notes)))
 
 
@@ -270,6 +269,27 @@ def _chosen(available: list[Probe], symmetries: Iterable[str] | None) -> dict[st
         if not found[name]:
             raise InputError(f"{name!r} cannot be checked: no declared column would change.")
     return {name: found[name] for name in wanted}
+
+
+def _caveats(trial: Trial, findings: list[Finding]) -> list[str]:
+    """Why a pass, or a small violation, may mean less than it seems to."""
+    key, output = trial.setting.output.key, trial.run(None, 0)
+    subject = "output" if key is None else f"output {key!r}"
+    sizes = [finding.size for finding in findings if finding.status == BROKEN]
+    caveats = {
+        f"The {subject} is the same for every sample, so it could not show a violation. An "
+        "untrained network whose last layer starts at zero does this.": not sizes
+        and len(output) > 1
+        and (output == output[0]).all(),
+        f"The model's dtype cannot resolve small changes, so the tolerance for the {subject} was "
+        f"{trial.tolerance:.2g}. Audit it in a higher precision for a sharper test.": (
+            trial.setting.tolerance is None and trial.tolerance > TOLERANCE
+        ),
+        "A violation this small may be rounding that the model magnifies, as torch.cdist does. "
+        "If it vanishes in float64, it is.": trial.epsilon > DOUBLE
+        and min(sizes, default=np.inf) < min(0.1, 10 * np.sqrt(trial.epsilon)),
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]
 
 
 def _notes(setting: Setting, kind: str) -> list[str]:

@@ -9,6 +9,7 @@ activations stay the same, so those are what is compared.
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
+from pickle import PickleError
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,11 @@ class Call:
 
 
 class Network:
-    """A copy of a module in evaluation mode. The user's own module is never touched."""
+    """A module that is called in evaluation mode.
+
+    It is a copy if one can be made. A module with compiled functions, as in e3nn, cannot be copied,
+    so it is called as it is and put back into its own mode after each call.
+    """
 
     def __init__(self, module: torch.nn.Module) -> None:
         # A weight that is computed from others, as by weight_norm, cannot be copied as it is.
@@ -39,17 +44,26 @@ class Network:
             for value in (*vars(part).values(), *part.buffers(recurse=False))
             if isinstance(value, torch.Tensor) and not value.is_leaf
         }
-        with torch.inference_mode(False):
-            self._module = deepcopy(module, derived).eval()
+        try:
+            with torch.inference_mode(False):
+                self._module = deepcopy(module, derived)
+        except (TypeError, RuntimeError, PickleError):
+            self._module = module
         floats = [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
         self._like = floats[0] if floats else torch.zeros(0, dtype=torch.float64)
         self.epsilon = max(torch.finfo(t.dtype).eps for t in [self._like, *floats])
 
     def __call__(self, rows: np.ndarray, differentiable: bool) -> Any:
         """A module that finds forces by differentiation may need a ``differentiable`` input."""
-        with torch.inference_mode(False), torch.enable_grad():
-            values = torch.tensor(np.array(rows, float)).to(self._like)
-            return self._module(values.requires_grad_().clone() if differentiable else values)
+        modes = {part: part.training for part in self._module.modules()}
+        try:
+            with torch.inference_mode(False), torch.enable_grad():
+                values = torch.tensor(np.array(rows, float)).to(self._like)
+                values = values.requires_grad_().clone() if differentiable else values
+                return self._module.eval()(values)
+        finally:
+            for part, mode in modes.items():
+                part.training = mode
 
     def first_break(
         self, runs: Iterable[Callable[[], Any]], batch: Batch, tolerance: float

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from pickle import PickleError
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,13 +88,7 @@ class Function:
         if torch and isinstance(function, torch.nn.Module):
             from symlift._audit import networks
 
-            try:
-                self.network = network = networks.Network(function)
-            except (TypeError, RuntimeError, PickleError) as error:
-                raise InputError(
-                    f"{name_of(function)} cannot be copied ({error}). To audit it without a copy, "
-                    "pass a function that calls it on a tensor."
-                ) from error
+            self.network = network = networks.Network(function)
             self._ways = [
                 lambda rows: network(table.plain(rows), differentiable=False),
                 lambda rows: network(table.plain(rows), differentiable=True),

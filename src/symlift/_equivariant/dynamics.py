@@ -1,5 +1,7 @@
 """Learning the motion of any number of bodies from measured trajectories."""
 
+import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +11,7 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._equivariant.base import EquivariantModel, isolated
+from symlift._equivariant.evidence import UNEXPLAINED
 from symlift._equivariant.forecasting import Forecaster
 from symlift._equivariant.formula import formula
 from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
@@ -60,7 +63,11 @@ class EquivariantDynamics(EquivariantModel, Storable):
         the acceleration. It includes the noise of the measurements.
     noise_ : float
         An estimate, on the high side, of the standard deviation of the noise in a position.
+    outliers_ : ndarray of shape (n_outliers, 2)
+        The trajectory and the frame of each measurement that was left out because it jumps off the
+        path of its neighbours, as when a tracker slips. A forecast ignores such frames too.
     n_bodies_ : int
+        The number of bodies.
     dt_ : float
         The median time between frames.
     hidden_vectors_, hidden_evidence_, active_symmetry_, network_, n_iter_, columns_
@@ -136,11 +143,14 @@ class EquivariantDynamics(EquivariantModel, Storable):
                 f"trajectories have {found}."
             )
         places = motion.states[:, 0]
-        places = places - places.mean(1, keepdims=True) * self.translation_invariant
+        if self.translation_invariant:
+            places = places - places.mean(1 if places.shape[1] > 1 else 0, keepdims=True)
         fit = self._fit_accelerations if p is None else self._fit_hamiltonian
         self._scale = fit(motion, _rms(places) or 1)
         self.dt_, self._units = motion.typical_step(), motion.units
-        self.noise_ = motion.position_noise()
+        self.noise_, self.outliers_ = motion.position_noise(), motion.glitches
+        for doubt in self._doubts():
+            warnings.warn(doubt, stacklevel=3)
         return self
 
     @property
@@ -251,6 +261,21 @@ class EquivariantDynamics(EquivariantModel, Storable):
         values = [network(block).cpu().numpy() for block in rows.split(network.batch_size())]
         return np.concatenate(values).reshape(states.shape[:-3])
 
+    def _doubts(self) -> Iterator[str]:
+        if len(self.outliers_):
+            run, frame = self.outliers_[0]
+            yield (
+                f"Left out {len(self.outliers_)} frame(s) that jump off the path of their "
+                f"neighbours. The first is frame {frame} of trajectory {run}, counting from 0."
+            )
+        if self.validation_error_ > UNEXPLAINED:
+            yield (
+                f"The law explains less than half of the motion (held-out error "
+                f"{self.validation_error_:.2g}), so do not trust its formula or forecasts. The "
+                "frames may be too noisy or too far apart, or the law may need a hidden vector, "
+                "another origin or a body that was not recorded."
+            )
+
     def _fit_hamiltonian(self, motion: Trajectories, length: float) -> np.ndarray:
         """Fit H(q, p), and return the typical position and momentum."""
         from symlift._equivariant.sparse.motion import Collocation
@@ -321,13 +346,15 @@ class EquivariantDynamics(EquivariantModel, Storable):
     def _export(self) -> tuple[State, Arrays]:
         state, arrays = super()._export()
         state |= {"dt": self.dt_, "state_scale": self._scale}
-        return state | {"noise": self.noise_, "units": self._units}, arrays
+        state |= {"noise": self.noise_, "units": self._units, "outliers": self.outliers_}
+        return state, arrays
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
         model = super()._restore(state, arrays)
         model.dt_, model._scale = interval(state["dt"])[0], np.reshape(state["state_scale"], 2)
         model.noise_ = float(state.get("noise", 0))
+        model.outliers_ = np.array(state.get("outliers", []), int).reshape(-1, 2)
         model._units = tuple(state.get("units", [None] * 3))
         return model
 

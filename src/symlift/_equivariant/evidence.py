@@ -10,7 +10,8 @@ from scipy.stats import wilcoxon
 FEWEST_HELD_OUT = 12
 """With fewer held-out samples, no signed-rank test reaches the level used here."""
 
-_POOR = 0.5**0.5
+UNEXPLAINED = 0.5**0.5
+"""A relative RMS error above this leaves more than half of the variance."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,10 @@ class HiddenVectorEvidence:
     def __str__(self) -> str:
         errors = ", ".join(f"{error:.2g} with {k}" for k, error in enumerate(self.errors))
         if self.n_needed is None:
-            verdict = "There are too few samples to tell whether a hidden vector is needed"
+            verdict = "There are too few samples to tell how many hidden vectors are needed"
         elif self.n_needed:
             verdict = f"The data need {self.n_needed} hidden vector" + "s" * (self.n_needed > 1)
-        elif min(self.errors) > _POOR:
+        elif min(self.errors) > UNEXPLAINED:
             verdict = "No hidden vector helps, but no model explains even half of the data"
         else:
             verdict = "The data show no need for a hidden vector"
@@ -100,6 +101,24 @@ class ActiveSymmetry:
 def n_axes(vectors: np.ndarray) -> int:
     """How many independent directions the vectors fix."""
     return len(ActiveSymmetry.fixing(vectors).axes)
+
+
+def stray_samples(errors: np.ndarray, total: float, noun: str, numbers: np.ndarray) -> str | None:
+    """A warning if a few samples hold most of the squared ``errors`` of a poor fit.
+
+    ``total`` is the sum of squares that there was to explain, and ``numbers`` are the samples'
+    places in the user's data.
+    """
+    worst = np.argsort(-errors)[: max(1, len(errors) // 50)]
+    worst = worst[errors[worst] > max(100 * np.median(errors), errors.max() / 100)]
+    if errors.sum() <= 0.01 * total or errors[worst].sum() < 2 / 3 * errors.sum():
+        return None
+    listed = ", ".join(map(str, numbers[worst[:5]])) + ", …" * (len(worst) > 5)
+    return (
+        f"{errors[worst].sum() / errors.sum():.0%} of the squared error lies in {len(worst)} "
+        f"{noun}(s): {listed}, counting from 0. If they are faulty, drop them and fit again, "
+        "because they pull the whole fit towards them."
+    )
 
 
 def clearly_lower(errors: np.ndarray, others: np.ndarray) -> bool:

@@ -182,9 +182,13 @@ def _with_mlp(
     max_iter: int,
     rng: np.random.Generator,
 ) -> tuple[EquivariantNetwork, int]:
-    """The best of the monomials alone, a network beside them, and a network alone."""
+    """The best of the monomials alone, a network beside them, and a network alone.
+
+    The held-out samples also stop the training, which flatters a network. So it displaces the
+    monomials, which print as a formula and extrapolate, only if it is far or significantly better.
+    """
     training = training.refreshed(sparse)
-    candidates, errors, n_iter = [sparse], [0.98 * relative_error(sparse, held_out)], 0
+    candidates, errors, n_iter = [sparse], [relative_error(sparse, held_out)], 0
     for keep_terms in (True, False):
         candidates.append(network := deepcopy(sparse))
         if not keep_terms:
@@ -198,4 +202,7 @@ def _with_mlp(
         noise = 0.9 * errors[0] < errors[1] and errors[0] < 2 * relative_error(sparse, training)
         if noise or min(errors) < GOOD or not sparse.terms:
             break
-    return candidates[np.argmin(errors)], n_iter
+    best = candidates[np.argmin(errors)]
+    ours, theirs = (held_out.refreshed(n, reweigh=False).errors(n) for n in (best, sparse))
+    better = beats(ours, theirs, held_out, 0.6, tested=False) or beats(ours, theirs, held_out, 0.95)
+    return best if better else sparse, n_iter

@@ -17,7 +17,7 @@ from symlift._equivariant.atomistic.fitting import fit_energy
 from symlift._equivariant.atomistic.model import EnergyModel, Kernel
 from symlift._equivariant.atomistic.ridge import Frames
 from symlift._equivariant.atomistic.terms import Particles, spacing
-from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
+from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence, stray_samples
 from symlift._equivariant.inputs import (
     FEWEST_SAMPLES,
     finite,
@@ -157,7 +157,9 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         )
         self.validation_error_, self.columns_ = fit.error, None
         self._adopt(fit.model, len(known), fit.evidence, ActiveSymmetry.fixing(fit.needed))
-        for doubt in (fit.mismatch(), fit.evidence and fit.evidence.doubt(wanted)):
+        total, numbers = float((frames.target() ** 2).sum()), np.arange(len(frames))
+        strays = stray_samples(frames.errors(fit.model), total, "frame", numbers)
+        for doubt in (strays or fit.mismatch(), fit.evidence and fit.evidence.doubt(wanted)):
             if doubt:
                 warnings.warn(doubt, stacklevel=2)
         return self

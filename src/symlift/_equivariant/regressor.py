@@ -17,6 +17,7 @@ from symlift._core.random import Seed, generator
 from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.parsing import parse_unit
 from symlift._equivariant.base import EquivariantModel, isolated
+from symlift._equivariant.evidence import stray_samples
 from symlift._equivariant.formula import formula, input_names
 from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
 from symlift._equivariant.scales import RowScales
@@ -144,6 +145,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         Parameters
         ----------
         X : array or data frame of shape (n_samples, n_columns)
+            The inputs. Equal rows count as one sample, with the mean of their targets.
         y : array of shape (n_samples,) or (n_samples, n_targets)
             Further axes, as in ``(n_samples, n_particles, dim)``, are flattened. If all tensors are
             symmetric, or all antisymmetric, so are the predictions.
@@ -165,8 +167,10 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
             X, unit = self._scales.reduce(rows)
             y = self._scales.target.to_si(y) / unit[:, None]
             sorts = list(map(str, self._scales.dimensions))
+        first, y, counts = _merged_repeats(rows.values, y)
         # Misses are weighed in the target's own units, which are the same for every row.
-        weight = unit / np.sqrt(np.mean(unit**2))
+        X, weight = X[first], unit[first] * np.sqrt(counts)
+        weight /= np.sqrt(np.mean(weight**2))
         centred = signature.output == "scalar"
         self._offset = float(np.average(y.mean(1), weights=weight**2)) if centred else 0.0
         y = y - self._offset
@@ -176,6 +180,9 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         self._fit([(blueprint, problem)], np.arange(len(X)), size, _parity(y, signature))
         if self.validation_error_ > _POOR and set(signature.inputs) != {"scalar"}:
             self._check_mirrors(problem, size)
+        errors = problem.errors(self.network_).cpu().numpy()
+        if doubt := stray_samples(errors, len(X), "row", first):
+            warnings.warn(doubt, stacklevel=3)
         return self
 
     @isolated
@@ -261,7 +268,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
             raise InputError(
                 "interchangeable lists each particle's inputs, as in [(0, 2), (1, 3)]."
             )
-        return Signature.checked(
+        signature = Signature.checked(
             self.inputs,
             self.output,
             self.dim,
@@ -269,6 +276,12 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
             self.interchangeable or (),
             self.per_particle,
         )
+        if len(signature.positions) == 1:
+            raise InputError(
+                "Translation invariance needs at least two positions: of a single one it leaves "
+                "nothing. Add the point that it is measured from, or turn the option off."
+            )
+        return signature
 
     def _rows(self, X: Any, signature: Signature, reset: bool) -> NamedRows:
         rows = check_rows(self, X, reset=reset, units=self.units is not None)
@@ -333,6 +346,24 @@ def _targets(y: Any, signature: Signature, n_samples: int, scales: RowScales | N
             "and dim."
         )
     return y.reshape(n_samples, -1)
+
+
+def _merged_repeats(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first of each set of equal rows, their mean target, and their number.
+
+    A held-out copy of a training row would reward a model that only remembers the noise.
+    """
+    first, codes, counts = np.unique(X, True, True, True, axis=0)[1:]
+    if len(first) < FEWEST_SAMPLES:
+        warnings.warn(
+            f"X has only {len(first)} distinct row(s), so none can be held out. validation_error_ "
+            "and hidden_evidence_ say nothing about other inputs.",
+            stacklevel=4,
+        )
+        return np.arange(len(X)), y, np.ones(len(X))
+    sums, order = np.zeros((len(first), y.shape[1])), np.argsort(first)
+    np.add.at(sums, codes, y)
+    return first[order], (sums / counts[:, None])[order], counts[order]
 
 
 def _parity(y: np.ndarray, signature: Signature) -> int:

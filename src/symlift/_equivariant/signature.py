@@ -100,11 +100,6 @@ class Signature:
         for i in self.positions:
             if self.inputs[i] != "vector":
                 raise InputError(f"Input {i} is a {self.inputs[i]}, so it cannot be a position.")
-        if len(self.positions) == 1:
-            raise InputError(
-                "Translation invariance needs at least two positions: of a single one it leaves "
-                "nothing. Add the point that it is measured from, or turn the option off."
-            )
 
     def _check_particles(self) -> None:
         if self.per_particle and not self.particles:

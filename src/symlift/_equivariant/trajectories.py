@@ -8,6 +8,7 @@ import numpy as np
 
 from symlift._core.containers import native
 from symlift._core.errors import InputError
+from symlift._equivariant.glitches import find_glitches
 from symlift._equivariant.inputs import finite, measured
 
 Units = tuple[str | None, str | None, str | None]
@@ -19,7 +20,7 @@ _LONGEST = 2.1
 
 @dataclass(frozen=True)
 class Trajectories:
-    """Frames one after another, with those that lack a value left out.
+    """Frames one after another, without those that lack a value or jump off the path.
 
     Attributes
     ----------
@@ -28,6 +29,8 @@ class Trajectories:
     times : (n_frames,)
     owners : (n_frames,)
         The trajectory of each frame, from 0 to ``n_trajectories`` − 1.
+    glitches : (n_glitches, 2)
+        The trajectory and the frame, as the user counts them, of each jump that was left out.
     """
 
     states: np.ndarray
@@ -35,6 +38,7 @@ class Trajectories:
     owners: np.ndarray
     n_trajectories: int
     units: Units
+    glitches: np.ndarray
 
     @classmethod
     def checked(
@@ -61,11 +65,14 @@ class Trajectories:
             clocks, time_unit = clock_readings(times, "times", len(runs), units[2])
         for i, (run, clock) in enumerate(zip(runs, clocks, strict=True)):
             _check_clock(i, clock, len(run))
-        frames = np.concatenate(states)
-        whole = ~np.isnan(frames).any((1, 2, 3))
+        frames, clock = np.concatenate(states), np.concatenate(clocks)
         owners = np.repeat(np.arange(len(runs)), list(map(len, runs)))
+        whole = np.flatnonzero(~np.isnan(frames).any((1, 2, 3)))
+        jumps = find_glitches(frames[whole], clock[whole], owners[whole])
+        kept, lost = whole[~jumps], whole[jumps]
+        glitches = np.c_[owners[lost], lost - np.searchsorted(owners, owners[lost])]
         units = q_unit, p_unit, time_unit
-        return cls(frames[whole], np.concatenate(clocks)[whole], owners[whole], len(runs), units)
+        return cls(frames[kept], clock[kept], owners[kept], len(runs), units, glitches)
 
     def separate(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The positions and the times of each trajectory."""

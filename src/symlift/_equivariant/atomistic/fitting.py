@@ -24,6 +24,7 @@ _WIDTH = 8.0
 
 _SCAN_FRAMES, _SCAN_DIRECTIONS = 200, 3
 _SETTLED = 1e-7
+_STRETCHES = 20
 _AXES, _FAINT = 120, 1e-6
 
 
@@ -75,9 +76,7 @@ def fit_energy(
     verbose: bool,
 ) -> EnergyFit:
     """Fit with ``hidden_vectors``, or with as many as help if that is None."""
-    frames = frames[rng.permutation(len(frames))]
-    n_held = max(2, round(0.15 * len(frames)))
-    training, held_out = frames[n_held:], frames[:n_held]
+    training, held_out = _split(frames, rng)
     total = float((held_out.target() ** 2).sum()) or 1.0
     fits: list[Solution] = []
     n_needed = 0
@@ -95,7 +94,7 @@ def fit_energy(
         if hidden_vectors is None and (n_needed < k or fit.errors.sum() < _SOLVED * total):
             break
     errors = tuple(float(fit.errors.sum() / total) ** 0.5 for fit in fits)
-    evidence = HiddenVectorEvidence(n_needed if n_held >= FEWEST_HELD_OUT else None, errors)
+    evidence = HiddenVectorEvidence(n_needed if len(held_out) >= FEWEST_HELD_OUT else None, errors)
     chosen = fits[n_needed if hidden_vectors is None else hidden_vectors]
     return EnergyFit(
         chosen.final,
@@ -105,6 +104,19 @@ def fit_energy(
         None if hidden_vectors == 0 else evidence,
         fits[n_needed].final.vectors,
     )
+
+
+def _split(frames: Frames, rng: np.random.Generator) -> tuple[Frames, Frames]:
+    """Shuffled training frames, and 15% that are held out.
+
+    Whole stretches are held out, because neighbouring frames of a simulation are much alike. A
+    repeated frame goes with its first occurrence.
+    """
+    first, codes = np.unique(frames.positions, True, True, axis=0)[1:]
+    place = np.argsort(np.argsort(first))[codes.ravel()]
+    stretches = rng.permutation(_STRETCHES)[place * _STRETCHES // len(first)]
+    order, n_held = np.lexsort([place, stretches]), max(2, round(0.15 * len(frames)))
+    return frames[rng.permutation(order[n_held:])], frames[order[:n_held]]
 
 
 def _improves(fit: Solution, rival: Solution) -> bool:

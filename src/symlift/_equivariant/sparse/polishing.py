@@ -7,6 +7,8 @@ from symlift._equivariant.nn.network import EquivariantNetwork
 from symlift._equivariant.sparse.problems import Problem
 
 _TAIL = 0.01
+_CLEARLY = 0.9
+"""A cap must bring the error down to this fraction, since noise alone favours it half the time."""
 
 
 def refit(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Problem:
@@ -109,6 +111,6 @@ def _confine(network: EquivariantNetwork, problem: Problem) -> None:
         design = sample[outer].design(network)
         design.features[..., k].clamp_(low, high)
         held = design.columns(network.terms).flatten(1) / sizes
-        if (goal - weights @ held).norm() < (goal - weights @ free).norm():
+        if (goal - weights @ held).norm() < _CLEARLY * (goal - weights @ free).norm():
             capped.append(k)
     network.confine(capped, lowest.amin(0), highest.amax(0))
