@@ -155,6 +155,26 @@ def test_noise_and_sharp_turns_are_no_glitches(noise):
     assert not len(Trajectories.checked(data.q, data.p, data.dt, None).glitches)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_longer_sum_of_powers_stands_in_for_hookes_law(seed):
+    data = make_pendulum(
+        6, 150, dt=0.05, gravity=(0, -1), stiffness=[2], noise=1e-3, random_state=seed
+    )
+    model = fitted(data.q, 0.05 * np.arange(150), known_vectors=data.gravity)
+    terms = re.findall(
+        r"[−+] [^−+]+", rounded(model.formula_).replace("= −", "− ").replace("=", "+")
+    )
+    assert set(map(str.strip, terms)) == {"+ 1 k", "− 2 q1", "+ 2 q1 / |q1|"}
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_slip_of_several_frames_does_not_drown_the_motion():
+    exact, times = linear_runs([[3]], lengths=[400] * 2, step=0.03)
+    q = np.random.default_rng(0).normal(exact, 1e-3)
+    q[0, 70:73] += 0.3
+    assert rounded(fitted(q, times).formula_) == "a1 = −3 q1"
+
+
 def test_a_projectile_needs_no_origin():
     rng, t = np.random.default_rng(0), np.linspace(0, 2, 30)
     start, speed = rng.normal(size=(2, 8, 1, 1, 2))

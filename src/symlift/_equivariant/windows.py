@@ -55,7 +55,8 @@ def acceleration_windows(motion: Trajectories) -> Windows:
         weights, means = _mean_accelerations(motion, longer[:: 1 + len(longer) // 2000])
         gains = (weights**2).sum(1)
         usual = gains <= 2 * np.median(gains)
-        power, noise = (means[usual] ** 2).sum((1, 2)).mean(), variance * gains[usual].mean()
+        power = _capped_mean((means[usual] ** 2).sum((1, 2)))
+        noise = variance * gains[usual].mean()
         if peak and power - noise < _BLURRED * peak:
             break
         frames, size = longer, size + 2 * max(1, size // 6)
@@ -90,7 +91,7 @@ def step_windows(motion: Trajectories) -> np.ndarray:
     variance = 2 * (motion.noise() ** 2).sum(1) * motion.states.shape[-1]
     pairs, peak, lag = motion.windows(2)[:, [0, -1]], np.zeros(2), 1
     while len(longer := motion.windows(lag + 1, max(1, lag // 2))[:, [0, -1]]) >= _FEWEST_WINDOWS:
-        power = (np.diff(motion.states[longer], axis=1) ** 2).sum((1, 3, 4)).mean(0)
+        power = _capped_mean((np.diff(motion.states[longer], axis=1) ** 2).sum((1, 3, 4)))
         speed = (power - variance) / lag**2
         if ((speed < (1 + _BLURRED) / 2 * peak) & (peak > 0)).any():
             break
@@ -99,6 +100,11 @@ def step_windows(motion: Trajectories) -> np.ndarray:
             break
         peak = np.maximum(peak, speed * (variance < power / 4))
     return pairs
+
+
+def _capped_mean(squares: np.ndarray) -> np.ndarray:
+    """A mean down the first axis that the few windows across a slip of the tracker cannot rule."""
+    return np.minimum(squares, 3 * np.quantile(squares, 0.8, axis=0)).mean(0)
 
 
 def _clock(motion: Trajectories, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

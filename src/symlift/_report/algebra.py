@@ -19,7 +19,28 @@ _MOST_LISTED = 45
 
 
 def plot_spectrum(finder: "LieAlgebraFinder") -> Figure:
-    """Each candidate generator's violation over the noise, with the threshold."""
+    """Draw how far each candidate generator is from a symmetry, as a multiple of the noise.
+
+    Symmetries lie below the threshold. A clear jump after the last one makes their number
+    trustworthy.
+
+    Parameters
+    ----------
+    finder : LieAlgebraFinder
+        A fitted finder.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from symlift import LieAlgebraFinder, plots
+    >>> X = np.random.default_rng(0).standard_normal((500, 3))
+    >>> finder = LieAlgebraFinder(random_state=0).fit(X, (X**2).sum(axis=1))
+    >>> plots.spectrum(finder).savefig("spectrum.png")
+    """
     values, k = finder.spectrum_, len(finder.basis_)
     order = np.arange(1, len(values) + 1)
     figure = Figure(figsize=(7.5, 3.4), layout="constrained")
@@ -38,7 +59,28 @@ def plot_spectrum(finder: "LieAlgebraFinder") -> Figure:
 
 
 def plot_algebra(finder: "LieAlgebraFinder") -> Figure:
-    """The first generators as matrices, on features that are centred and scaled."""
+    """Draw the first twelve generators as matrices.
+
+    Each feature is measured from its mean in standard deviations, so the pictures do not depend on
+    the units of the columns.
+
+    Parameters
+    ----------
+    finder : LieAlgebraFinder
+        A fitted finder that has found at least one generator.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from symlift import LieAlgebraFinder, plots
+    >>> X = np.random.default_rng(0).standard_normal((500, 3))
+    >>> finder = LieAlgebraFinder(random_state=0).fit(X, (X**2).sum(axis=1))
+    >>> plots.algebra(finder).savefig("generators.png")
+    """
     if not len(finder.basis_):
         raise InputError(f"There are no generators to draw. {finder.verdict_.sentence}")
     result, names = finder._result, [literal(name[:14]) for name in finder._names()]

@@ -15,6 +15,7 @@ EXACT = 1e-11
 _RIDGE = 1e-13
 _INDEPENDENT = 1e-9
 _AT_ONCE = 12
+_SHORT, _CHEAPEST, _MOST_EXCHANGED = 16, 120, 5
 
 
 class Moments(NamedTuple):
@@ -45,7 +46,7 @@ def select(
         gathered = _gather(moments, start, costs, most, floor)
         score, kept = _thin(moments.among(gathered), costs[gathered], floor)
         outcomes.append((score, [gathered[i] for i in kept]))
-    chosen = min(outcomes)[1]
+    chosen = _simplify(moments, *min(outcomes), costs, floor)
     grams, overlaps, _ = moments.among(chosen)
     return chosen, np.linalg.solve(grams.sum(0) + _RIDGE * np.eye(len(chosen)), overlaps.sum(0))
 
@@ -113,6 +114,57 @@ def _thin(moments: Moments, costs: np.ndarray, floor: float) -> tuple[float, lis
         for j in sorted(_unrelated(order[scores[order] < scores[-1]], whole) or [order[0]])[::-1]:
             del alive[j]
     return lowest, best
+
+
+def _simplify(
+    moments: Moments, score: float, chosen: list[int], costs: np.ndarray, floor: float
+) -> list[int]:
+    """In a short sum, exchange related columns for the best pair of cheap ones while that pays.
+
+    Within the noise, three or four wrong powers can imitate two right ones, and no step that adds
+    or drops a single column leads from those to these.
+    """
+    gram, overlap = moments.grams.sum(0), moments.overlaps.sum(0)
+    cheap = np.argsort(costs, kind="stable")[:_CHEAPEST]
+    while 1 < len(chosen) <= _SHORT:
+        likeness = np.abs(gram[np.ix_(chosen, chosen)])
+        kin = np.array(chosen)[np.argsort(-likeness, axis=1, kind="stable")]
+        rests = {
+            tuple(sorted(row[size:].tolist()))
+            for row in kin
+            for size in range(2, _MOST_EXCHANGED + 1)
+        }
+        _, trial = min(_with_best_pair(gram, overlap, list(r), cheap, costs, floor) for r in rests)
+        new_score, kept = _thin(moments.among(trial), costs[trial], floor)
+        if new_score > score - 1e-6:
+            break
+        score, chosen = new_score, [trial[i] for i in kept]
+    return chosen
+
+
+def _with_best_pair(
+    gram: np.ndarray,
+    overlap: np.ndarray,
+    rest: list[int],
+    among: np.ndarray,
+    costs: np.ndarray,
+    floor: float,
+) -> tuple[float, list[int]]:
+    """``rest`` and the two columns that add most to it, with a score that ignores the folds."""
+    shared = np.c_[gram[np.ix_(rest, among)], overlap[rest]]
+    explained = shared.T @ np.linalg.solve(
+        gram[np.ix_(rest, rest)] + _RIDGE * np.eye(len(rest)), shared
+    )
+    inner = gram[np.ix_(among, among)] - explained[:-1, :-1]
+    pull, size = overlap[among] - explained[-1, :-1], np.diag(inner)
+    area = np.outer(size, size) - inner**2
+    gains = np.outer(pull**2, size) - inner * np.outer(pull, pull)
+    apart = area > _INDEPENDENT * np.maximum(np.maximum.outer(size, size), _INDEPENDENT**0.5)
+    left = 1 - explained[-1, -1] - (gains + gains.T) / np.where(apart, area, np.inf)
+    scores = np.log(np.abs(left) + floor) + np.add.outer(costs[among], costs[among])
+    scores[~apart] = np.inf
+    pair = among[list(np.unravel_index(np.argmin(scores), scores.shape))]
+    return scores.min() + costs[rest].sum(), rest + pair.tolist() * bool(apart.any())
 
 
 def _unrelated(candidates: np.ndarray, inverse: np.ndarray) -> list[int]:
