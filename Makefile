@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
+# Packages are installed uncompiled, which is quicker, so Python must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs wheel oldest benchmark
 
 demo: $(VENV)/.core
@@ -31,8 +34,7 @@ wheel: $(VENV)/.dev
 	cd "$$scratch" && \
 	ls lib/python*/site-packages/symlift/py.typed && \
 	bin/symlift demo && test -s symlift-demo.png && \
-	bin/python -c "import numpy, symlift; numpy.save('x', symlift.datasets.make_ising(2000))" && \
-	bin/symlift discover x.npy --out result
+	bin/python "$(CURDIR)/tests/installed.py"
 
 # Install every dependency at its lower bound in pyproject.toml, and run the demo and the tests.
 oldest:
