@@ -76,17 +76,15 @@ def relate(survey: Survey, columns: np.ndarray | None = None) -> Relations:
     blend = Blend.of(survey.live if columns is None else columns, first)
     covariances = blend.covariances(samples, samples.training)
     factors = disattenuation(unexplained(blend.correlations(covariances[first])))
-    similarity = replace(blend, factors=factors).similarity(covariances)
+    blend = replace(blend, factors=factors)
+    similarity = blend.similarity(covariances)
     del covariances
-    signs = clear_polarity(similarity)
-    similarity *= np.outer(signs, signs).astype(np.float32)
-    blend = replace(blend, factors=factors * signs)
-
-    part = patch(similarity, int(similarity.max(axis=1).argmax()), _PATCH)
-    if first == LEVELS and len(part) > 4:
-        blend = replace(blend, weights=_weights(samples, blend.take(part)))
-    if list(blend.weights) != [first]:
-        similarity = blend.measure(samples, samples.training)
+    blend, similarity, part = _weighed(samples, blend, similarity)
+    # In the levels alone, one slow wave can make half of an array seem flipped.
+    if (signs := clear_polarity(similarity)).min() < 0:
+        similarity *= np.outer(signs, signs).astype(np.float32)
+        blend = replace(blend, factors=factors * signs)
+        blend, similarity, part = _weighed(samples, blend, similarity)
 
     noise = _noise(samples, blend.take(part), similarity)
     faint = similarity.max(axis=1) < _FAINT
@@ -103,6 +101,19 @@ def views(samples: Samples) -> list[View]:
         return [LEVELS]
     rows = min(samples.sizes(samples.training, LEVELS))
     return [LEVELS, *(view for view in (FINEST, FAST, SLOW) if view.rows_needed <= rows)]
+
+
+def _weighed(
+    samples: Samples, blend: Blend, similarity: np.ndarray
+) -> tuple[Blend, np.ndarray, np.ndarray]:
+    """The blend with fresh weights, its similarity, and the units that they were chosen on."""
+    part = patch(similarity, int(similarity.max(axis=1).argmax()), _PATCH)
+    if MAGNITUDES not in blend.weights and len(part) > 4:
+        weights = _weights(samples, blend.take(part))
+        if weights != blend.weights:
+            blend = replace(blend, weights=weights)
+            similarity = blend.measure(samples, samples.training)
+    return blend, similarity, part
 
 
 def _weights(samples: Samples, blend: Blend) -> dict[View, float]:
