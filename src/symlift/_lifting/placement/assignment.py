@@ -14,14 +14,14 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.stats import rankdata
 
-from symlift._domains.geometry import (
-    neighbours,
-)
+from symlift._domains.geometry import neighbours
 from symlift._lifting.moments.similarity import expected_similarity
 from symlift._lifting.placement.embedding import Neighbourhoods
 from symlift._lifting.placement.overlay import overlays
 
 _FINALISTS = 4
+_RIVALS = 12
+_WARMTH = 2.0  # the score of one typical link
 _PINNED = 1e3  # the reward for a known channel at its site
 
 
@@ -77,7 +77,7 @@ class Assignment:
         pool = self._ranked([self.polish(p) for p in starts + best + annealed])
         patience = int(np.clip(3000 // len(self.sites), 5, 30))
         pool = self._ranked([self.improve(p, patience, rng) for p in pool[:_FINALISTS]])
-        return [self.improve(pool[0], 4 * patience, rng), *pool[1:]]
+        return self._ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
 
     def _ranked(self, assignments: list[np.ndarray]) -> list[np.ndarray]:
         """The best first. Those of one score differ by a symmetry, and only the first is kept."""
@@ -139,7 +139,14 @@ class Assignment:
 
     def improve(self, p: np.ndarray, patience: int, rng: np.random.Generator) -> np.ndarray:
         """Disturb and polish, until ``patience`` tries in a row bring nothing."""
+        return self._wander(p, patience, rng, 0)[0]
+
+    def _wander(
+        self, p: np.ndarray, patience: int, rng: np.random.Generator, warmth: float = _WARMTH
+    ) -> list[np.ndarray]:
+        """The local optima on a walk that may lose about ``warmth`` at a step, the best first."""
         score, idle, misfits = self.score(p), 0, self._misfits(p)
+        top, seen = score, {score: p}
         while idle < patience:
             idle += 1
             trouble = misfits[int(len(p) * rng.random() ** 4)]
@@ -149,11 +156,15 @@ class Assignment:
                 trial = self._slid(p, trouble, rng)
             else:
                 trial = self._regrown(p, self._region(p, trouble, misfits, rng))
-            if not np.array_equal(trial, p):
-                trial = self.polish(trial)
-                if (reached := self.score(trial)) > score + 1e-3:
-                    p, score, idle, misfits = trial, reached, 0, self._misfits(trial)
-        return p
+            if np.array_equal(trial, p) or np.array_equal(trial := self.polish(trial), p):
+                continue
+            if abs((reached := self.score(trial)) - top) > 1e-3:
+                seen[reached] = trial
+            if reached > score + 1e-3 - warmth * rng.exponential():
+                p, score, misfits = trial, reached, self._misfits(trial)
+            if reached > top + 1e-3:
+                top, idle = reached, 0
+        return [seen[each] for each in sorted(seen, reverse=True)[:_RIVALS]]
 
     def _misfits(self, p: np.ndarray) -> np.ndarray:
         """The channels, starting with those whose strong links the assignment honours least."""

@@ -14,6 +14,7 @@ from symlift._lifting.placement.assignment import swap_gains
 from symlift._lifting.placement.kernel import STATIONARY, fit_kernel
 from symlift._lifting.placement.orientation import anchored
 from symlift._lifting.placement.record import Placement
+from symlift._lifting.placement.symmetries import nearest_to_identity
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing.thresholds import DOUBT, GAP_RISK
 
@@ -131,7 +132,11 @@ def _displaced(placement: Placement, relations: Relations) -> np.ndarray:
         change = best - expected[np.ix_(rival, rival)]
         if np.vdot(similarity, change) <= misfit * np.sqrt(2) * np.linalg.norm(change):
             shifts = np.abs(cdist(*[placement.positions[rival]] * 2) - distances)
-            moved |= np.median(shifts, axis=1) > 0.3 * spacing(placement.points)
+            shifted = np.median(shifts, axis=1) > 0.3 * spacing(placement.points)
+            # With empty sites, the whole map may slide. Otherwise the sites themselves tell.
+            aligned = nearest_to_identity(placement.positions, rival, placement.sites)
+            changed = aligned != placement.sites
+            moved |= changed if changed.mean() < 0.75 else shifted
     return np.flatnonzero(moved)
 
 
