@@ -75,9 +75,12 @@ def place_on_sites(
     """Assign the units to ``sites``. Also gives each one's risk of being across a gap."""
     d, domain = len(relations.similarity), domain_of(sites)
     assignment = Assignment(relations.similarity, sites, pins)
-    best, *rivals = assignment.search(relations.neighbourhoods(), rng, starts or [])
-    if d == len(sites) and is_broad(relations.similarity, sites[best]):
-        best = Assignment(relations.similarity, sites, pins, broad=True).polish(best)
+    found = assignment.search(relations.neighbourhoods(), rng, starts or [])
+    # A map that is nearly right shows which views, and which field, should settle the rest.
+    similarity = relations.fitted_to(assignment.expected[np.ix_(found[0], found[0])])
+    broad = d == len(sites) and is_broad(similarity, sites[found[0]])
+    assignment = Assignment(similarity, sites, pins, broad)
+    best, *rivals = assignment.ranked([*map(assignment.polish, found[:4]), *found])
     groups, risk = separate_arrays(relations.similarity, relations.noise), np.zeros(d)
     if domain == LINE and gaps.LEAST_CHANNELS <= d < len(sites) and not groups.any():
         along = principal_axes(sites)[:, 0]

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.optimize import nnls
 
 from symlift._domains.geometry import PLANE
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import Aside, clear_polarity
 from symlift._lifting.moments.links import patch
 from symlift._lifting.moments.screening import Survey
-from symlift._lifting.moments.similarity import Blend, disattenuation, unexplained
+from symlift._lifting.moments.similarity import Blend, disattenuation, typical_link, unexplained
 from symlift._lifting.moments.views import FAST, FINEST, LEVELS, MAGNITUDES, PLAIN, SLOW, View
 from symlift._lifting.placement.embedding import Neighbourhoods
 
@@ -62,6 +63,17 @@ class Relations:
 
     def neighbourhoods(self) -> Neighbourhoods:
         return Neighbourhoods(self.similarity, self.floor)
+
+    def fitted_to(self, expected: np.ndarray) -> np.ndarray:
+        """The mixture of the views' similarities that comes closest to ``expected``."""
+        options = views(self.samples)
+        if MAGNITUDES in self.blend.weights or len(options) == 1:
+            return self.similarity
+        alone = (replace(self.blend, weights={view: 1.0}) for view in options)
+        stack = np.array([each.measure(self.samples, self.samples.training) for each in alone])
+        weights = nnls(stack.reshape(len(stack), -1).T, expected.ravel())[0]
+        mixture = np.tensordot(weights.astype(np.float32), stack, 1)
+        return mixture / typical_link(mixture) if weights.any() else self.similarity
 
     def correlations(self, blocks: Sequence[int]) -> np.ndarray:
         """Ordinary correlations between the units."""

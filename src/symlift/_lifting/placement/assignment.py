@@ -71,15 +71,15 @@ class Assignment:
             self.relax(p)
             for p in overlays(self.sites, self.expected, neighbourhoods, rng, count, 100)
         ]
-        best = self._ranked(overlaid)[:_FINALISTS]
+        best = self.ranked(overlaid)[:_FINALISTS]
         repeats = int(np.clip(1200 // len(self.sites), 1, 10))
         annealed = [self._annealed(best[k % len(best)], rng) for k in range(2 * repeats)]
-        pool = self._ranked([self.polish(p) for p in starts + best + annealed])
+        pool = self.ranked([self.polish(p) for p in starts + best + annealed])
         patience = int(np.clip(3000 // len(self.sites), 5, 30))
-        pool = self._ranked([self.improve(p, patience, rng) for p in pool[:_FINALISTS]])
-        return self._ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
+        pool = self.ranked([self.improve(p, patience, rng) for p in pool[:_FINALISTS]])
+        return self.ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
 
-    def _ranked(self, assignments: list[np.ndarray]) -> list[np.ndarray]:
+    def ranked(self, assignments: list[np.ndarray]) -> list[np.ndarray]:
         """The best first. Those of one score differ by a symmetry, and only the first is kept."""
         scored = {round(self.score(p), 2): p for p in reversed(assignments)}
         return [scored[score] for score in sorted(scored, reverse=True)]
