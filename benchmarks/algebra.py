@@ -1,7 +1,7 @@
 """Accuracy, false discoveries and speed of LieAlgebraFinder.
 
 python benchmarks/algebra.py [accuracy] [false_discoveries] [information] [labelled] [calibration]
-                             [thin] [networks]
+                             [thin] [networks] [--seeds N ...]
 
 Every data set is seen through a random rotation and stretch. The peer is the plain eigenproblem on
 random Fourier features, which is told the true number of generators.
@@ -113,6 +113,13 @@ def force(n, noise, rng):
     return X, blurred(X / (0.5 + (X**2).sum(1))[:, None], noise, rng), planes(3)
 
 
+def directions(n, noise, rng):
+    """Unit vectors, which leave the slope of the map across their sphere unknown."""
+    X = rng.standard_normal((n, 3))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    return X, blurred(np.sin(2 * X[:, 2] ** 2), noise, rng), planes(3)[:1]
+
+
 def no_law(n, noise, rng):
     """A sum of waves along random directions, which no generator keeps."""
     X = rng.standard_normal((n, 3))
@@ -177,15 +184,15 @@ def accuracy():
             print(f"| {make.__name__} | {d} |", *cells, flush=True)
 
 
-def false_discoveries():
-    print("Verdicts on data with no continuous symmetry")
+def false_discoveries(seed=0):
+    print(f"Verdicts on data with no continuous symmetry, seed {seed}")
     sizes = [(d, n) for d in (2, 3, 4, 6) for n in (400, 1000, 3000, 10_000, 30_000)]
     sizes += [(12, 1000), (12, 3000), (12, 10_000), (24, 3000), (24, 10_000)]
     total = Counter()
     for index, make in enumerate(NO_SYMMETRY):
         verdicts, undecided = Counter(), []
         for d, n in sizes:
-            rng = np.random.default_rng([index, d, n])
+            rng = np.random.default_rng([index, d, n, seed])
             X = make(n, d, rng)
             finder, _ = timed(X @ distortion(X.shape[1], rng).T)
             verdicts[finder.verdict_.status] += 1
@@ -202,7 +209,7 @@ def labelled():
     print("With labels: worst cosine, or the verdict, and CPU seconds")
     settings = [(1000, 0), (4000, 0), (4000, 0.1), (4000, 0.3)]
     print("| Map |", *(f"{n} rows, noise {noise} |" for n, noise in settings))
-    for make in (mass, inside, force, no_law):
+    for make in (mass, inside, force, directions, no_law):
         cells = []
         for n, noise in settings:
             rng = np.random.default_rng(n)
@@ -292,7 +299,13 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    for name in parser.parse_args().parts or parts:
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="for false_discoveries")
+    args = parser.parse_args()
+    for name in args.parts or parts:
         if name not in parts:
             parser.error(f"choose from {', '.join(parts)}")
-        parts[name]()
+        if name == "false_discoveries":
+            for seed in args.seeds:
+                false_discoveries(seed)
+        else:
+            parts[name]()

@@ -193,7 +193,14 @@ def test_dependent_rows_need_groups(rng):
     unaware = fit(X)
     assert len(unaware.basis_) == 0
     assert "groups" in str(unaware.verdict_)
-    assert "repeats" in str(fit(rng.permutation(X[::10].repeat(3, 0))).verdict_)
+
+
+def test_a_table_pasted_thrice_keeps_its_verdict(rng):
+    finder = fit(np.tile(shell(3000, 3, rng), (3, 1)))
+    assert finder.name_ == "so(3)"
+    assert "counted as one" in str(finder.verdict_)
+    assert fit(np.tile(rng.uniform(-1, 1, (3000, 3)), (3, 1))).verdict_.status == "none"
+    assert fit(rng.integers(-2, 3, (3000, 3))).verdict_.status == "none"
 
 
 def test_a_requested_count_is_marked_approximate(rng):

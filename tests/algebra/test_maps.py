@@ -30,6 +30,16 @@ def test_mass_gives_the_lorentz_algebra(rng):
     assert np.allclose(boosts.mT @ METRIC @ boosts, METRIC, atol=0.03)
 
 
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_no_generator_may_leave_the_sphere_that_the_rows_lie_on(rng, noise):
+    X = rng.standard_normal((1500, 3))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    finder = fit(rng.normal(X, noise), np.sin(2 * X[:, 2] ** 2))
+    assert finder.name_ == "so(2)"
+    assert abs(finder.fixed_directions_[0, 2]) > 0.999
+    assert "1 quadratic equation" in str(finder.verdict_)
+
+
 def test_classes_given_as_text(rng):
     X = rng.uniform(-1, 1, (3000, 3))
     finder = fit(X, np.where((X**2).sum(1) < 0.8, "inside", "outside"))

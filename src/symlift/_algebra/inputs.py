@@ -34,7 +34,7 @@ class Sample:
     serial: bool
     """Whether neighbouring rows resemble each other, and no groups account for it."""
     repeated: bool
-    """Whether many rows are equal, and no groups account for it."""
+    """Whether many rows are equal, and no groups were given."""
 
 
 def check_width(n_features: int) -> None:
@@ -81,6 +81,10 @@ def prepare(X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Gener
     data = numbers(X.values, "X", rows, X.names)
     kind, targets = (None, None) if y is None else _targets(y, rows, labels, d)
     codes = np.arange(len(data)) if groups is None else _codes(_take(groups, rows), "groups")
+    equal = _equal_rows(data) if groups is None else codes
+    repeated = groups is None and equal.max() + 1 < 0.8 * len(data)
+    # Among so many values, repeats are more likely copies than a discrete distribution.
+    codes = equal if repeated and equal.max() + 1 >= needed else codes
     if (n_groups := int(codes.max()) + 1) < N_BLOCKS:
         raise InputError(
             f"groups has {n_groups} different values, and the test needs {N_BLOCKS}. "
@@ -90,7 +94,6 @@ def prepare(X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Gener
     # noise, and every asymmetry would seem small beside that.
     blocks = rng.permutation(n_groups)[codes] % N_BLOCKS
     serial = groups is None and _is_serial(data)
-    repeated = groups is None and pd.DataFrame(data).duplicated().mean() > 0.2
     order, independent = rng.permutation(len(data)), np.zeros(len(data), bool)
     independent[order[np.unique(codes[order], return_index=True)[1]]] = True
     return Sample(data, targets, kind, blocks, independent, rows is not None, serial, repeated)
@@ -123,6 +126,11 @@ def _codes(values: Any, name: str) -> np.ndarray:
     if (codes < 0).any():
         raise InputError(f"{name} has a missing value. Fill it in or drop the row.")
     return codes
+
+
+def _equal_rows(X: np.ndarray) -> np.ndarray:
+    """A number from 0 for each row, which equal rows share."""
+    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(X), index=False))[0]
 
 
 def _targets(y: Any, rows: np.ndarray | None, kind: str, d: int) -> tuple[str, np.ndarray]:

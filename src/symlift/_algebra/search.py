@@ -53,6 +53,8 @@ class Search:
         fitted = fit_map(self._Z, Y, labels, kind, blocks, axes, max_iter, rng, verbose)
         self._probe = MapProbe(fitted, kind, origin, offset, rng)
         self._notes.append(wording.fit_note(kind, fitted))
+        if self._probe.surface:
+            self._notes.append(wording.surface_note(len(self._probe.surface.forms)))
 
     def test(self, generator: np.ndarray) -> GeneratorTest:
         """Test a homogeneous generator on the user's coordinates."""
@@ -186,4 +188,5 @@ class Search:
         jumps = np.append(spectrum.values[1:] / spectrum.values[:-1], np.inf)
         passing = max((k for k in spectrum.accepted() if jumps[k - 1] > 1.5), default=0)
         passing = 0 if self._probe.flaw() or status == "none" else passing
-        return wording.hints(spectrum.values, passing, status, off_centre)
+        values = spectrum.values[:1] if self._probe.flaw() else spectrum.values
+        return wording.hints(values, passing, status, off_centre)

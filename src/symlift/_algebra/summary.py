@@ -41,6 +41,8 @@ def sections(result: Result, names: Sequence[str], most: int) -> dict[str, list[
         ],
         "Reflections": [
             f"{r.name}: {r.status} (violation {r.violation:.3g}, threshold {r.threshold:.3g})"
+            if np.isfinite(r.violation)
+            else f"{r.name}: {r.status} (it carries the rows to where there are no data)"
             for r in result.reflections
         ],
     }

@@ -33,7 +33,10 @@ def input_notes(sample: Sample, rank: int, n_outliers: int) -> list[str]:
         "Neighbouring rows are alike. If they are not independent, a true symmetry may be "
         "rejected: pass groups (--group) that name each row's trajectory.": sample.serial,
         "Many rows are exact repeats. If they are copies of one measurement, a true symmetry may "
-        "be rejected: drop them.": sample.repeated,
+        "be rejected: drop them.": sample.repeated and sample.independent.all(),
+        "Many rows are exact repeats, so equal rows were counted as one measurement.": (
+            sample.repeated and not sample.independent.all()
+        ),
     }
     return [note for note, applies in notes.items() if applies]
 
@@ -46,6 +49,13 @@ def fit_note(labels: str, fitted: FittedMap) -> str:
     if choice.exact:
         return f"{read} To within rounding, {target} is a {polynomial}."
     return f"{read} A {polynomial} explains {share} of the variance of {target} on held-out rows."
+
+
+def surface_note(n_equations: int) -> str:
+    return (
+        f"The rows obey {counted(n_equations, 'quadratic equation')}, as unit vectors do. A "
+        "generator counts only if it keeps them on that surface."
+    )
 
 
 def gaussian_note(k: int) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from math import comb
 
 import numpy as np
-from sklearn.preprocessing import PolynomialFeatures
+from scipy.linalg import orth
+from sklearn.preprocessing import PolynomialFeatures, normalize
 
 POWERS = (1, 2, 0, -1, -2, 0.5)  # 0 stands for the logarithm, as in the Box–Cox transform
 
@@ -18,6 +19,7 @@ _MOST_ROWS = 5000
 _EXACT = 1e-12  # the share of y's variance that rounding leaves unexplained
 _NEARLY_EXACT = 0.02
 _NO_GAIN = 0.95
+_DEPENDENT = 1e-8
 
 
 class Polynomial:
@@ -25,7 +27,9 @@ class Polynomial:
 
     def __init__(self, Z: np.ndarray, Y: np.ndarray, degree: int) -> None:
         self._features = PolynomialFeatures(degree).fit(Z)
-        self._coefficients = np.linalg.lstsq(self._features.transform(Z), Y)[0]
+        terms = self._features.transform(Z)
+        sizes = np.linalg.norm(terms, axis=0) + np.finfo(float).tiny
+        self._coefficients = np.linalg.lstsq(terms / sizes, Y, _DEPENDENT)[0] / sizes[:, None]
 
     def predict(self, Z: np.ndarray) -> np.ndarray:
         return self._features.transform(Z) @ self._coefficients
@@ -74,13 +78,14 @@ def choose_polynomial(
     """
     rows = rng.permutation(len(Z))[:_MOST_ROWS]
     choices: list[Choice] = []
+    on_quadric = False
     for degree in range(1, _MOST_DEGREE + 1):
         if comb(Z.shape[1] + degree, degree) > min(_MOST_TERMS, len(rows) // 6):
             break
         terms = PolynomialFeatures(degree).fit_transform(Z[rows])
-        basis, triangle = np.linalg.qr(terms)
-        if (abs(np.diag(triangle)) <= 1e-7 * np.linalg.norm(terms, axis=0)).any():
-            break  # the rows lie on a surface, and say nothing of the slope across it
+        basis = orth(normalize(terms, axis=0), _DEPENDENT)
+        if basis.shape != terms.shape and not (on_quadric := on_quadric or degree == 2):
+            break  # the slope across this surface is unknown, and ``Surface`` cannot describe it
         fits = [Choice(degree, p, *_errors(basis, Y[rows])) for p, Y in versions.items()]
         choices.append(min(fits, key=lambda choice: (not choice.exact, choice.typical)))
         if choices[-1].exact:

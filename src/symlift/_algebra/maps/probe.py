@@ -9,6 +9,7 @@ import numpy as np
 from symlift._algebra.lie.group import is_compact, random_elements
 from symlift._algebra.lie.structure import flat, orthonormal
 from symlift._algebra.maps.fitting import FittedMap
+from symlift._algebra.maps.surface import Surface
 from symlift._algebra.spectrum import GeneratorTest, Spectrum
 from symlift._algebra.whitening import homogeneous, move
 
@@ -49,6 +50,7 @@ class MapProbe:
         self._floor = _NETWORK_FLOOR
         if fitted.polynomial:  # a change of a tenth of the residuals could be the fit's bias
             self._floor = _POLYNOMIAL_FLOOR + 0.01 * fitted.residuals.variance / self._typical
+        self.surface = Surface.through(fitted.bulk, 1 - fitted.explained)
 
     def spectrum(self) -> Spectrum:
         residual, *errors = self._residuals(self.candidates)
@@ -120,7 +122,7 @@ class MapProbe:
         """The change in the fitted map, over the error of the fit."""
         moved = move(element, self._Z)
         near = (moved**2).sum(1) <= self._reach
-        if near.sum() < 50:
+        if near.sum() < 50 or (self.surface and not self.surface.holds(moved[near])):
             return np.nan
         after = _mean_and_errors([model.predict(moved[near]) for model in self._fitted.models])
         before = self._values[:, near]
@@ -157,7 +159,14 @@ class MapProbe:
         if self._kind == "vector":
             sources = self._sources()
             rates -= sources @ (np.linalg.pinv(sources[0]) @ rates[0])
-        return rates.reshape(len(rates), -1, len(generators))
+        rates = rates.reshape(len(rates), -1, len(generators))
+        if not self.surface:
+            return rates
+        # Leaving the surface counts like climbing the map, but its error must stay below the floor.
+        weight = (self._slopes[0] ** 2).sum() * self._floor / (self._floor + self.surface.error)
+        escape = np.sqrt(weight) * self.surface.escape(self._Z, generators)
+        is_mean = (np.arange(len(rates)) == 0)[:, None, None]
+        return np.concatenate([rates, is_mean * escape], 1)
 
     def _metric(self, generators: np.ndarray) -> np.ndarray:
         """Σ |∇g|² |Az|² / rank: the squared residual of a field unrelated to g."""
