@@ -5,6 +5,7 @@ here knows whether the signal has a baseline, two values or heavy tails.
 """
 
 import numpy as np
+from scipy.fft import irfft, rfft
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import differential_entropy
 
@@ -16,10 +17,36 @@ _FINEST = 0.02  # bandwidth, in standard deviations
 
 
 def resolve(cloud: Cloud, rotation: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A nearby rotation whose sites have less entropy. It sheds a phase that smears the signal."""
-    return descend(
-        cloud.unwhitened(100_000), lambda y: _score(y, 0.1)[0], rotation, 300, 0.015, rng
-    )
+    """A nearby rotation whose sites have less entropy. It sheds a phase that smears the signal.
+
+    No descent changes the determinant, and the wrong one leaves a reflection somewhere. So a second
+    descent starts from the first one's end, with the weakest wave negated.
+    """
+    x = cloud.unwhitened(100_000)
+    first = descend(x, lambda y: _score(y, 0.1)[0], rotation, 250, 0.015, rng)
+    mirrored = first * np.where(np.arange(cloud.size) < cloud.size - 1, 1, -1)
+    second = descend(x, lambda y: _score(y, 0.1)[0], mirrored, 250, 0.015, rng)
+    return second if is_sharper(cloud, second, first, margin=0) else first
+
+
+def rephase(cloud: Cloud, rotation: np.ndarray) -> np.ndarray:
+    """The rotation behind the all-pass filter along a line that lowers a site's entropy most.
+
+    Unlike ``resolve`` it treats all sites alike, so it makes no local flaws. The filter is cyclic,
+    and the entropy cannot see a delay by whole sites. Each phase takes steps of its own size, which
+    grows while its gradient keeps its sign (Rprop).
+    """
+    d = cloud.size
+    waves = rfft(cloud.unwhitened(300_000 // d) @ rotation.T.astype(np.float32))
+    phases, last = np.zeros((2, waves.shape[1]))
+    sizes = np.where(2 * np.arange(len(phases)) % d, 0.1, 0)  # two waves are real, with no phase
+    for _ in range(40):
+        turned = waves * np.exp(1j * phases).astype(np.complex64)
+        scores = rfft(_score(irfft(turned, d), 0.1)[0])
+        signs = np.sign(np.sum(scores * turned.conj(), axis=0).imag)
+        sizes = np.minimum(sizes * np.where(signs * last < 0, 0.6, 1.2), 0.2)
+        phases, last = phases - sizes * signs, signs
+    return irfft(rfft(rotation, axis=0) * np.exp(1j * phases)[:, None], d, axis=0)
 
 
 def sharpen(x: np.ndarray, unmixing: np.ndarray) -> np.ndarray:
@@ -65,13 +92,13 @@ def negate_strongest(rotation: np.ndarray) -> np.ndarray:
     return rotation * np.where(np.arange(len(rotation)), 1, -1)
 
 
-def is_sharper(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether the sites of the first rotation have clearly less entropy than the second's."""
+def is_sharper(cloud: Cloud, first: np.ndarray, second: np.ndarray, margin: float = 0.02) -> bool:
+    """Whether the sites of the first rotation have less entropy, by ``margin`` nats."""
     x = cloud.unwhitened(100_000 // cloud.size + 2000).astype(np.float64)
     values = np.stack([(x @ each.T).ravel() for each in (first, second)])
     with np.errstate(divide="ignore", invalid="ignore"):  # repeated values have no entropy
         entropies = differential_entropy(values, axis=1)
-    return bool(entropies[0] < entropies[1] - 0.02)
+    return bool(entropies[0] < entropies[1] - margin)
 
 
 def _levelled(x: np.ndarray, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ only at the edges and would take hundreds of such steps, so near the answer they
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import eigvalsh
 from scipy.sparse.linalg import LinearOperator, cg
 
 from symlift._core.linalg import cayley, power
@@ -65,7 +66,6 @@ def refine(
     """
     z = cloud.training[:n_samples]
     halves, deviations = np.array_split(z, 2), np.sqrt(cloud.variances)
-    weight = 0.08 if linear else 30 if firm else 2
     stationary, turns, extrapolate = None, [np.inf] * 8, _Anderson()
     best: Refined | None = None
     for step in progress(range(max_iter + 1), "Refining", verbose):
@@ -82,6 +82,9 @@ def refine(
         if step == max_iter or turns[-1] < tolerance or stalled:
             break
         plain = local_moments(halves, unmixing * deviations, lattice, stationary, sharpened=False)
+        weight = 30.0 if firm else 2.0
+        if linear:
+            weight = 0.1 if firm else _prior_weight(covariance, stationary, len(z))
         change = _gauss_newton(covariance, stationary, moments + plain, lattice, weight, linear)
         change = extrapolate(change)
         change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
@@ -89,6 +92,12 @@ def refine(
         rotation = cayley(change) @ rotation
         turns.append(float(np.linalg.norm(change) / cloud.size**0.5))
     return now
+
+
+def _prior_weight(covariance: np.ndarray, stationary: np.ndarray, n_samples: int) -> float:
+    """The covariance's weight under a linear mixing: its sampling noise over the distortion."""
+    distortion = np.sum((eigvalsh(covariance, stationary) - 1) ** 2) / covariance.size
+    return min(2, 3 / (n_samples * distortion + 1e-30))
 
 
 def _departure(moments: list[LocalMoment]) -> tuple[float, float]:

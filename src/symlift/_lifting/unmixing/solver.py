@@ -156,6 +156,7 @@ def _on_a_line(
     line, guide = Lattice.open((cloud.size,)), found.rows if found else None
     rotations = list(deconvolutions(cloud, found.rows)) if found else []
     if found and not any(found.lattice.periodic):
+        rotations.append(trials.rephased(problem, found).rows)
         rotations += [match_waves(found.rows, line.coordinates, line, guide, k) for k in (0, 1)]
     if even and not (found and found.misfit < 0.05):
         positions = topography.line_positions(topography.energy_correlation(cloud, rough))

@@ -111,11 +111,10 @@ def local_moments(
     signal which is Gaussian but for its overall scale gives zero too.
     """
     rows, valid, bend = lift, np.arange(len(lift)), 4.0
-    if sharpened:
-        sharpen, valid = _sharpening(stationary, lattice)
-        rows, bend = sharpen @ lift, 0.2
-    unit = (rows / np.linalg.norm(rows, axis=1).mean()).astype(np.float32)
     sample = np.concatenate([block[: _CALIBRATION // len(blocks)] for block in blocks])
+    if sharpened:
+        (rows, valid), bend = _sharpest(sample, lift, stationary, lattice), 0.2
+    unit = _unit(rows)
     precision, u = np.linalg.inv(stationary), sample @ unit.T
     if control is None:
         above, below = (_nonlinear(u + step, bend)[1] for step in (0.05, -0.05))
@@ -170,8 +169,53 @@ def _cross_moments(z: np.ndarray, rows: np.ndarray, bend: float, slope: np.float
     return (total - level[:, :, None] * mean) / len(z)
 
 
-def _sharpening(stationary: np.ndarray, lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:
-    """A short whitening filter at each site where it fits within the lattice, and those sites."""
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return (rows / np.linalg.norm(rows, axis=1).mean()).astype(np.float32)
+
+
+def _sharpest(
+    z: np.ndarray, lift: np.ndarray, stationary: np.ndarray, lattice: Lattice
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lift behind the short whitening filter with the least Gaussian output, and its sites.
+
+    On a line the filter may be one-sided, and then gives the innovations of a causal signal. Its
+    moments respond to a small rotation as the refinement assumes, which those of a filter with the
+    wrong phase do not.
+    """
+    filters = [_two_sided(stationary, lattice)]
+    if lattice.ndim == 1 and lattice.n_sites >= 8:
+        filters += [_one_sided(stationary, lattice, direction) for direction in (1, -1)]
+    options = [(sharpen @ lift, valid) for sharpen, valid in filters]
+    if len(options) == 1:
+        return options[0]
+    return max(options, key=lambda option: _non_gaussianity(z[:3000], option[0]))
+
+
+def _non_gaussianity(z: np.ndarray, rows: np.ndarray) -> float:
+    """The negentropy of the outputs, to second order, with a gain on each row taken out."""
+    z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(0.3))
+    u = z @ _unit(rows).T
+    u = (u - u.mean()) / u.std()
+    size = np.abs(u)
+    return float(4 * np.mean(u * size) ** 2 + 12 * (size.mean() - (2 / np.pi) ** 0.5) ** 2)
+
+
+def _one_sided(
+    stationary: np.ndarray, lattice: Lattice, direction: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The error of predicting each site of a line from a few before it, and the sites with one."""
+    d = lattice.n_sites
+    order = min(3, d // 5)
+    kernel = np.linalg.inv(stationary[: order + 1, : order + 1])[0]
+    taps = np.arange(d)[:, None] - direction * np.arange(order + 1)
+    valid = np.flatnonzero(((taps >= 0) & (taps < d)).all(axis=1) | lattice.periodic[0])
+    sharpen = np.zeros((len(valid), d))
+    np.put_along_axis(sharpen, taps[valid] % d, kernel, axis=1)
+    return sharpen, valid
+
+
+def _two_sided(stationary: np.ndarray, lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:
+    """A symmetric whitening filter at each site where it fits in the lattice, and those sites."""
     reach = [min(2 if lattice.ndim == 1 else 1, size // 5) for size in lattice.shape]
     offsets = np.indices([2 * r + 1 for r in reach]).reshape(lattice.ndim, -1).T - reach
     around = lattice.coordinates[:, None] + offsets

@@ -8,7 +8,13 @@ import numpy as np
 from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.entropy import is_sharper, negate_strongest, resolve, sharpest_sign
+from symlift._lifting.unmixing.entropy import (
+    is_sharper,
+    negate_strongest,
+    rephase,
+    resolve,
+    sharpest_sign,
+)
 from symlift._lifting.unmixing.ordering import Ordered, as_given, with_polarity
 from symlift._lifting.unmixing.refinement import Refined, refine
 from symlift._lifting.unmixing.starts.matching import match_waves
@@ -79,33 +85,43 @@ class Trial:
 def screened(problem: Problem, starts: Iterable[Ordered]) -> Iterator[Trial]:
     """The best starts under the simplest mixing, and under a linear one where that may help."""
     starts = [_with_signs(problem.cloud, start) for start in starts]
-    if len(starts) > 1:
-        starts.sort(key=lambda start: screen(problem, start, "orthogonal", steps=0).refined.misfit)
-    least = np.inf
-    for start in starts[:_MOST_SCREENED]:
-        trial = screen(problem, start, problem.mixings[0])
+    ranked = [screen(problem, start, problem.mixings[0], steps=0) for start in starts]
+    ranked.sort(key=lambda trial: trial.cost)
+    best: Trial | None = None
+    for first in ranked[:_MOST_SCREENED]:
+        trial = screen(problem, first.start, first.mixing)
         yield trial
-        advance, least = trial.cost < 0.9 * least, min(least, trial.cost)
-        if len(problem.mixings) == 1 or not advance or trial.cost > 2 * HOPEFUL:
-            continue
-        # From the start again, since a rotation gives up the phase to fit a wrong covariance.
-        loose = screen(problem, start, "linear")
-        if loose.clean:
-            # A linear mixing has more freedom to fit noise, so a rotation need only come close.
-            rigid = min(trial, screen(problem, loose.end, trial.mixing), key=lambda t: t.cost)
-            yield replace(rigid, clean=rigid.cost < 0.8 * loose.cost)
-        yield loose
+        if best is None and len(problem.mixings) > 1:
+            # A distortion can hide the best start, so all are ranked afresh under a linear mixing.
+            loose = sorted((screen(problem, each, "linear", 0) for each in starts), key=_cost)
+        best = min(trial, best or trial, key=_cost)
+        if len(problem.mixings) > 1 and loose[0].refined.misfit < 2 * HOPEFUL:
+            yield from _loosened(problem, loose.pop(0).start, best)
+
+
+def _cost(trial: Trial) -> float:
+    return trial.cost
+
+
+def _loosened(problem: Problem, start: Ordered, rival: Trial) -> Iterator[Trial]:
+    """A trial under a linear mixing, and before it a rotation close by if that does as well."""
+    loose = screen(problem, start, "linear")
+    if loose.clean:
+        # A linear mixing has more freedom to fit noise, so a rotation need only come close.
+        nearest = replace(start, rows=polar(loose.refined.unmixing))
+        rigid = min(rival, screen(problem, nearest, rival.mixing), key=lambda t: t.cost)
+        yield replace(rigid, clean=rigid.cost < 0.8 * loose.cost)
+    yield loose
 
 
 def mended(problem: Problem, trial: Trial) -> Iterator[Trial]:
     """Better and better trials, by moves that no small step of the refinement can make."""
     for _ in range(_MOST_MENDS):
         before = trial
-        for rotation in _moves(problem, trial.end):
-            start = replace(
-                trial.start, rows=with_polarity(problem.cloud, rotation, trial.start.lattice)
-            )
-            moved = screen(problem, start, trial.mixing)
+        cloud, turn = _undistorted(problem.cloud, trial)
+        for rotation in _moves(cloud, trial.end.rows @ turn.T, trial.start.lattice, problem.rng):
+            rows = with_polarity(cloud, rotation, trial.start.lattice) @ turn
+            moved = screen(problem, replace(trial.start, rows=rows), trial.mixing)
             if moved.cost < trial.cost:
                 trial = moved
                 yield trial
@@ -113,6 +129,25 @@ def mended(problem: Problem, trial: Trial) -> Iterator[Trial]:
                 break
         else:
             return
+
+
+def rephased(problem: Problem, start: Ordered) -> Ordered:
+    """Ordered filters on a line, without the phase that they all share."""
+    cloud, turn = _undistorted(problem.cloud, screen(problem, start, problem.mixings[-1], 0))
+    return replace(start, rows=rephase(cloud, start.rows @ turn.T) @ turn)
+
+
+def _undistorted(cloud: Cloud, trial: Trial) -> tuple[Cloud, np.ndarray]:
+    """The samples on the principal axes of the trial's signal, and the rotation that led there.
+
+    In them the trial's mixing is a rotation, even if it was linear.
+    """
+    if trial.mixing != "linear":
+        return cloud, np.eye(cloud.size)
+    _, deviations, turn = np.linalg.svd(cloud.on_whitened(trial.refined.unmixing))
+    training = cloud.training[:60_000] @ turn.T.astype(np.float32)
+    variances = deviations**2 / np.mean(deviations**2)
+    return replace(cloud, training=training, variances=variances), turn
 
 
 def screen(problem: Problem, start: Ordered, mixing: str, steps: int = 10) -> Trial:
@@ -137,26 +172,41 @@ def screen(problem: Problem, start: Ordered, mixing: str, steps: int = 10) -> Tr
 
 
 def finish(problem: Problem, trial: Trial) -> Proposal:
-    """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""
-    everything, n_iter = len(problem.cloud.training), trial.refined.n_iter
-    stages = [
-        (max(100_000, everything // 4), _TOLERANCE / 4, True),
-        (everything, _TOLERANCE, False),
-    ]
-    if trial.mixing == "linear":  # its covariance has one weight throughout
-        stages = [(everything, _TOLERANCE / 2, False)]
-    for n_samples, tolerance, firm in stages:
-        refined = _refine(
-            problem, trial.end, trial.mixing, n_samples, problem.max_iter, tolerance, firm
-        )
-        trial, n_iter = replace(trial, refined=refined), n_iter + refined.n_iter
+    """Refine a trial on all samples."""
+    clean, n_iter = trial.clean, trial.refined.n_iter
+    trial = _settled(problem, trial)
+    if trial.mixing == "linear":
+        # Without the covariance, a short screen cannot tell a wrong phase. All samples can.
+        cloud, turn = _undistorted(problem.cloud, trial)
+        rows = resolve(cloud, trial.end.rows @ turn.T, problem.rng) @ turn
+        other = screen(problem, replace(trial.start, rows=rows), "linear", steps=0)
+        if other.refined.misfit < HOPEFUL:
+            trial = min(trial, _settled(problem, other), key=_cost)
+    refined = trial.refined
     trouble = (
         f"After {refined.n_iter} steps (max_iter={problem.max_iter}) the refinement was still "
         f"turning by {refined.last_turn:.3f} rad a step, against a tolerance of "
         f"{_TOLERANCE}. Try a higher max_iter, more samples, or another random_state."
     ) * (refined.last_turn >= _TOLERANCE)
     ordered = replace(trial.start, rows=refined.unmixing)
-    return Proposal(ordered, trial.mixing, n_iter, trouble, clean=trial.clean)
+    return Proposal(ordered, trial.mixing, n_iter + refined.n_iter, trouble, clean=clean)
+
+
+def _settled(problem: Problem, trial: Trial) -> Trial:
+    """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""
+    everything = len(problem.cloud.training)
+    stages = [
+        (max(100_000, everything // 4), _TOLERANCE / 4, True),
+        (everything, _TOLERANCE, False),
+    ]
+    if trial.mixing == "linear":
+        stages = [(everything, _TOLERANCE / 2, False)]
+    for n_samples, tolerance, firm in stages:
+        refined = _refine(
+            problem, trial.end, trial.mixing, n_samples, problem.max_iter, tolerance, firm
+        )
+        trial = replace(trial, refined=refined)
+    return trial
 
 
 def refine_proposal(problem: Problem, proposal: Proposal) -> Proposal:
@@ -166,17 +216,18 @@ def refine_proposal(problem: Problem, proposal: Proposal) -> Proposal:
     return finish(problem, screen(problem, start, proposal.mixing))
 
 
-def _moves(problem: Problem, ordered: Ordered) -> Iterator[np.ndarray]:
+def _moves(
+    cloud: Cloud, rotation: np.ndarray, lattice: Lattice, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
     """Undo local reflections, lower the entropy, match the waves afresh, or undo a delay."""
-    cloud, rotation, lattice = problem.cloud, ordered.rows, ordered.lattice
     mirrored = undo_reflections(cloud, rotation, lattice)
     if not np.array_equal(mirrored, rotation):
         yield mirrored
-    yield resolve(cloud, rotation, problem.rng)
+    yield resolve(cloud, rotation, rng)
     if any(lattice.periodic):
         return
     matched = match_waves(rotation, lattice.coordinates, lattice, rotation)
-    yield resolve(cloud, sharpest_sign(cloud, matched), problem.rng)
+    yield resolve(cloud, sharpest_sign(cloud, matched), rng)
     if lattice.ndim == 1:
         yield from (np.roll(rotation, step, axis=0) for step in (1, -1))
 

@@ -13,6 +13,7 @@ from symlift._lifting.moments.whitening import Cloud
 
 _BANDS = 5
 _STEPS = 30
+_PIECE = 1000  # samples at a time, so that elementwise work stays in cache
 
 
 def independent_rotation(
@@ -29,28 +30,51 @@ def independent_rotation(
     smoothing = (bands / np.maximum(bands.sum(axis=0), 1e-9)) @ bands.T
     rotation = ortho_group.rvs(d, random_state=rng)
     for _ in progress(range(_STEPS), "Unmixing", verbose):
-        y = z @ rotation.T.astype(np.float32)
-        pull = ((y * y).T @ z if skew else _tail_pull(z, y, rotation)).astype(np.float64)
+        pull = _pull(z, rotation, skew)
         previous, rotation = rotation, polar(pull / np.sqrt(pull**2 @ smoothing) if even else pull)
         if np.abs(np.sum(previous * rotation, axis=1)).mean() > 1 - 2e-4:
             break
+    return _with_stragglers_parted(z, rotation, np.abs(np.sum(pull * previous, axis=1)), skew)
+
+
+def _with_stragglers_parted(
+    z: np.ndarray, rotation: np.ndarray, strengths: np.ndarray, skew: bool
+) -> np.ndarray:
+    """Go on with the few rows that are much more Gaussian than the others.
+
+    An even blend of two sites is a saddle of the contrast, which takes many steps to leave.
+    """
+    weak = np.flatnonzero(strengths < 0.8 * np.median(strengths))
+    if 2 <= len(weak) <= len(rotation) / 8:
+        rows = rotation[weak]
+        for _ in range(_STEPS):
+            rotation[weak] = polar(_pull(z, rotation[weak], skew) @ rows.T) @ rows
     return rotation
 
 
 def _levelled(z: np.ndarray) -> np.ndarray:
     """Samples with the strongest rows turned down, so that a gain on each row rules nothing."""
-    z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(0.3))
+    z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(3))
     z -= z.mean(axis=0)
     return z @ power(z.T @ z / len(z), -0.5).astype(np.float32)
 
 
-def _tail_pull(z: np.ndarray, y: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-    """FastICA's step for the contrast √(1 + y²), which suits heavy tails and light ones alike.
+def _pull(z: np.ndarray, rows: np.ndarray, skew: bool) -> np.ndarray:
+    """FastICA's step for the rows, before they are made orthonormal again."""
+    total, single = np.zeros(rows.shape), rows.astype(np.float32)
+    for piece in np.array_split(z, max(len(z) // _PIECE, 1)):
+        y = piece @ single.T
+        total += (y * y).T @ piece if skew else _tail_pull(piece, y, single)
+    return total
+
+
+def _tail_pull(z: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The step for the contrast √(1 + y²), which suits heavy tails and light ones alike.
 
     What is removed is the pull of spherical samples, and not of Gaussian ones. The two differ when
     rows differ in length.
     """
     inverse = 1 / np.sqrt(1 + y * y)
-    across = (np.einsum("ni,ni->n", z, z)[:, None] - y * y) / (len(rotation) - 1)
-    spherical = np.einsum("ni,ni->i", inverse * inverse * inverse, across)
-    return (y * inverse).T @ z - spherical[:, None] * rotation
+    # The sum of inverse³ · (|z|² − y²), in which y² · inverse³ = inverse − inverse³.
+    across = (np.einsum("ni,ni->n", z, z) + 1) @ (inverse * inverse * inverse) - inverse.sum(axis=0)
+    return (y * inverse).T @ z - across[:, None] / (z.shape[1] - 1) * rows
