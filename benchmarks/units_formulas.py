@@ -2,7 +2,7 @@
 
     python benchmarks/units_formulas.py [--feynman FeynmanEquations.csv FeynmanUnits.csv]
 
-Without --feynman it uses the textbook laws of units_laws.py. Each law gets 500 rows. A formula
+Without --feynman it uses the textbook laws of units_laws.py. A formula
 counts if it has at most twice the operations of the true one and four more, and if on inputs that
 are up to halved or doubled 90% of its errors are within twice the noise, or 1e-6.
 
@@ -19,15 +19,17 @@ import warnings
 import numpy as np
 import pandas as pd
 import sympy
+from scipy.special import ellipe, ellipk
 from units_feynman import read
-from units_laws import LAWS
+from units_laws import LAWS, UNWRITABLE
 
 from symlift import UnitsRegressor
 
 OPERATORS = "add,sub,mul,div,sqrt,square,exp,log,sin,cos,tanh,constant,variable"
+ELLIPTIC = {"elliptic_k": ellipk, "elliptic_e": ellipe}
 
 
-def problems(feynman):
+def problems(feynman, unwritable):
     """The name, formula, ranges, units and target's unit of each law."""
     if feynman:
         return [(e.name, e.formula, e.ranges, e.units, e.target_units) for e in read(*feynman)]
@@ -39,12 +41,13 @@ def problems(feynman):
             {k: v[0] for k, v in inputs.items()},
             unit,
         )
-        for name, (text, unit, inputs) in LAWS.items()
+        for name, (text, unit, inputs) in (UNWRITABLE if unwritable else LAWS).items()
     ]
 
 
 def evaluate(expression, X):
-    values = sympy.lambdify([sympy.Symbol(name) for name in X], expression)(*X.to_numpy().T)
+    function = sympy.lambdify([sympy.Symbol(name) for name in X], expression, [ELLIPTIC, "scipy"])
+    values = function(*X.to_numpy().T)
     return np.broadcast_to(values, len(X))
 
 
@@ -90,23 +93,30 @@ def product(monomial):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--feynman", nargs=2, metavar="CSV")
+    parser.add_argument("--unwritable", action="store_true", help="laws with special functions")
+    parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--noise", type=float, default=0.0)
     parser.add_argument("--every", type=int, default=1, help="take only every n-th law")
     parser.add_argument("--operon", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     rng, rows = np.random.default_rng(args.seed), {}
-    for name, text, ranges, units, target_units in problems(args.feynman)[:: args.every]:
+    for name, text, ranges, units, target_units in problems(args.feynman, args.unwritable)[
+        :: args.every
+    ]:
         symbols = {key: sympy.Symbol(key) for key in ranges}
         truth = sympy.sympify(text, {**symbols, "arcsin": sympy.asin, "arccos": sympy.acos})
-        X = pd.DataFrame({key: rng.uniform(*ends, 500) for key, ends in ranges.items()})
-        y = evaluate(truth, X) * rng.normal(1, args.noise, 500)
+        X = pd.DataFrame({key: rng.uniform(*ends, args.rows) for key, ends in ranges.items()})
+        y = evaluate(truth, X) * rng.normal(1, args.noise, args.rows)
         wide = X * 2 ** rng.uniform(-1, 1, X.shape)
         begun = time.process_time()
         model = UnitsRegressor(units, target_units).fit(X, y)
         found, seconds = model.formula_, time.process_time() - begun
         row = {"symlift": counts(found, truth, wide, max(2 * args.noise, 1e-6))}
+        doubted = found is not None and bool(model.formulas_[0].doubts)
+        row["of these, doubted"] = row["symlift"] and doubted
         row["wrong"] = found is not None and not row["symlift"]
+        row["of those, not doubted"] = row["wrong"] and not doubted
         if args.operon:
             groups = [product(group) for group in model.groups_] or [next(iter(symbols.values()))]
             for label, features, scale in [
@@ -116,7 +126,7 @@ def main():
                 front = operon(features, scale, X, y, math.ceil(seconds), args.seed)
                 row[label] = any(counts(f, truth, wide, max(2 * args.noise, 1e-4)) for f in front)
         rows[name] = {**row, "CPU s": round(seconds, 1)}
-        print(f"{name:18} {rows[name]}", flush=True)
+        print(f"{name:18} {rows[name]}  {found}", flush=True)
     table = pd.DataFrame(rows.values())
     seconds = table.pop("CPU s")
     print(f"Of {len(table)}:", table.sum().to_dict())

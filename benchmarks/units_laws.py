@@ -133,3 +133,60 @@ LAWS = {
         {"V": ("V", -5, 5), "t": ("s", 0.1, 5), "R": ("ohm", 1, 3), "C": ("farad", 0.5, 2)},
     ),
 }
+
+# Laws that the search cannot write, so that any formula for them is an imitation.
+UNWRITABLE = {
+    "wide pendulum": (
+        "4*sqrt(L/g)*elliptic_k(sin(theta/2)**2)",
+        "s",
+        {"L": ("m", 0.2, 2), "g": ("m/s^2", 2, 20), "theta": (ANGLE, 0.1, 2.8)},
+    ),
+    "diffusion": (
+        "c*erfc(x/sqrt(4*D*t))",
+        "mol/L",
+        {"c": ("mol/L", 1, 3), "x": ("m", 0.1, 3), "D": ("m^2/s", 0.5, 2), "t": ("s", 0.5, 3)},
+    ),
+    "Airy disc": (
+        "S*(2*besselj(1,k*r)/(k*r))**2",
+        "W/m^2",
+        {"S": ("W/m^2", 1, 3), "k": ("1/m", 0.5, 1.5), "r": ("m", 0.2, 2.2)},
+    ),
+    "cooling fin": (
+        "T*besselk(0,r/l)",
+        "K",
+        {"T": ("K", 1, 3), "r": ("m", 0.1, 3), "l": ("m", 1, 2)},
+    ),
+    "catalyst pellet": (
+        "2*besseli(1,phi)/(phi*besseli(0,phi))",
+        PURE,
+        {"phi": (PURE, 0.2, 12)},
+    ),
+    "Theis well": (
+        "-Q/(4*pi*T)*Ei(-r**2*S/(4*T*t))",
+        "m",
+        {"Q": ("m^3/s", 1, 3), "T": ("m^2/s", 1, 3), "r": ("m", 1, 8), "S": (PURE, 0.1, 0.5)}
+        | {"t": ("s", 1, 5)},
+    ),
+    "ellipse's perimeter": (
+        "4*a*elliptic_e(1-b**2/a**2)",
+        "m",
+        {"a": ("m", 1, 5), "b": ("m", 0.2, 3)},
+    ),
+    "Weibull mean": ("s*gamma(1+1/k)", "s", {"s": ("s", 1, 5), "k": (PURE, 0.4, 3)}),
+    "yield": (
+        "(k*x+F-Abs(k*x-F))/2",
+        "N",
+        {"k": ("N/m", 1, 3), "x": ("m", 0.1, 3), "F": ("N", 2, 4)},
+    ),
+    "Churchill": (
+        "8*((8/Re)**12+((2.457*log((7/Re)**0.9+0.27*e))**16+(37530/Re)**16)**-1.5)**(1/12)",
+        PURE,
+        {"Re": (PURE, 5e3, 1e6), "e": (PURE, 1e-5, 5e-3)},
+    ),
+    "Gnielinski": (
+        "(Re-1000)*Pr/(8*(0.79*log(Re)-1.64)**2+35.9*(0.79*log(Re)-1.64)*(Pr**(2/3)-1))",
+        PURE,
+        {"Re": (PURE, 4e3, 1e5), "Pr": (PURE, 0.7, 30)},
+    ),
+    "sine integral": ("V*Si(w*t)", "V", {"V": ("V", 1, 3), "w": ("1/s", 1, 2), "t": ("s", 0.2, 4)}),
+}

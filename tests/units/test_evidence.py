@@ -92,3 +92,31 @@ def test_a_signed_line_continues():
     y = 1 + 2 * x + np.random.default_rng(0).normal(0, 0.05, 30)
     model = UnitsRegressor("-", "-").fit(x[:, None], y)
     assert model.predict([[-20], [30]]) == pytest.approx([-39, 61], rel=0.1)
+
+
+def test_noise_in_an_input_is_not_taken_for_a_constant_but_a_real_one_is_decided():
+    rng = np.random.default_rng(0)
+    m, v = rng.uniform([1, 1], [1.5, 5], (100, 2)).T
+    energy = m * v**2 / 2 * rng.normal(1, 0.01, 100)
+    model = UnitsRegressor(["kg", "m/s"], "J", hidden_constants="auto")
+    with pytest.warns(UserWarning, match="noise in the inputs"):
+        model.fit(np.c_[m * rng.lognormal(0, 0.1, 100), v], energy)
+    (found,) = model.fit(np.c_[m, v], energy / np.sqrt(m)).hidden_constants_
+    assert (found.decided, str(found.dimension)) == (True, "kg")
+
+
+def test_specimens_that_differ_from_their_ratings_decide_no_constant():
+    rng = np.random.default_rng(0)
+    k, error = np.repeat([rng.uniform(10, 90, 7), rng.normal(1, 0.05, 7)], 8, axis=1)
+    m = rng.uniform(0.1, 2, 56)
+    period = np.sqrt(m / (k * error)) * rng.normal(1, 0.003, 56)
+    model = UnitsRegressor({"k": "N/m", "m": "kg"}, "s", hidden_constants="auto")
+    with pytest.warns(UserWarning, match="a bias in each setting of 'k'"):
+        model.fit(np.c_[k, m], period)
+
+
+def test_the_coefficient_of_an_empirical_power_law_is_not_decided():
+    mass = np.geomspace(0.01, 1000, 30)
+    rate = mass**0.715 * np.random.default_rng(0).lognormal(0, 0.05, 30)
+    with pytest.warns(UserWarning, match="empirical power law"):
+        UnitsRegressor("kg", "W", hidden_constants="auto").fit(mass[:, None], rate)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from scipy.special import j1
 
 import symlift
 from symlift import UnitsRegressor
@@ -48,7 +49,7 @@ def test_only_numbers_that_are_simple_within_their_errors_are_rounded(tmp_path):
     assert best.error == pytest.approx(0.0013, rel=0.5)
     model.save(tmp_path / "model.npz")
     loaded = symlift.load(tmp_path / "model.npz")
-    assert (loaded.formula_, loaded.formulas_) == (model.formula_, model.formulas_)
+    assert loaded.formulas_ == model.formulas_
 
 
 def test_the_formula_is_in_si_and_names_known_and_hidden_constants():
@@ -66,6 +67,46 @@ def test_no_formula_is_claimed_for_a_curve_that_has_none_or_for_noise(text, nois
     model, _ = fitted(text, {"a": "-"}, "-", noise, n=50, low=0.1 if noise < 0.1 else 2)
     assert model.formula_ is None
     assert "No short formula fits" in model.summary()
+
+
+def test_a_formula_that_the_data_establish_has_no_doubts_and_shows_its_signs():
+    model, _ = fitted("a*exp(-1.37*b/c)", {"a": "V", "b": "s", "c": "s"}, "V", noise=0.01)
+    best = model.formulas_[0]
+    assert (best.template(), best.doubts) == (sympy.sympify("a*exp(-a1*b/c)"), ())
+    assert best.parameters["a1"][0] == pytest.approx(1.37, abs=0.01)
+
+
+def test_a_plain_product_does_not_hide_a_rival_function():
+    rng = np.random.default_rng(0)
+    force, angle = rng.uniform([1, 0.02], [50, 0.35], (30, 2)).T
+    across = force * np.sin(angle) * rng.normal(1, 0.02, 30)
+    model = UnitsRegressor({"F": "N", "x": "rad"}, "N").fit(np.c_[force, angle], across)
+    assert "another formula" in model.formulas_[0].doubts[0]
+    assert any(formula.tied for formula in model.formulas_)
+
+
+def test_an_imitation_of_a_smooth_curve_is_doubted():
+    x = np.linspace(0.2, 2.2, 40)
+    y = (2 * j1(1.5 * x) / x) ** 2 * np.random.default_rng(0).normal(1, 0.005, 40)
+    model = UnitsRegressor("-", "-").fit(x[:, None], y)
+    with pytest.warns(UserWarning, match="may not be the true law"):
+        assert model.formula_ is not None
+
+
+def test_a_group_that_hardly_varied_is_a_doubt():
+    a, b = np.linspace(1, 3, 20), np.tile([2.0, 3.0], 10)
+    model = UnitsRegressor({"a": "m", "b": "-"}, "m").fit(np.c_[a, b], a * b)
+    assert "the group b takes only 2 values" in model.formulas_[0].doubts[0]
+
+
+def test_a_scaling_law_over_many_decades_is_given_as_an_approximation():
+    x = np.geomspace(1e4, 1e14, 60)
+    y = 0.07 * x ** (1 / 3) * np.exp(0.1 * np.sin(np.log(x) ** 1.5 / 4))
+    model = UnitsRegressor("-", "-").fit(
+        x[:, None], y * np.random.default_rng(0).normal(1, 0.015, 60)
+    )
+    with pytest.warns(UserWarning, match="it is an approximation"):
+        assert model.formula_.as_coeff_Mul()[1] == sympy.sympify("x0**(1/3)")
 
 
 @pytest.mark.parametrize(

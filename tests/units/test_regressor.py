@@ -224,7 +224,7 @@ def test_intervals_of_a_custom_estimator_are_calibrated(drag, drag_units):
 @pytest.mark.parametrize("estimator", [None, Ridge()])
 def test_estimator_checks(estimator, monkeypatch):
     # The checks make some hundred fits. A smaller sample runs the same code in far less time.
-    monkeypatch.setattr("symlift._units.fitting.SAMPLE", 14)
+    monkeypatch.setattr("symlift._units.fitting.SAMPLE", 30)
     check_estimator(UnitsRegressor("-", "-", estimator=estimator), on_skip=None)
 
 

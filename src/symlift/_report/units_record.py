@@ -62,7 +62,7 @@ def model_record(model: UnitsRegressor) -> dict[str, Any]:
                     for name, (value, error) in formula.parameters.items()
                 },
                 **{key: getattr(formula, key) for key in ("constants", "error", "length")},
-                **{key: getattr(formula, key) for key in ("fits", "systematic", "tied")},
+                **{key: getattr(formula, key) for key in ("fits", "systematic", "tied", "doubts")},
             }
             for formula in formulas
         ],

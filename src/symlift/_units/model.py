@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from symlift._units.accuracy import Accuracy
 from symlift._units.checks import check_defined
 from symlift._units.constants.naming import Constants, HiddenConstant
 from symlift._units.extrapolation.blend import Extrapolation
+from symlift._units.gp.selection import retuned
 from symlift._units.gp.surface import Surface
 from symlift._units.inner import Borrowed, Calibration
 from symlift._units.laws.choice import find_formulas
@@ -113,7 +115,15 @@ class Model:
         """``sample`` holds SI rows that are no outliers, in random order, with the target last."""
         target = self.setting.target_name, self.setting.target_unit.dimension
         quantities = self.setting.columns.dimensions, self.constants, self.hidden
-        return find_formulas(sample, source, *quantities, target, self.accuracy)
+        smooth = partial(self._description_length, sample)
+        return find_formulas(sample, source, *quantities, target, self.accuracy, smooth)
+
+    def _description_length(self, sample: np.ndarray) -> float:
+        """The nats in which the Gaussian process writes the targets of these SI rows."""
+        relative = snap(sample / self.references)
+        design = self.scaling.design(relative[:, :-1], relative[:, -1])
+        score = retuned(self.inner.process, design).score
+        return float(len(sample) * np.log(np.abs(self.references[-1])) - score)
 
 
 def _warn(unstilled: np.ndarray, beyond: np.ndarray, positions: np.ndarray, n_rows: int) -> None:

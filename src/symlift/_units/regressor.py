@@ -202,7 +202,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         self._law = self._formulas = None
         remember_features(self, X, columns)
         if model.hidden and (doubts := model.hidden[0].doubts):
-            warnings.warn(f"The data cannot decide the hidden constant: {doubts[0]}", stacklevel=2)
+            reasons = " Also, ".join(doubts)
+            warnings.warn(f"The data cannot decide the hidden constant: {reasons}", stacklevel=2)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

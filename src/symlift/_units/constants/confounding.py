@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from symlift._dimensions import rational
 from symlift._dimensions.dimension import Dimension, symbol
@@ -13,6 +14,7 @@ from symlift._units.scaling import Design, Scaling, typical
 _SPARE_LEVELS = 2  # beyond those that the exponents need, so that chance cannot supply them
 _MOST_FOLDS = 6
 _SOFTNESS = 0.3  # of a signed target's typical size; below it errors are absolute
+_MOST_INPUT_NOISE = 0.2  # relative
 DECISIVE = 5.0  # nats
 CLEARLY_LESS = 0.2  # in the logarithm of an error
 
@@ -75,3 +77,39 @@ def like_biases(
         sizes.append([np.quantile(np.abs(errors - levels[labels]), 0.7), np.abs(levels).mean()])
     within, between = np.subtract(*np.log(np.add(sizes, RESOLUTION)))
     return bool(within < CLEARLY_LESS and n_sets * between < DECISIVE)
+
+
+def like_input_noise(
+    table: np.ndarray, simpler: tuple[Process, Design], richer: tuple[Process, Design]
+) -> bool:
+    """Whether all that a constant gains could come from noise in these positive columns.
+
+    Noise in an input flattens the target's slope along it, and a constant is what lets a model take
+    the flatter slope. In logarithms, noise of variance Dⱼ in a column with the exponent bⱼ gives
+    the residuals a covariance of −bⱼDⱼ with that column, and adds bⱼ²Dⱼ to their variance. So the
+    residuals of the simpler model are corrected for the noise that suits them best, among all that
+    their variance has room for. The constant must still do clearly better than that.
+    """
+    if not table.size or (simpler[1].target <= 0).any():
+        return False
+    actual = np.log(simpler[1].target) + simpler[1].log_scale
+    predicted = [condition(*model).held_out(model[1]).predictions for model in (simpler, richer)]
+    if (np.array(predicted) <= 0).any():
+        return False
+    before, after = actual - np.log(predicted)
+    logs, n = np.log(table) - np.log(table).mean(axis=0), len(table)
+    inverse = np.linalg.pinv(logs, rcond=1e-6)
+    exponents, variance = inverse @ (actual - before), before.var() + RESOLUTION**2
+    used = np.abs(exponents) > 0.05
+    # Each column is the change in the residuals if the noise of one input is all their variance.
+    changes = -n * variance * inverse.T[:, used] / exponents[used]
+    # The groups' own exponents are fitted, so whatever lies along the groups is absorbed.
+    free = np.column_stack([np.ones(n), simpler[1].trend])
+    changes, before = (v - free @ np.linalg.lstsq(free, v)[0] for v in (changes, before))
+    # The last share is the target's own noise, and a heavy last row makes all shares sum to 1.
+    system = np.vstack([np.pad(changes, ((0, 0), (0, 1))), np.full(used.sum() + 1, 1e3)])
+    system[:-1] /= np.sqrt(variance)
+    most = np.append((exponents[used] * _MOST_INPUT_NOISE) ** 2 / variance, 1)
+    shares = lsq_linear(system, np.append(before / np.sqrt(variance), 1e3), (0, most), "bvls").x
+    left = (before - changes @ shares[:-1]).var()
+    return bool(0.5 * n * np.log((left + RESOLUTION**2) / (after.var() + RESOLUTION**2)) < DECISIVE)

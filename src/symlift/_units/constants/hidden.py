@@ -18,7 +18,7 @@ from symlift._core.progress import progress
 from symlift._dimensions import rational
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension
 from symlift._units import rounding
-from symlift._units.constants.confounding import CLEARLY_LESS, like_biases
+from symlift._units.constants.confounding import CLEARLY_LESS, like_biases, like_input_noise
 from symlift._units.gp.process import RESOLUTION, Tuned, tune
 from symlift._units.gp.selection import exact_fit, first_fit, refine, screen
 from symlift._units.gp.surface import condition
@@ -71,6 +71,7 @@ class Finding:
     tangled: bool = False  # whether columns also vary in step in some less simple way
     adequate: bool = True  # whether it fits about as well as a model that ignores units
     biased: int | None = None  # a column whose settings' biases would do as well; −1 for sources
+    noisy: bool = False  # whether noise in the inputs would let a simpler model do as well
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,9 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
             rivals = [(other.dimensions, top.score - other.score) for other in ranked[1:]]
             adequate = not unconstrained.beats(top)
             biased = _biased(problem, current, top) if current else None
-            found = Finding(top.dimensions, gain, rivals, frozen, tangled, adequate, biased)
+            plainer = [current] if current else [t for t in ranked if t.price < top.price]
+            noisy = any(_noisy(problem, trial, top) for trial in plainer)
+            found = Finding(top.dimensions, gain, rivals, frozen, tangled, adequate, biased, noisy)
             current = top
     return found
 
@@ -180,6 +183,11 @@ def _biased(problem: Problem, simpler: _Trial, richer: _Trial) -> int | None:
     splits |= dict(enumerate(problem.relative.T))
     models = [(trial.fit.process, trial.design) for trial in (simpler, richer)]
     return next((j for j, labels in splits.items() if like_biases(labels, *models)), None)
+
+
+def _noisy(problem: Problem, simpler: _Trial, richer: _Trial) -> bool:
+    models = [(trial.fit.process, trial.design) for trial in (simpler, richer)]
+    return like_input_noise(np.delete(problem.relative, problem.signed, axis=1), *models)
 
 
 def _ranked(

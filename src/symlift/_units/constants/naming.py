@@ -32,6 +32,7 @@ _NAMED = (
     ("m_e", "electron mass", codata.m_e, "kg"),
     ("m_p", "proton mass", codata.m_p, "kg"),
 )
+_MOST_EXPONENT = 6  # of an SI base unit; the rate constant of a third-order reaction has m^6
 
 Constants = Mapping[str, tuple[float, Dimension]]  # values in SI
 
@@ -130,6 +131,16 @@ def describe(
     if finding.biased is not None:
         sets = "source" if finding.biased < 0 else f"setting of {inputs[finding.biased]!r}"
         doubts.append(f"a bias in each {sets} would explain the rows as well. Add more of them.")
+    if finding.noisy:
+        doubts.append(
+            "noise in the inputs would let a simpler model explain the rows as well. Widen the "
+            "inputs' ranges, or measure them more precisely."
+        )
+    if len(hidden) == 1 and max(map(abs, next(iter(hidden.values())).exponents)) > _MOST_EXPONENT:
+        doubts.append(
+            "its exponents are larger than those of familiar constants, so it may only stand for "
+            "an empirical power law, or for a small bias."
+        )
     if finding.tangled:
         doubts.append("some inputs vary only in step. Vary them independently.")
     if frozen:

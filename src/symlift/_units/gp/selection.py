@@ -66,8 +66,8 @@ def refine(first: Tuned, design: Design) -> Tuned:
     if len(design.target) > 1.25 * _TRIAL_ROWS:
         # The cost grows as the cube of the rows, so the starts compete on fewer.
         part = design.rows(spaced(len(design.target), _TRIAL_ROWS))
-        winner = refine(_retuned(first.process, part), part).process
-        return best([first, _retuned(winner, design)])
+        winner = refine(retuned(first.process, part), part).process
+        return best([first, retuned(winner, design)])
     floored = bool(first.process.floor)
     sharp = start(design, logarithmic=False, sharpness=4, warp=0.8, floored=floored)
     fits = [first, tune(sharp, design)]
@@ -89,7 +89,8 @@ def refine(first: Tuned, design: Design) -> Tuned:
     return best(fits)
 
 
-def _retuned(process: Process, design: Design) -> Tuned:
+def retuned(process: Process, design: Design) -> Tuned:
+    """The same kind of process, tuned to other rows."""
     box_cox = bool(process.warp[: design.n_logs].any()) or not design.n_logs
     return tune(process, design, box_cox=box_cox, max_iter=30)
 

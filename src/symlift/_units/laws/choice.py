@@ -1,6 +1,6 @@
 """From a table to its best few formulas: found on three quarters of it, judged on the rest."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -23,6 +23,16 @@ _MOST_LISTED = 5
 _FINALISTS = 10
 _TIE = 6.0  # nats
 _MOST_FREE_EXPONENTS = 4
+
+_PATTERN = "its residuals show a pattern beyond the noise, so it is an approximation."
+_TIED = (
+    "another formula describes the data about as well, and differs beyond their range. "
+    "Widen the range, or lessen the noise, to tell them apart."
+)
+_IMITATION = (
+    "a smooth curve describes the data about as briefly, so it may be only an empirical fit. "
+    "Do not rely on it beyond their range."
+)
 
 
 @dataclass(frozen=True)
@@ -85,12 +95,13 @@ def find_formulas(
     hidden: Sequence[HiddenConstant],
     target: tuple[str, Dimension],
     model: Accuracy,
+    smooth: Callable[[], float],
 ) -> list[Formula]:
     """The best few formulas for distinct SI ``rows`` in random order, whose target is last.
 
     The chosen one comes first. The others are its ties, the same with fitted exponents if it is a
     power law, and those that are more accurate than any shorter one. ``model`` is the accuracy of a
-    flexible model, which bounds the noise.
+    flexible model, which bounds the noise. ``smooth`` gives its description length for the rows.
     """
     # Powers cannot be fitted at zero, so such rows are the first to be held out.
     order = np.argsort(~rows[:, :-1].all(axis=1), kind="stable")
@@ -111,7 +122,7 @@ def find_formulas(
         if not (finalists := [*filter(None, map(trials.of, _shortlist(search.run())))]):
             return []
         library = search.libraries[-1]
-        judge = Judge(sample, [*map(table.product, library.basis)], source, model)
+        judge = Judge(sample, library, source, model)
         # Where no formula gets down to the noise, all are approximations, and brevity counts more.
         tempered = judge.systematic(min(finalists, key=lambda f: f.score(False)).final)
         best, *others = sorted(finalists, key=lambda finalist: finalist.score(tempered))
@@ -138,28 +149,23 @@ def find_formulas(
 
         first, *rest = map(formula, _front(leaders, others))
         groups = [table.product(row) for row in library.steps if row[: len(columns)].any()]
-        doubts = _doubts(first, best.final, bool(ties), judge, groups, names)
+        doubts = [_PATTERN] if first.systematic else [_TIED] if ties else []
+        if first.fits and not doubts and judge.imitates(best.final, smooth):
+            doubts.append(_IMITATION)
+        doubts += _design_doubts(best.final, judge, groups, names)
     if any(not constant.decided and constant.name in first.constants for constant in hidden):
         doubts.append("it holds a hidden constant that the data cannot decide.")
     return [replace(first, doubts=tuple(doubts)), *rest]
 
 
-def _doubts(
-    formula: Formula, final: Fit, tied: bool, judge: Judge, groups: list[Product], names: list[str]
-) -> list[str]:
+def _design_doubts(final: Fit, judge: Judge, groups: list[Product], names: list[str]) -> list[str]:
     doubts = []
-    if formula.systematic:
-        doubts.append("its residuals show a pattern beyond the noise, so it is an approximation.")
-    elif tied:
-        doubts.append(
-            "another formula describes the data about as well, and differs beyond their range. "
-            "Widen the range, or lessen the noise, to tell them apart."
-        )
     if judge.too_few_rows(final):
         doubts.append(f"{len(final.residuals)} design points are too few to test it. Add more.")
     if untested := judge.untested(groups):
         powers = [Fraction(power).limit_denominator(12) for power in untested[0].powers]
-        group = Monomial.of(names, powers[: len(names)])
+        sign = 1 if next(filter(None, powers)) > 0 else -1
+        group = Monomial.of(names, [sign * power for power in powers[: len(names)]])
         count = "never varied" if untested[1] == 1 else f"takes only {untested[1]} values"
         doubts.append(f"the group {group} {count}, so its effect is untested. Vary it more.")
     return doubts

@@ -28,7 +28,7 @@ class Formula:
         The nats that it takes to write it down, with each number to its precision.
     fits : bool
         Whether it explains the target, with an error of at most about twice the noise. A power law
-        also fits if its error is under a tenth of its spread, and under eight times the noise.
+        also fits if its error is under a tenth of its spread, and under ten times the noise.
     systematic : bool
         Whether its residuals show a pattern, so that it is an approximation at best.
     tied : bool

@@ -1,18 +1,20 @@
 """Whether a formula fits, how firm its numbers are, and what the data leave open about it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from symlift._units.accuracy import Accuracy
 from symlift._units.laws.search.fitting import Fit, Sample
+from symlift._units.laws.search.library import Library
 from symlift._units.laws.search.smoothing import Residuals
-from symlift._units.laws.search.tree import Product, Term, evaluate, evaluate_factor
+from symlift._units.laws.search.tree import Product, Term, evaluate
 from symlift._units.scaling import snap
 
 _PATTERN_SIGMAS = 3.0
-_SCALING_TOLERANCE = 8.0  # how many times the noise a power law's error may be
+_SCALING_TOLERANCE = 10.0  # how many times the noise a power law's error may be
 _LONGEST_APPROXIMATION = 30  # nats, for a formula that leaves more than noise
+_SHORT = 10  # nats; up to about this length, the search meets the rivals of a formula
 _FEWEST_SETTINGS = 4  # of a group; fewer lie on too many curves
 _ROWS_PER_NUMBER = 4
 
@@ -30,12 +32,14 @@ def is_power_law(tree: Term) -> bool:
 
 
 class Judge:
-    """Judges fits to all rows of a ``sample``. ``groups`` is a basis of dimensionless products."""
+    """Judges fits to all rows of a ``sample``. ``model`` is the accuracy of a flexible model."""
 
     def __init__(
-        self, sample: Sample, groups: Sequence[Product], source: np.ndarray | None, model: Accuracy
+        self, sample: Sample, library: Library, source: np.ndarray | None, model: Accuracy
     ) -> None:
         self.sample, self.source, self.model = sample, source, model
+        self.scale = sample.table[sample.table.product(library.scale)]
+        groups = [*map(sample.table.product, library.basis)]
         self.most_error = most_error(model, len(sample.target))
         self.by_groups = Residuals([sample.table.columns(groups)])
         # A pattern along a column that has units is the mark of a missing input or constant.
@@ -52,12 +56,12 @@ class Judge:
         """Whether neither the model nor a smooth correction to the formula does far better."""
         if found.exact:
             return True
-        table, factors = self.sample.table, found.tree.factors
-        own = Accuracy.of(self.sample.target, evaluate(found.tree, table))
+        predicted = evaluate(found.tree, self.sample.table)
+        own = Accuracy.of(self.sample.target, predicted)
         error = own.median_relative_error
-        if own.explains and factors and is_power_law(found.tree):
+        if own.explains and is_power_law(found.tree):
             # A scaling law is worth stating where it spans far more than it misses by.
-            span = np.log(np.prod([evaluate_factor(factor, table) for factor in factors], axis=0))
+            span = np.log(np.abs(predicted / self.scale))
             if error < min(0.1 * span.std(), _SCALING_TOLERANCE * self.model.median_relative_error):
                 return True
         if not own.explains or error > self.most_error:
@@ -73,6 +77,18 @@ class Judge:
         """
         splits = [np.arange(len(found.residuals))] + [self.source] * (self.source is not None)
         return np.max([found.errors, *(_jackknife(found, labels) for labels in splits)], axis=0)
+
+    def imitates(self, found: Fit, smooth: Callable[[], float]) -> bool:
+        """Whether the formula may be no more than a smooth curve, which takes ``smooth()`` nats.
+
+        Among so many long formulas, one follows any smooth curve to within the noise, and the
+        search need not meet its rivals. But only a law describes the rows far more briefly than the
+        curve does. A power law is exempt, because the curve starts from one.
+        """
+        if found.exact or is_power_law(found.tree):
+            return False
+        own = found.score + 0.5 * len(found.residuals) * np.log(2 * np.pi * np.e)
+        return bool(smooth() - own < found.length - _SHORT)
 
     def too_few_rows(self, found: Fit) -> bool:
         needed = _ROWS_PER_NUMBER * (found.jacobian.shape[1] + 2)

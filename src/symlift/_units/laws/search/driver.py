@@ -91,13 +91,11 @@ class Search:
         yield products(self._goal(), plain, None, 0), 0
         yield single_powers(self._goal(), plain), 0
         libraries = [library for library in self.libraries if library.groups]
-        if self._settled(np.inf) and self.ranked[0].tree.factors == ():
-            return  # a plain product of simple powers
         for library in libraries:
             yield self._sums(library, [self._goal()], (1, -1, 2), 4, parts=False), 0
             yield products(self._goal(), library, None, 2, free=False), 0
             yield products(self._goal(), library, library.factors, 2, free=False), 0
-            yield products(self._goal(), library, library.factors, 2), 18
+            yield products(self._goal(), library, library.factors, 2), 0
             yield self._sums(library, [self._goal()], (1, -1, 2), 3), 22
         for library in libraries:
             yield chain(self._binomials(library), ratios(self._goal(), library, 4)), 22

@@ -12,7 +12,10 @@ from symlift._units.laws.search.tree import Factor, Table, Term, evaluate_factor
 
 
 def to_expression(tree: Term, table: Table, variables: Sequence[Node]) -> Expression:
-    """``variables`` say what each column of the table is. Fitted numbers keep their order."""
+    """``variables`` say what each column of the table is. Fitted numbers keep their order.
+
+    A fitted coefficient is given by its size, so that its sign shows in the formula.
+    """
     positions = count()
 
     def number(of: Number) -> Node:
@@ -24,7 +27,8 @@ def to_expression(tree: Term, table: Table, variables: Sequence[Node]) -> Expres
         return ["*", ratio(rational), *parts, *[["^", ["pi"], ratio(pi_power)]] * bool(pi_power)]
 
     def term(of: Term) -> Node:
-        parts = [number(of.coefficient)]
+        negative = of.coefficient.exact is None and of.coefficient.value < 0
+        parts = [number(of.coefficient), *[ratio(-1)] * negative]
         for j, power in enumerate(of.product.powers):
             if power or j in of.product.odd:
                 exact = Fraction(power).limit_denominator(1000)
@@ -39,7 +43,8 @@ def to_expression(tree: Term, table: Table, variables: Sequence[Node]) -> Expres
         values = evaluate_factor(of._replace(power=ONE, odd=True), table)
         return _raised(base, values, power, of.odd)
 
-    return Expression(term(tree), tuple(slot.value for slot in slots(tree)))
+    numbers = (abs(slot.value) if slot.product else slot.value for slot in slots(tree))
+    return Expression(term(tree), tuple(numbers))
 
 
 def _raised(base: Node, values: np.ndarray, power: Node, odd: bool) -> Node:
