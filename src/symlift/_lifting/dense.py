@@ -14,7 +14,7 @@ from symlift._lifting.unmixing.solver import proposals
 from symlift._lifting.unmixing.trials import Problem, Proposal
 
 DENSE = ("orthogonal", "linear")
-_SLIGHT = 0.2  # asymmetry that no other proposal is likely to better
+_SLIGHT = 0.06  # asymmetry that no other proposal is likely to better
 
 
 class _Outcome(NamedTuple):

@@ -15,8 +15,9 @@ from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.results import Lift
 from symlift._lifting.selection import search
 from symlift._lifting.unmixing.features import MixedFeatures, cannot_fit, too_wide
+from symlift._lifting.unmixing.mending import refine_proposal
 from symlift._lifting.unmixing.ordering import as_given
-from symlift._lifting.unmixing.trials import Problem, Proposal, refine_proposal
+from symlift._lifting.unmixing.trials import Problem, Proposal
 
 _CLOSE = 0.98  # correlation above which two lifts count as versions of one
 

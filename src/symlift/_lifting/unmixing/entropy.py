@@ -5,48 +5,32 @@ here knows whether the signal has a baseline, two values or heavy tails.
 """
 
 import numpy as np
-from scipy.fft import irfft, rfft
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import differential_entropy
 
 from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.stiefel import descend
+from symlift._lifting.unmixing.stiefel import stochastic_turns
 
 _BINS, _REACH = 1536, 8  # of the histogram, which spans ± this many standard deviations
 _FINEST = 0.02  # bandwidth, in standard deviations
 
 
-def resolve(cloud: Cloud, rotation: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A nearby rotation whose sites have less entropy. It sheds a phase that smears the signal.
+def resolve(
+    cloud: Cloud, colour: np.ndarray, rotation: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A rotation R near the given one, for which the sites ``colour @ R @ z`` have less entropy.
 
-    No descent changes the determinant, and the wrong one leaves a reflection somewhere. So a second
-    descent starts from the first one's end, with the weakest wave negated.
+    The whitened samples z are turned, so the sites keep their covariance. If that is shift
+    invariant, they cannot become wavelets, which have less entropy still.
     """
-    x = cloud.unwhitened(100_000)
-    first = descend(x, lambda y: _score(y, 0.1)[0], rotation, 250, 0.015, rng)
-    mirrored = first * np.where(np.arange(cloud.size) < cloud.size - 1, 1, -1)
-    second = descend(x, lambda y: _score(y, 0.1)[0], mirrored, 250, 0.015, rng)
-    return second if is_sharper(cloud, second, first, margin=0) else first
+    variances, colour = cloud.variances.astype(np.float32), colour.astype(np.float32)
+    curvature = variances[:, None] + variances
 
+    def gradient(turned: np.ndarray, z: np.ndarray) -> np.ndarray:
+        lift = colour @ turned
+        return lift.T @ (_score(z @ lift.T, 0.1)[0].T @ z) / curvature
 
-def rephase(cloud: Cloud, rotation: np.ndarray) -> np.ndarray:
-    """The rotation behind the all-pass filter along a line that lowers a site's entropy most.
-
-    Unlike ``resolve`` it treats all sites alike, so it makes no local flaws. The filter is cyclic,
-    and the entropy cannot see a delay by whole sites. Each phase takes steps of its own size, which
-    grows while its gradient keeps its sign (Rprop).
-    """
-    d = cloud.size
-    waves = rfft(cloud.unwhitened(300_000 // d) @ rotation.T.astype(np.float32))
-    phases, last = np.zeros((2, waves.shape[1]))
-    sizes = np.where(2 * np.arange(len(phases)) % d, 0.1, 0)  # two waves are real, with no phase
-    for _ in range(40):
-        turned = waves * np.exp(1j * phases).astype(np.complex64)
-        scores = rfft(_score(irfft(turned, d), 0.1)[0])
-        signs = np.sign(np.sum(scores * turned.conj(), axis=0).imag)
-        sizes = np.minimum(sizes * np.where(signs * last < 0, 0.6, 1.2), 0.2)
-        phases, last = phases - sizes * signs, signs
-    return irfft(rfft(rotation, axis=0) * np.exp(1j * phases)[:, None], d, axis=0)
+    return stochastic_turns(cloud.training, gradient, rotation, 200, 0.04, rng)
 
 
 def sharpen(x: np.ndarray, unmixing: np.ndarray) -> np.ndarray:
@@ -92,13 +76,13 @@ def negate_strongest(rotation: np.ndarray) -> np.ndarray:
     return rotation * np.where(np.arange(len(rotation)), 1, -1)
 
 
-def is_sharper(cloud: Cloud, first: np.ndarray, second: np.ndarray, margin: float = 0.02) -> bool:
-    """Whether the sites of the first rotation have less entropy, by ``margin`` nats."""
+def is_sharper(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether the sites of the first rotation have clearly less entropy than the second's."""
     x = cloud.unwhitened(100_000 // cloud.size + 2000).astype(np.float64)
     values = np.stack([(x @ each.T).ravel() for each in (first, second)])
     with np.errstate(divide="ignore", invalid="ignore"):  # repeated values have no entropy
         entropies = differential_entropy(values, axis=1)
-    return bool(entropies[0] < entropies[1] - margin)
+    return bool(entropies[0] < entropies[1] - 0.02)
 
 
 def _levelled(x: np.ndarray, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.whitening import is_skewed
 from symlift._lifting.unmixing import entropy, trials
+from symlift._lifting.unmixing.mending import finish, mended
 from symlift._lifting.unmixing.ordering import (
     Ordered,
     as_given,
@@ -67,7 +68,9 @@ def _by_values(problem: Problem, skewed: bool) -> Iterator[Proposal]:
         found = _unreflected(problem, bounded, found)
         if pinned := _pinned(problem, bounded.samples, found):
             yield pinned
-        yield from _finished_if_clean(problem, trials.screened(problem, [found]), [])
+        # Under a linear mixing any filter would pass, before a rotation had had its chance.
+        simplest = replace(problem, mixings=problem.mixings[:1])
+        yield from _finished_if_clean(problem, trials.screened(simplest, [found]), [])
         if skewed or bounded.loss(found.rows) > _NEARLY_INSIDE:
             return
 
@@ -121,10 +124,10 @@ def _by_components(problem: Problem, skewed: bool) -> Iterator[Proposal]:
         if best is None or _price(best) > 0.9 * least or best.clean:
             continue
         line = [best]
-        yield from _finished_if_clean(problem, trials.mended(problem, best), line)
+        yield from _finished_if_clean(problem, mended(problem, best), line)
         least = _price(line[-1])
         if not line[-1].clean:
-            yield trials.finish(problem, line[-1])
+            yield finish(problem, line[-1])
 
 
 def _price(trial: Trial) -> float:
@@ -156,7 +159,6 @@ def _on_a_line(
     line, guide = Lattice.open((cloud.size,)), found.rows if found else None
     rotations = list(deconvolutions(cloud, found.rows)) if found else []
     if found and not any(found.lattice.periodic):
-        rotations.append(trials.rephased(problem, found).rows)
         rotations += [match_waves(found.rows, line.coordinates, line, guide, k) for k in (0, 1)]
     if even and not (found and found.misfit < 0.05):
         positions = topography.line_positions(topography.energy_correlation(cloud, rough))
@@ -187,7 +189,9 @@ def _finished_if_clean(
 ) -> Iterator[Proposal]:
     """Add each trial to ``tried``, and refine it in full if it is clean and a clear advance."""
     for trial in candidates:
-        least = min((each.cost for each in tried if each.clean), default=np.inf)
+        least = min((trials.cost(each) for each in tried if each.clean), default=np.inf)
+        if trial.clean and trials.cost(trial) < 0.9 * least:
+            proposal = finish(problem, trial)
+            trial = replace(trial, clean=proposal.clean)
+            yield proposal
         tried.append(trial)
-        if trial.clean and trial.cost < 0.9 * least:
-            yield trials.finish(problem, trial)

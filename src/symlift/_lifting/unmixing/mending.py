@@ -1,0 +1,124 @@
+"""Moves that no small step of the refinement can make, and the last refinement of a trial."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from symlift._core.linalg import polar
+from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.unmixing.entropy import resolve, sharpest_sign
+from symlift._lifting.unmixing.ordering import with_polarity
+from symlift._lifting.unmixing.starts.matching import match_waves
+from symlift._lifting.unmixing.starts.reflections import undo_reflections
+from symlift._lifting.unmixing.trials import (
+    CLEAN,
+    HOPEFUL,
+    TOLERANCE,
+    Problem,
+    Proposal,
+    Trial,
+    cost,
+    screen,
+    settled,
+)
+
+_MOST_MENDS = 4
+
+
+def mended(problem: Problem, trial: Trial) -> Iterator[Trial]:
+    """Better and better trials, for as long as some move is a clear advance."""
+    for _ in range(_MOST_MENDS):
+        before = cost(trial)
+        for rotation in _moves(problem, trial):
+            rows = with_polarity(problem.cloud, rotation, trial.start.lattice)
+            moved = screen(problem, replace(trial.start, rows=rows), trial.mixing)
+            if cost(moved) < cost(trial):
+                trial = moved
+                yield trial
+            if cost(trial) < 0.87 * before:
+                break
+        else:
+            return
+
+
+def finish(problem: Problem, trial: Trial) -> Proposal:
+    """Refine a trial on all samples."""
+    clean, n_iter = trial.clean, trial.refined.n_iter
+    trial = settled(problem, trial)
+    # Without the covariance's help, a short screen cannot tell a wrong phase. All samples can.
+    for _ in range(_MOST_MENDS if trial.mixing == "linear" else 0):
+        other, before = _resolved(problem, trial, trial.end.rows), cost(trial)
+        if other.refined.misfit > HOPEFUL:
+            break
+        trial = min(trial, settled(problem, other), key=cost)
+        if cost(trial) > 0.95 * before or trial.refined.excess < CLEAN / 2:
+            break
+    refined = trial.refined
+    trouble = (
+        f"After {refined.n_iter} steps (max_iter={problem.max_iter}) the refinement was still "
+        f"turning by {refined.last_turn:.3f} rad a step, against a tolerance of "
+        f"{TOLERANCE}. Try a higher max_iter, more samples, or another random_state."
+    ) * (refined.last_turn >= TOLERANCE)
+    ordered, clean = replace(trial.start, rows=refined.unmixing), clean and refined.excess < CLEAN
+    return Proposal(ordered, trial.mixing, n_iter + refined.n_iter, trouble, clean=clean)
+
+
+def refine_proposal(problem: Problem, proposal: Proposal) -> Proposal:
+    """Refine a proposal from elsewhere, under its own kind of mixing."""
+    rotation = polar(problem.cloud.on_whitened(proposal.unmixing))
+    start = replace(proposal.ordered, rows=rotation)
+    return finish(problem, screen(problem, start, proposal.mixing))
+
+
+def _moves(problem: Problem, trial: Trial) -> Iterator[np.ndarray]:
+    """Undo local reflections, lower the entropy, match the waves afresh, or undo a delay."""
+    cloud, rotation, lattice = problem.cloud, trial.end.rows, trial.start.lattice
+
+    def resolved(start: np.ndarray) -> np.ndarray:
+        found = _resolved(problem, trial, start).refined
+        return found.rotation if trial.mixing == "linear" else polar(found.unmixing)
+
+    mirrored = undo_reflections(cloud, rotation, lattice)
+    if not np.array_equal(mirrored, rotation):
+        yield mirrored
+    yield resolved(rotation)
+    if any(lattice.periodic):
+        return
+    matched = match_waves(rotation, lattice.coordinates, lattice, rotation)
+    yield resolved(sharpest_sign(cloud, matched))
+    if lattice.ndim == 1:
+        yield from (np.roll(rotation, step, axis=0) for step in (1, -1))
+
+
+def _resolved(problem: Problem, trial: Trial, rotation: np.ndarray) -> Trial:
+    """A lift near ``rotation`` whose sites have little entropy, as an unrefined linear trial.
+
+    No descent changes the determinant, and the wrong one leaves a reflection somewhere. Nor can
+    the entropy see a delay by a whole site. So each of these changes gets a descent of its own.
+    """
+
+    def weighed(rows: np.ndarray) -> Trial:
+        return screen(problem, replace(trial.start, rows=rows), "linear", steps=0)
+
+    cloud, colour, turn = _recoloured(problem.cloud, weighed(rotation))
+    first = resolve(cloud, colour, rotation @ turn.T, problem.rng)
+    starts = [first]
+    if trial.start.lattice.periodic == (False,):
+        starts += [np.roll(first, step, axis=0) for step in (1, -1)]
+    weakest = np.where(np.arange(cloud.size) < cloud.size - 1, 1, -1)
+    others = [*starts[1:], *(start * weakest for start in starts)]
+    found = [first, *(resolve(cloud, colour, start, problem.rng) for start in others)]
+    return min((weighed(rows @ turn) for rows in found), key=cost)
+
+
+def _recoloured(cloud: Cloud, trial: Trial) -> tuple[Cloud, np.ndarray, np.ndarray]:
+    """The samples on the principal axes of a linear trial's signal.
+
+    The square root of that signal's covariance comes with them, and the rotation onto those axes.
+    """
+    waves, deviations, turn = np.linalg.svd(cloud.on_whitened(trial.refined.unmixing))
+    training = cloud.training[:60_000] @ turn.T.astype(np.float32)
+    variances = deviations**2 / np.mean(deviations**2)
+    colour = waves * np.sqrt(variances) @ waves.T
+    return replace(cloud, training=training, variances=variances), colour, turn
