@@ -147,7 +147,10 @@ def test_a_recording_is_read_only_as_far_as_it_is_sliced(tmp_path, monkeypatch):
     [
         ("check a.csv", "holds no positions.*--positions"),
         ("check a.csv --positions typo.tsv", r'1 of the 24.*unused names are F1.*--drop "E1"'),
-        ("check a.csv --positions biosemi16", "biosemi16 has no position for 24 of the 24"),
+        (
+            "check a.csv --positions biosemi16",
+            "no position in the montage biosemi16 for 24 of the 24",
+        ),
         ("check a.csv --positions lost.tsv", "lost.tsv does not exist"),
         ("map a.csv --known E1", "ch7=1.5,2"),
         ("map a.csv --known E99=1,2", "no column 'E99'"),

@@ -20,6 +20,9 @@ TEXTS = {
     "spaces.txt": "# by hand\nA  0.5 1\nB  2   3\n\nC  7   1.25\nD  3   9\n",
     "bare.csv": "0.5,1\n2,3\n7,1.25\n3,9\n",
     "montage.sfp": "A 0.5 1 0\nB 2 3 0\nC 7 1.25 0\nD 3 9 0\n",
+    "montage.loc": "1\t-18\t0.5\tA\r\n2\t18\t0.4\tB\r\n3\t90\t0.25\tC\r\n4\t-90\t0.3\tD",
+    "montage.txt": "Site Theta Phi\nA -92 -72\nB 92 72\nC -60 -51\nD 46 0\n",
+    "montage.elc": "UnitPosition mm\nPositions\n1 2 3\n4 5 7\n9 1 1\n2 8 3\nLabels\nA\nB\nC\nD\n",
 }
 
 
@@ -39,11 +42,11 @@ def test_a_map_is_read_and_mended(name, tmp_path):
     given = read_positions(write(tmp_path / name))
     assert given.sites.names == (None if name.startswith("bare") else [*"ABCD"])
     write_mended(given, CYCLE, tmp_path)
-    suffix = Path(name).suffix.replace(".sfp", ".tsv")
+    suffix = Path(name).suffix.replace(".elc", ".tsv")
     repaired = read_positions(tmp_path / f"mended{suffix}").sites
     assert repaired.names == given.sites.names
     np.testing.assert_allclose(repaired.positions, given.sites.positions[CYCLE])
-    if suffix == Path(name).suffix:
+    if not name.startswith("montage"):
         np.testing.assert_array_equal(given.sites.positions, POINTS)
 
 
@@ -52,11 +55,28 @@ def test_a_map_is_read_and_mended(name, tmp_path):
     [
         ("excel.csv", "\ufeffX;Y;Label\r\n2;3;A\r\n7;1,25;B\r\n0,5;1;C\r\n3;9;D"),
         ("pandas.csv", ",name,x,y\n0,A,2,3\n1,B,7,1.25\n2,C,0.5,1\n3,D,3,9\n"),
+        ("montage.loc", "1\t18\t0.4\tA\r\n2\t90\t0.25\tB\r\n3\t-18\t0.5\tC\r\n4\t-90\t0.3\tD"),
     ],
 )
 def test_a_mended_table_keeps_its_notation(name, expected, tmp_path):
     write_mended(read_positions(write(tmp_path / name)), CYCLE, tmp_path)
-    assert (tmp_path / "mended.csv").read_bytes() == expected.encode()
+    assert (tmp_path / name).with_stem("mended").read_bytes() == expected.encode()
+
+
+def test_a_list_of_angles_is_read_as_points_on_a_sphere(tmp_path):
+    points = read_positions(write(tmp_path / "montage.txt")).sites.positions
+    np.testing.assert_allclose(np.linalg.norm(points, axis=1), 0.095)
+
+
+def test_a_digitised_montage_is_read_and_mended(tmp_path):
+    mne = pytest.importorskip("mne", "1.9")  # the first release to keep the names
+    places = dict(zip("ABCD", np.c_[POINTS, POINTS[::-1, 0]] / 100, strict=True))
+    mne.channels.make_dig_montage(places, coord_frame="head").save(tmp_path / "cap-dig.fif")
+    given = read_positions(tmp_path / "cap-dig.fif")
+    write_mended(given, CYCLE, tmp_path)
+    repaired = read_positions(tmp_path / "mended-dig.fif").sites
+    assert repaired.names == [*"ABCD"]
+    np.testing.assert_allclose(repaired.positions[:, :2], POINTS[CYCLE] / 100, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -65,10 +85,13 @@ def test_a_mended_table_keeps_its_notation(name, expected, tmp_path):
         ("probe.json", '{"SamplingFrequency": 250}', "not a ProbeInterface file"),
         ("probe.prb", "channel_groups = {}", "Python script"),
         ("wide.csv", "a,b,c,d\n1,2,3,4\n5,6,7,8\n", "call them x, y and z"),
-        ("typo.csv", "name,x,y\nA,1,2\nB,one,3\nC,2,2\n", "'one'"),
+        ("typo.csv", "name,x,y\nA,1,2\nB,one,3\nC,2,2\n", "row 3, column 'x': 'one'.*x, y and"),
+        ("endless.csv", "name,x,y\nA,1,2\nB,inf,3\nC,2,2\n", "row 3: a coordinate is infinite"),
+        ("polar.csv", "name,theta,radius\nA,1,2\nB,2,3\nC,2,2\n", "gives angles"),
     ],
 )
 def test_a_file_that_is_no_map_is_explained(name, text, words, tmp_path):
     (tmp_path / name).write_text(text)
-    with pytest.raises(InputError, match=f"{name}.*{words}"):
+    with pytest.raises(InputError, match=f"{name}.*{words}") as caught:
         read_positions(tmp_path / name)
+    assert " --" not in str(caught.value)  # the flags for reading do not apply to positions

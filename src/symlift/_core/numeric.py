@@ -12,6 +12,8 @@ from symlift._core.errors import InputError
 class NotNumberError(InputError, TypeError):
     """A cell that holds no number. scikit-learn's contract asks for a ``TypeError``."""
 
+    column: Hashable = None
+
 
 def is_quantity(values: Any) -> bool:
     return hasattr(type(values), "magnitude") and hasattr(type(values), "units")
@@ -67,7 +69,11 @@ def frame_numbers(
     columns, units = [], []
     for label, cells in frame.items():
         cells, unit = split_unit(cells, place := f"Column {label!r}")
-        columns.append(real_numbers(cells, place))
+        try:
+            columns.append(real_numbers(cells, place))
+        except NotNumberError as error:
+            error.column = label
+            raise
         units.append(unit)
     shapes = {column.shape for column in columns}
     if len(shapes) != 1 or columns[0].ndim != 1:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,13 +12,16 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError, require
+from symlift._core.numeric import NotNumberError
+from symlift._io.formats.montages import is_montage_file, read_montage, write_montage
 from symlift._io.formats.recordings import is_recording, open_raw
 from symlift._io.results import write_frame
 from symlift._io.tables import Table, read_table
 from symlift._lifting.sites import Sites, listed_sites, moved, name_column
 
-_MONTAGES = (".loc", ".locs", ".eloc", ".sfp", ".csd", ".elc", ".elp", ".bvef")
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".xyz")
+_ANGLE = re.compile(r"(sph.?)?(theta|phi|azimuth)\b")
+_PLAIN_TABLE = "Give the positions as a UTF-8 table with the columns name, x, y and perhaps z."
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,39 @@ def read_positions(path: Path) -> GivenMap:
             f"{path} is a Python script, so it is not read. If you trust it, convert it with "
             "probeinterface.read_prb and probeinterface.write_probeinterface."
         )
+    if is_montage_file(path):
+        return GivenMap.of(read_montage(path), path.name, path)
     if is_recording(path):
         return GivenMap.of(open_raw(path).info, path.name, path)
-    if suffix == ".json" or suffix in _MONTAGES:
-        return GivenMap.of(_read_with_library(path), path.name, path)
+    if suffix == ".json":
+        return GivenMap.of(_read_probe(path), path.name, path)
+    try:
+        return _read_table(path)
+    except InputError as error:
+        sentences = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        # The flags for reading apply to the recording, and would not help here.
+        kept = sentences[:1] + [sentence for sentence in sentences[1:] if " --" not in sentence]
+        if kept == sentences:
+            raise
+        raise InputError(f"{' '.join(kept)} {_PLAIN_TABLE}") from error
+
+
+def _read_table(path: Path) -> GivenMap:
     table = read_table(path)
-    return GivenMap.of(_cells(table), path.name, path, table._source.rows)
+    frame = _cells(table)
+    headings = [str(column).casefold() for column in frame]
+    if "x" not in headings and any(map(_ANGLE.match, headings)):
+        raise InputError(f"{path} gives angles, whose conventions vary. {_PLAIN_TABLE}")
+    try:
+        given = GivenMap.of(frame, path.name, path, table._source.rows)
+    except InputError as error:
+        if isinstance(cause := error.__cause__, NotNumberError) and cause.column in frame:
+            table.numbers([str(cause.column)] if table.names else None, allow_missing=True)
+        raise
+    if len(endless := np.flatnonzero(np.isinf(given.sites.positions).any(axis=1))):
+        row = table.place(endless[0], 0).rpartition(", column")[0]
+        raise InputError(f"{row}: a coordinate is infinite. Correct it.")
+    return given
 
 
 def write_mended(given: GivenMap, rows: np.ndarray, folder: Path) -> None:
@@ -71,6 +102,9 @@ def write_mended(given: GivenMap, rows: np.ndarray, folder: Path) -> None:
     """
     suffix = given.path.suffix.lower() if given.path else ""
     target = folder / f"mended{suffix}"
+    montage = given.path if given.path and is_montage_file(given.path) else None
+    if montage and write_montage(montage, given.held, rows, folder):
+        return
     if suffix == ".json":
         library = require("probeinterface", "recordings", "Writing a probe")
         library.write_probeinterface(target, moved(given.held, rows))
@@ -88,21 +122,17 @@ def write_mended(given: GivenMap, rows: np.ndarray, folder: Path) -> None:
         write_frame(folder / "mended.tsv", frame)
 
 
-def _read_with_library(path: Path) -> Any:
-    is_probe = path.suffix.lower() == ".json"
-    library = require("probeinterface" if is_probe else "mne", "recordings", f"Reading {path.name}")
+def _read_probe(path: Path) -> Any:
+    library = require("probeinterface", "recordings", f"Reading {path.name}")
     try:
-        if not is_probe:
-            return library.channels.read_custom_montage(path)
         if "probes" not in json.loads(path.read_bytes()):
             raise ValueError("it lists no probes")
         return library.read_probeinterface(path)
     except PermissionError:
         raise
-    except Exception as error:  # each library has many errors of its own for a damaged file
+    except Exception as error:  # the library has many errors of its own for a damaged file
         raise InputError(
-            f"{path} is not a {'ProbeInterface' if is_probe else 'montage'} file that can be read "
-            f"({error}). Save it again, or give a table with the columns name, x, y and z."
+            f"{path} is not a ProbeInterface file that can be read ({error}). {_PLAIN_TABLE}"
         ) from error
 
 

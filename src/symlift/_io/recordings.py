@@ -55,7 +55,7 @@ def locate(table: Table, given: GivenMap) -> tuple[list[int], np.ndarray]:
         lost = labels[unmatched].tolist()
         drop = ",".join(lost if table.names else [label.split()[-1] for label in lost])
         raise InputError(
-            f"{given.origin} has no position for {len(lost)} of the {len(rows)} channels: "
+            f"There is no position in {given.origin} for {len(lost)} of the {len(rows)} channels: "
             f"{shorten(lost)}. "
             + (f"Its unused names are {shorten(spare)}. " if spare else "")
             + "Spell the names alike, or leave out channels that are not on the array"
@@ -63,7 +63,7 @@ def locate(table: Table, given: GivenMap) -> tuple[list[int], np.ndarray]:
         )
     placed = (rows >= 0) & sites.located[rows]
     if placed.sum() < 2:
-        raise InputError(f"{given.origin} gives a position to fewer than 2 of the channels.")
+        raise InputError(f"Fewer than 2 of the channels have a position in {given.origin}.")
     if not placed.all():
         lost = labels[~placed].tolist()
         warnings.warn(f"Left out {shorten(lost)}: no position in {given.origin}.", stacklevel=2)

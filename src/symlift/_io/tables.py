@@ -11,6 +11,7 @@ from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
 from symlift._io.formats import arrays, hdf5, parquet
 from symlift._io.formats.compression import is_compressed, plain_suffix
+from symlift._io.formats.flat import read_flat
 from symlift._io.formats.matlab import read_mat
 from symlift._io.formats.netcdf import read_netcdf
 from symlift._io.formats.recordings import is_recording, read_recording
@@ -68,7 +69,7 @@ def _read(path: Path, options: ReadOptions) -> Source:
     if options.dtype or options.channels:
         if suffix in _READERS or is_compressed(path):
             raise InputError(f"--dtype and --channels are for bare numbers, not for {path.name}.")
-        return arrays.read_flat(path, options)
+        return read_flat(path, options)
     if is_recording(path):
         return read_recording(path, options)
     if suffix in _UNREAD:

@@ -1,4 +1,4 @@
-"""NumPy and flat binary files, and what all files of arrays have in common."""
+"""NumPy files, and what all files of arrays have in common."""
 
 import math
 import zipfile
@@ -26,22 +26,6 @@ def read_npy(path: Path, options: ReadOptions) -> Source:
     with path.open("rb") as stream:
         check_array(_npy_header(stream), str(path))
     return array_source(np.lib.format.open_memmap(path, "r"), options, str(path))
-
-
-def read_flat(path: Path, options: ReadOptions) -> Source:
-    """Bare numbers, as acquisition systems write them: one whole sample after another."""
-    if not (options.dtype and options.channels):
-        raise InputError("A flat binary file needs both --dtype and --channels.")
-    dtype, size = np.dtype(options.dtype), path.stat().st_size
-    n_samples, rest = divmod(size, dtype.itemsize * options.channels)
-    if rest or not path.is_file():
-        raise InputError(
-            f"{path} has {size:,} bytes, which is not a whole number of samples with "
-            f"{options.channels} channels of {dtype}. Check --dtype and --channels, and count "
-            "any sync or trigger channel too."
-        )
-    shape = (options.channels, n_samples) if options.transpose else (n_samples, options.channels)
-    return array_source(np.memmap(path, dtype, "r", shape=shape), options, str(path))
 
 
 def read_npz(path: Path, options: ReadOptions) -> Source:

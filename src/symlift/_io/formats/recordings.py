@@ -42,7 +42,8 @@ def open_raw(path: Path) -> Any:
         raise InputError(
             f"MNE cannot read {path} as a continuous recording ({error}). Check that the file is "
             "whole, and that any files that belong with it are in the same folder. If it holds "
-            "bare numbers, give --dtype and --channels."
+            "epochs, open it with MNE and pass them in Python. If it holds bare numbers, give "
+            "--dtype and --channels."
         ) from error
 
 
