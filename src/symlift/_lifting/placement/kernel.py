@@ -11,6 +11,8 @@ from scipy.spatial.distance import cdist
 from symlift._domains.geometry import Domain
 
 STATIONARY = 0.03  # variance of the correlations that a trusted kernel may leave unexplained
+# A channel on the rim fits equally well farther out with a larger gain. This prior holds it in.
+_EVEN_GAINS = 0.03
 
 
 def fit_kernel(
@@ -46,10 +48,10 @@ def fit_kernel(
             by_point /= np.linalg.norm(free, axis=1, keepdims=True)
         moment = -c[1] * pull * lengths
         by_kernel = [np.vdot(residual, scale), pull.sum(), moment.sum(), np.vdot(moment, lengths)]
-        by_gain = 2 * np.sum(residual * model, axis=1)
-        return np.vdot(residual, residual) / 2, np.r_[
-            by_point.ravel(), by_gain, by_kernel / np.sqrt(d)
-        ]
+        uneven = np.log(gains) - np.log(gains).mean()
+        by_gain = 2 * np.sum(residual * model, axis=1) + _EVEN_GAINS * uneven
+        loss = (np.vdot(residual, residual) + _EVEN_GAINS * uneven @ uneven) / 2
+        return loss, np.r_[by_point.ravel(), by_gain, by_kernel / np.sqrt(d)]
 
     first = np.r_[
         start.ravel() / reach, np.zeros(d), np.sqrt(d) * np.array([far, near - far, 0.5, 0.5])
@@ -57,5 +59,6 @@ def fit_kernel(
     bounds = [(None, None)] * (d * k) + [(-5, 3)] * d + [(None, None)] + [(0, None)] * 3
     options = {"maxiter": steps, "ftol": 1e-9}
     result = minimize(objective, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    share = 2 * result.fun / max(observed.var() * observed.size, 1e-30)
-    return domain.project(unpack(result.x)[0]), float(share)
+    points, gains, _ = unpack(result.x)
+    unexplained = 2 * result.fun - _EVEN_GAINS * d * np.log(gains).var()
+    return domain.project(points), float(unexplained / max(observed.var() * observed.size, 1e-30))
