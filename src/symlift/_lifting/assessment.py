@@ -13,7 +13,7 @@ from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.mapping import place_freely
 from symlift._lifting.moments import channels
 from symlift._lifting.moments.screening import Survey
-from symlift._lifting.moments.similarity import typical_link
+from symlift._lifting.moments.similarity import Blend, typical_link
 from symlift._lifting.placement.graph import separate_arrays
 from symlift._lifting.placement.lattices import LatticeFit, facing_forward, place
 from symlift._lifting.placement.record import Placement
@@ -51,6 +51,9 @@ def permutation_lift(survey: Survey, rng: np.random.Generator) -> Outcome:
     whole = len(live) > _MOST_SEARCHED or not separate_arrays(z, noise).any()
     del z
     if exact.positive and fit.flawless and whole:
+        blend = replace(Blend.of(live, survey.view), factors=fit.signs)
+        if (row := wiring_change(samples, blend)) is not None:
+            return Outcome(plain.restated("none", wording.rewired(row)), True)
         return Outcome(replace(plain, verdict=exact), True)
     if len(live) < thresholds.LEAST_SITES:
         return Outcome(replace(plain, verdict=exact), False)
@@ -62,7 +65,7 @@ def permutation_lift(survey: Survey, rng: np.random.Generator) -> Outcome:
         )
 
     relations = relate(survey)
-    if (row := wiring_change(relations)) is not None:
+    if (row := wiring_change(samples, relations.blend)) is not None:
         return Outcome(plain.restated("none", wording.rewired(row)), True)
     free = place_freely(relations, None, {}, rng)
     free_verdict = assess(free, relations, rng).verdict

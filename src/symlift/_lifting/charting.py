@@ -48,7 +48,7 @@ def chart(
     assessment = assess(placement, relations, rng)
     verdict, margins = assessment.verdict, np.zeros(len(risk))
     reasons = dict.fromkeys(np.flatnonzero(~assessment.confirmed).tolist(), doubt.UNCONFIRMED)
-    if (row := wiring_change(relations)) is not None:
+    if (row := wiring_change(samples, relations.blend)) is not None:
         verdict = replace(verdict, status="none", message=wording.rewired(row))
         reasons = dict.fromkeys(range(len(risk)), doubt.UNCONFIRMED)
     elif verdict.positive:
@@ -88,7 +88,7 @@ def _described(
     )
     if n_doubtful > thresholds.MOST_DOUBTFUL * d:
         return replace(
-            verdict, status="unidentifiable", message=wording.too_doubtful(n_doubtful, d)
+            verdict, status="unidentifiable", message=wording.too_doubtful(n_doubtful, placement)
         )
     uniform = asymmetry.value < 2 * thresholds.EXACT
     domain, dimension = placement.domain, placement.domain.dimension

@@ -83,7 +83,7 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
         return relate(Survey(samples, bad=recording.bad).fallback())
 
     relations = related(None)
-    row = wiring_change(relations)
+    row = wiring_change(relations.samples, relations.blend)
     if row is None:
         return _check(relations, points, rng)
     before, after = (
@@ -181,6 +181,8 @@ def _blind_spots(
         pairs = [f"{labels[move.start]} with {labels[move.start + move.shift]}" for move in missed]
         rest = f", and {len(pairs) - 8} more" * (len(pairs) > 8)
         spots.append(f"A swap of these neighbours would not show: {', '.join(pairs[:8])}{rest}.")
+    if relations.noisy.any():
+        spots.append("A noisy channel could be swapped with a neighbour unseen.")
     if len(relations.aside) > 1:
         spots.append("The channels that carry no signal of their own could be swapped unseen.")
     return spots

@@ -64,7 +64,11 @@ def _mend(bench: Bench, labels: Sequence[str]) -> tuple[np.ndarray, list[Fault],
     for _ in range(_MOST_FAULTS):
         trials = bench.trials(order)
         moves = best_moves(bench.similarity, bench.under(order), _CANDIDATES)
-        tried = [(move, trials.repair(move.order(d))) for move in moves]
+        tried = [
+            (move, trials.repair(move.order(d)))
+            for move in moves
+            if not bench.is_nudge(order, move.order(d))
+        ]
         passed = next(((move, trial) for move, trial in tried if trial.passes), None)
         if passed is None:
             suspects = (_sentence(move, labels) for move, trial in tried if trial.is_suspect)

@@ -94,7 +94,7 @@ def disattenuation(shares: np.ndarray) -> np.ndarray:
     ``shares`` are the channels' ``unexplained`` variances.
     """
     usual = np.median(shares)
-    noisy = shares > max(0.25, 3 * usual)
+    noisy = shares > max(0.25, min(3 * usual, 1 - 0.4 * (1 - usual)))
     return np.where(noisy, np.sqrt((1 - max(usual, 0.02)) / np.maximum(1 - shares, 0.03)), 1)
 
 

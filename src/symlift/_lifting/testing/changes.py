@@ -7,16 +7,16 @@ link vanish for good while another appears between channels that were strangers.
 import numpy as np
 
 from symlift._core.streaming import map_rows
-from symlift._lifting.relations import Relations
+from symlift._lifting.moments.blocks import Samples
+from symlift._lifting.moments.similarity import Blend
 
 _JUMP = 0.5  # of a typical link, from the weakest stretch on one side to the strongest on the other
 _MOST_CHANNELS = 512
 _PROBES = 64
 
 
-def wiring_change(relations: Relations) -> int | None:
+def wiring_change(samples: Samples, blend: Blend) -> int | None:
     """The first row after a change, or None if the middle of the recording shows none."""
-    samples, blend = relations.samples, relations.blend
     if len(blend.columns) > _MOST_CHANNELS or len(samples.blocks) < 16:
         return None
     count = 16 if samples.n_samples > 4000 else 8
@@ -41,13 +41,12 @@ def wiring_change(relations: Relations) -> int | None:
     pairs = np.unravel_index([lost.argmax(), gained.argmax()], lost.shape)
     columns = np.array([[np.argmax(blend.units == unit) for unit in end] for end in pairs])
     start, stop = samples.blocks[stretches[1][0]][0], samples.blocks[stretches[-2][-1]][1]
-    return _locate(relations, columns, start, stop)
+    return _locate(samples, blend, columns, start, stop)
 
 
-def _locate(relations: Relations, pairs: np.ndarray, start: int, stop: int) -> int:
+def _locate(samples: Samples, blend: Blend, pairs: np.ndarray, start: int, stop: int) -> int:
     """Narrow down where the second pair of columns becomes more alike than the first."""
-    samples, columns = relations.samples, relations.live[pairs.ravel()]
-    signs = np.sign(relations.blend.factors[pairs.ravel()])
+    columns, signs = blend.columns[pairs.ravel()], np.sign(blend.factors[pairs.ravel()])
 
     def vote(rows: np.ndarray, _: int) -> float:
         steps = np.nan_to_num(np.diff(samples.cleaning.apply(rows, columns)[0], axis=0)) * signs

@@ -1,11 +1,11 @@
 """Judging a map on held-out rows, whether it was found or given, and whatever its signal does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from symlift._domains.geometry import Domain, neighbours
+from symlift._domains.geometry import Domain, domain_of, neighbours
 from symlift._lifting.moments.links import patch, spanning_tree
 from symlift._lifting.moments.similarity import (
     balanced,
@@ -49,7 +49,10 @@ def assess(placement: Placement, relations: Relations, rng: np.random.Generator)
         if len(units) > PATCH:
             centre = int(rng.integers(len(units)))
             units = units[patch(relations.take(units).similarity, centre, PATCH)]
-        verdicts.append(_judge(placement.take(units), relations.take(units), rng))
+        part = placement.take(units)
+        if part.fixed and len(sizes) > 1:
+            part = replace(part, domain=domain_of(part.points))
+        verdicts.append(_judge(part, relations.take(units), rng))
         confirmed[placement.groups == group] = verdicts[-1].positive
         refused += sizes[group] * (not verdicts[-1].positive)
         if refused >= len(confirmed) / 2:
@@ -133,7 +136,11 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
             reason = "stand-ins for these data that have no layout fit a map about as well."
             return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
-    if placement.domain.dimension > 1:
+    # Known sites may themselves close no loops, as on shanks that are far apart.
+    if placement.domain.dimension > 1 and (
+        not placement.fixed
+        or _loops(expected, expected, placement.points, placement.domain) > 3 * thresholds.LOOPS
+    ):
         weighted = zip(blend.weights.values(), unseen, strict=True)
         direct = sum(weight * partial_correlations(each, 0.01) for weight, each in weighted)
         loops = _loops(np.asarray(direct), training, placement.points, placement.domain)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symlift._domains.geometry import neighbours
+from symlift._domains.geometry import neighbours, spacing
 from symlift._lifting.moments.similarity import (
     balanced,
     jackknife_error,
@@ -64,6 +64,7 @@ class Bench:
         samples, blend = relations.samples, relations.blend
         self.expected = likely_similarity(positions)
         self.positions, self.live = positions, relations.live
+        self._noisy = relations.live[relations.noisy]
         measured = blend.resampled(samples, range(len(samples.blocks)), groups=16)
         views = [
             logarithm(blend.correlations(measured.covariances[view]))
@@ -80,6 +81,13 @@ class Bench:
     def under(self, order: np.ndarray) -> np.ndarray:
         """The expected similarity if column i comes from position ``order[i]``."""
         return self.expected[np.ix_(order, order)]
+
+    def is_nudge(self, order: np.ndarray, change: np.ndarray) -> bool:
+        """Whether a change only takes a noisy channel a step or two, as noise alone can."""
+        moved = np.flatnonzero(change != np.arange(len(change)))
+        steps = self.positions[order[change[moved]]] - self.positions[order[moved]]
+        short = np.linalg.norm(steps, axis=1) < 2.1 * np.median(spacing(self.positions))
+        return len(moved) <= 3 and bool(short.all() and np.isin(moved, self._noisy).any())
 
     def fits(self, order: np.ndarray) -> np.ndarray:
         """Each channel's correlation between its similarities and those that its place predicts."""

@@ -53,10 +53,16 @@ def no_map(verdict: Verdict) -> str:
     return f"{opening}: {verdict.message}"
 
 
-def too_doubtful(n_doubtful: int, count: int) -> str:
+def too_doubtful(n_doubtful: int, placement: Placement) -> str:
+    advice = "More rows, or a few known channels, may help."
+    if placement.fixed and placement.groups.any():
+        advice = (
+            f"The channels form {placement.groups.max() + 1} separate arrays, and the data do not "
+            "say which lies where. Give two known channels of each."
+        )
     return (
-        f"The channels have a layout, but these data cannot pin it down: {n_doubtful} of {count} "
-        "places are in doubt. More rows, or a few known channels, may help."
+        f"The channels have a layout, but these data cannot pin it down: {n_doubtful} of "
+        f"{len(placement.sites)} places are in doubt. {advice}"
     )
 
 
