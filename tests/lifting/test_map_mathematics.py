@@ -1,0 +1,84 @@
+"""The shortcuts behind the maps agree with plain calculations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import approx_fprime
+
+from symlift._domains.geometry import DOMAINS
+from symlift._lifting.moments.channels import correlation
+from symlift._lifting.moments.sums import Moments
+from symlift._lifting.placement import embedding, kernel, wiring
+from symlift._lifting.placement.assignment import Assignment, swap_gains
+from symlift._lifting.placement.symmetries import symmetries
+
+seeded = settings(max_examples=15, derandomize=True, deadline=None)
+
+
+def symmetric(d, rng):
+    upper = np.triu(rng.standard_normal((d, d)), 1)
+    return upper + upper.T
+
+
+@seeded
+@given(st.integers(5, 14), st.integers(0, 99))
+def test_running_sums_give_the_true_gain_of_every_wiring_move(d, seed):
+    rng = np.random.default_rng(seed)
+    similarity, expected = symmetric(d, rng), symmetric(d, rng)
+    swaps = swap_gains(similarity, expected)
+    for moves in (wiring._reversals, wiring._banks, wiring._slips):
+        for gain, move in moves(similarity, expected, swaps):
+            order = move.order(d)
+            truth = np.vdot(similarity, expected[np.ix_(order, order)] - expected)
+            assert gain == pytest.approx(truth, abs=1e-9)
+
+
+@seeded
+@given(st.integers(0, 3), st.integers(0, 99))
+def test_the_gain_of_a_move_is_the_change_in_score(spare, seed):
+    rng = np.random.default_rng(seed)
+    search = Assignment(symmetric(9, rng), rng.random((9 + spare, 2)))
+    p, site = rng.permutation(9 + spare)[:9], rng.integers(9 + spare)
+    moved = p.copy()
+    moved[p == site], moved[0] = p[0], site
+    change = search.score(moved) - search.score(p)
+    assert search.gains(p)[0, site] == pytest.approx(change, abs=1e-3)
+
+
+@pytest.mark.parametrize("domain", DOMAINS.values(), ids=DOMAINS)
+@pytest.mark.parametrize("module", [embedding, kernel])
+def test_gradients_match_finite_differences(module, domain, monkeypatch):
+    rng, errors, minimize = np.random.default_rng(0), [], module.minimize
+
+    def checked(objective, start, **options):
+        x = start + 0.05 * rng.random(len(start))
+        gradient = objective(x)[1]
+        estimate = approx_fprime(x, lambda y: objective(y)[0], 1e-7)
+        errors.append(np.linalg.norm(gradient - estimate) / np.linalg.norm(gradient))
+        return minimize(objective, start, **options)
+
+    monkeypatch.setattr(module, "minimize", checked)
+    similarity = 0.2 * np.abs(symmetric(12, rng))
+    if module is kernel:
+        start = domain.project(rng.standard_normal((12, domain.n_coordinates)))
+        kernel.fit_kernel(similarity, start, domain, steps=1)
+    else:
+        embedding.Neighbourhoods(similarity).embed(domain, steps=1)
+    assert max(errors) < 1e-3
+
+
+def test_pairwise_moments_agree_with_pandas_where_values_are_missing():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((4000, 5)).cumsum(axis=1)
+    X[rng.random(X.shape) < 0.2] = np.nan
+    pooled = Moments.pooled(Moments.of(part.copy()) for part in np.split(X, 4))
+    expected = pd.DataFrame(X).corr().to_numpy() - np.eye(5)
+    np.testing.assert_allclose(correlation(pooled.covariance), expected, atol=3e-3)
+
+
+@pytest.mark.parametrize(("shape", "count"), [((7,), 2), ((3, 5), 4), ((4, 4), 8), ((3, 3, 3), 48)])
+def test_a_grid_has_the_symmetries_of_its_box(shape, count):
+    found = symmetries(np.argwhere(np.ones(shape)).astype(float))
+    assert len({tuple(each) for each in found}) == count
