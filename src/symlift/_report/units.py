@@ -20,6 +20,7 @@ from symlift._report.page import literal, render
 from symlift._units import UnitsRegressor
 from symlift._units.curves import collapse_curves
 from symlift._units.gp.surface import spaced
+from symlift._units.laws.expression import for_print
 from symlift._units.laws.formula import Formula
 from symlift._units.summary import formula_cautions, percent
 
@@ -66,6 +67,8 @@ def plot_collapse(model: UnitsRegressor, X: Any, y: Any) -> Figure:
         labels = [f"{name} [{model.target_units_.dimension}]" for name in (law.scale, law.target)]
     figure = Figure(figsize=(7, 4.8), layout="constrained")
     axes = _dress(figure.subplots(), x, height, *labels)
+    if not law.groups:  # so that the law is a straight line
+        axes.set_xscale(axes.get_yscale())
     if len(law.groups) == 2:
         second = frame.iloc[:, 1].to_numpy()
         norm = LogNorm() if _spans_decades(second) else None
@@ -116,7 +119,7 @@ def _mathml(formula: Formula) -> Markup:
     def stand_in(name: str) -> str:
         return names.setdefault(name, f"Q{len(names):03d}q")
 
-    right = sympy.mathml(formula.template(stand_in), printer="presentation")
+    right = sympy.mathml(for_print(formula.template(stand_in)), printer="presentation")
     text = f"<mi>{stand_in(formula.target)}</mi><mo>=</mo>{right}"
     shown = {key: f"<mi>{escape(symbol(name))}</mi>" for name, key in names.items()}
     text = re.sub(r"<mi>(Q\d+q)</mi>", lambda match: shown[match[1]], text)

@@ -32,7 +32,7 @@ def describe_fit(model: Model, law: Law, formulas: Sequence[Formula]) -> list[st
     if others:
         lines.append("Other formulas:" if formulas[0].fits else "Approximations, in SI:")
     for other in others:
-        lines.append(f"  {other} (median error {percent(other.error)}{', tied' * other.tied})")
+        lines.append(f"  {other} (median error {percent(other.error)}{', a rival' * other.tied})")
     lines += [f"Law: {law}", f"Left-out error of the law: {law.accuracy}"]
     lines.append(f"Left-out error of the model: {model.accuracy}")
     lines += law.cautions(model.accuracy)

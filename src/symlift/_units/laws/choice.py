@@ -144,7 +144,7 @@ def find_formulas(
                 final.length,
                 judge.fits(final),
                 judge.systematic(final),
-                tied=any(finalist is tie for tie in ties),
+                tied=not tempered and any(finalist is tie for tie in ties),
             )
 
         first, *rest = map(formula, _front(leaders, others))
@@ -217,7 +217,7 @@ def _with_free_exponents(best: _Finalist, search: Search, trials: _Trials) -> li
 
 def _front(leaders: list[_Finalist], others: list[_Finalist]) -> list[_Finalist]:
     """The leaders, and those of the others that beat every shorter formula by a tenth."""
-    front, least = [], 1.0  # an error of 100% is no approximation
+    front, least = [], 0.4  # a larger error is no approximation
     for finalist in sorted([*leaders, *others], key=lambda finalist: finalist.final.length):
         repeats = any(abs(finalist.error - f.error) <= 0.02 * f.error for f in leaders)
         if finalist.error < 0.9 * least - 1e-9 and not repeats:

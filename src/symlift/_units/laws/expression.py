@@ -70,6 +70,32 @@ class Expression:
             return _build(self.tree, leaves, lambda name: getattr(sympy, name))
 
 
+def for_print(expression: Any) -> Any:
+    """A SymPy expression as it is typeset: like roots under one sign, and exp(x) for eˣ.
+
+    The letter e is often a column's name, and a fraction in an exponent is hard to read.
+    """
+    import sympy
+
+    def with_joint_roots(product: Any) -> Any:
+        roots: dict[int, Any] = {}
+        rest = []
+        for factor in product.args:
+            base, power = factor.as_base_exp()
+            if base.is_Symbol and power.is_Rational and power.q > 1:
+                roots[power.q] = roots.get(power.q, 1) * base**power.p
+            else:
+                rest.append(factor)
+        for degree, inside in roots.items():
+            sign = -1 if sympy.numer(inside) == 1 else 1
+            rest.append((inside**sign) ** sympy.Rational(sign, degree))
+        return sympy.Mul(*rest)
+
+    with sympy.core.parameters.distribute(False):
+        expression = expression.replace(sympy.exp, sympy.Function("exp"))
+        return expression.replace(lambda part: part.is_Mul, with_joint_roots)
+
+
 def latex_name(name: str) -> str:
     """A name in LaTeX. Plain ones get SymPy's Greek letters and subscripts; others stay text."""
     import sympy

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from symlift._dimensions.dimension import symbol
-from symlift._units.laws.expression import Expression, latex_name
+from symlift._units.laws.expression import Expression, for_print, latex_name
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Formula:
         """The equation and its fitted numbers in LaTeX."""
         import sympy
 
-        template = self.template()
+        template = for_print(self.template())
         names = {s: latex_name(s.name) for s in template.free_symbols}
         parts = [f"{latex_name(self.target)} = {sympy.latex(template, symbol_names=names)}"]
         for name, pair in self.parameters.items():
