@@ -49,7 +49,8 @@ class Trial:
     @property
     def is_suspect(self) -> bool:
         """Too steady and too large to dismiss, whether or not it passes."""
-        steady = self.evidence[STEADINESS].value > thresholds.FAULT_SIGMAS
+        level = max(thresholds.FAULT_SIGMAS, self.levels[STEADINESS] / 2)
+        steady = self.evidence[STEADINESS].value > level
         return steady and self.evidence[SIZE].value > self.levels[SIZE]
 
 
@@ -129,11 +130,11 @@ class Trials:
         }
 
     def repair(self, change: np.ndarray) -> Trial:
-        return Trial(self._measure(change, 1), self._levels)
+        return self._trial(change, 1)
 
     def would_show(self, move: Move) -> bool:
         """Whether the repair of this fault would pass, had the fault been made."""
-        return Trial(self._measure(move.order(len(self._expected)), -1), self._levels).passes
+        return self._trial(move.order(len(self._expected)), -1).passes
 
     def power(self, rng: np.random.Generator) -> dict[str, float]:
         """The share of planted faults of each kind that would show."""
@@ -143,6 +144,18 @@ class Trials:
         for move in _plantings(len(self._expected), rng):
             shown.setdefault(move.kind, []).append(self.would_show(move))
         return {kind: float(np.mean(results)) for kind, results in shown.items()}
+
+    def _trial(self, change: np.ndarray, sign: int) -> Trial:
+        """A change that is nearly a symmetry could gain little, so its gain must be the surer."""
+        evidence, levels = self._measure(change, sign), dict(self._levels)
+        size = abs(evidence[SIZE].value) + 1e-9
+        for name, odds in (
+            (STEADINESS, thresholds.FAULT_ODDS),
+            (OVER_MISFIT, thresholds.MISFIT_ODDS),
+        ):
+            ideal = abs(evidence[name].value) / size
+            levels[name] = max(levels[name], odds / 2 / (ideal + 1e-9))
+        return Trial(evidence, levels)
 
     def _measure(self, change: np.ndarray, sign: int) -> dict[str, Measure]:
         moved = np.flatnonzero(change != np.arange(len(change)))

@@ -19,6 +19,8 @@ GAP_RISK = 1 / 3  # probability that a channel is on the wrong side of an empty 
 FAULT_SIGMAS = 2.3  # standard errors, across blocks of rows, by which a repair must gain at least
 FAULT_SIZE = 0.25  # share of what the repair of a planted swap of neighbours usually gains
 FAULT_MISFIT = 1.0  # times the scatter of the similarities about what the map predicts
+FAULT_ODDS = 18.0  # log odds of a fault against sampling noise; many repairs are tried
+MISFIT_ODDS = 3.0  # and against the scatter about the map, which more rows do not reduce
 LEAST_POWER = 0.5  # share of planted faults that must show for a map to be called consistent
 
 
@@ -37,4 +39,4 @@ def fault_sigmas(usual: float) -> float:
     The log odds of a fault are twice the product of the two. In a noisy recording, many harmless
     moves come close to a gain, and each must be held to a higher level.
     """
-    return min(max(FAULT_SIGMAS, 9 / max(usual, 1e-9)), 4.5)
+    return min(max(FAULT_SIGMAS, FAULT_ODDS / 2 / max(usual, 1e-9)), 4.5)
