@@ -235,6 +235,31 @@ def test_two_halves_with_no_link_between_them_are_not_trusted_to_line_up(field_a
     assert "2 separate arrays" in model.verdict_.message
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_distant_strip_is_in_doubt_since_it_could_lie_either_way_round(seed, field_at):
+    truth = np.r_[grid(4, 6), grid(1, 8) + np.array([50, 0])]
+    model = mapped(field_at(truth, seed=seed), shuffled(truth))
+    assert model.verdict_.status == "approximate"
+    np.testing.assert_array_equal(model.doubtful_, np.arange(32) >= 24)
+    assert "separate array" in model.doubts_[24]
+
+
+def test_shanks_that_hear_each_other_faintly_are_one_array(field_at):
+    truth = shuffled(grid(3, 14) * [5, 1])
+    model = mapped(field_at(truth, 8000, reach=2.5), shuffled(truth))
+    np.testing.assert_allclose(cdist(*[model.positions_] * 2), cdist(truth, truth))
+    assert model.verdict_.positive
+    assert not model.groups_.any()
+
+
+def test_known_sites_on_a_bent_line_need_close_no_loops(field_at):
+    steps = np.arange(24.0)
+    truth = shuffled(np.c_[np.minimum(steps, 9), np.maximum(steps - 9, 0)])
+    model = mapped(field_at(truth), shuffled(truth))
+    np.testing.assert_array_equal(model.positions_, truth)
+    assert model.verdict_.positive
+
+
 def test_known_channels_put_each_shank_of_a_probe_in_its_place(field_at):
     truth = shuffled(grid(3, 10) * [8, 1])
     known = {int(c): truth[c] for c in np.flatnonzero(np.isin(truth[:, 1], (1, 7)))}

@@ -81,6 +81,17 @@ def test_shanks_are_checked_whether_or_not_they_hear_each_other(gap, field_at):
     np.testing.assert_array_equal(check_map(X[:, order], sites).order, order)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_tetrodes_are_blamed_for_a_stray_wire_and_never_for_their_order(seed, field_at):
+    square = np.argwhere(np.ones((2, 2)))
+    sites = np.vstack([square + 30 * at for at in np.argwhere(np.ones((2, 3)))])
+    X, order = field_at(sites, seed=seed), Move("swap", 2, 1, 11).order(24)
+    result = check_map(X, sites)
+    assert result.status != "faulty"
+    assert any("6 separate arrays" in spot for spot in result.blind_spots)
+    assert (2, 13) in [fault.channels for fault in check_map(X[:, order], sites).faults]
+
+
 def test_a_probe_that_is_wholly_backwards_cannot_be_seen(field_at):
     assert check_map(field_at(LINE)[:, ::-1], LINE).status == "consistent"
 

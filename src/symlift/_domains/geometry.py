@@ -56,6 +56,13 @@ def principal_axes(points: np.ndarray) -> np.ndarray:
     return (left * sizes)[:, sizes > 1e-6 * sizes[0]]
 
 
+def local_extents(points: np.ndarray, count: int) -> np.ndarray:
+    """How far a point's ``count`` nearest usually extend along each axis, over their longest."""
+    local = points[neighbours(points, count)[1]]
+    extents = np.linalg.svd(local - local.mean(axis=1, keepdims=True), compute_uv=False)
+    return np.median(extents / (extents[:, :1] + 1e-12), axis=0)
+
+
 def domain_of(sites: np.ndarray) -> Domain:
     """The simplest domain that holds these sites. A cap or a helmet counts as part of a sphere."""
     points = principal_axes(sites)[:, :3]
@@ -65,9 +72,7 @@ def domain_of(sites: np.ndarray) -> Domain:
     radii = np.linalg.norm(_about_centre(points), axis=1)
     if rank == 2:
         return RING if radii.std() < 0.03 * radii.mean() < 0.1 * np.ptp(points[:, 1]) else PLANE
-    local = points[neighbours(points, 9)[1]]
-    extents = np.linalg.svd(local - local.mean(axis=1, keepdims=True), compute_uv=False)
-    if np.median(extents[:, 2] / extents[:, 0]) > 0.45:
+    if local_extents(points, 9)[2] > 0.45:
         return VOLUME
     curved = radii.std() < 0.2 * radii.mean() and radii.mean() < np.ptp(points[:, 0])
     return SPHERE if curved else PLANE

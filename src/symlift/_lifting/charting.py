@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from symlift._core.errors import InputError
-from symlift._domains.geometry import LINE, Domain, domain_of, principal_axes
+from symlift._domains.geometry import LINE, Domain, domain_of
 from symlift._lifting.mapping import in_sites, place_freely, place_on_sites
 from symlift._lifting.maps import Map
 from symlift._lifting.moments.channels import Aside
 from symlift._lifting.moments.screening import Survey
 from symlift._lifting.moments.similarity import Blend
-from symlift._lifting.placement.orientation import fixes_orientation
 from symlift._lifting.placement.record import Placement
 from symlift._lifting.relations import Relations, relate
 from symlift._lifting.testing import doubt, thresholds, wording
@@ -53,8 +52,10 @@ def chart(
         reasons = dict.fromkeys(range(len(risk)), doubt.UNCONFIRMED)
     elif verdict.positive:
         margins, weak = doubt.margins(placement, relations, risk)
-        reasons = {u: why for u, why in (weak | reasons).items() if u not in anchors}
-        verdict = _described(verdict, placement, relations, len(reasons), anchors)
+        settled = doubt.oriented(placement, anchors)
+        reasons = weak | doubt.loose(placement, settled) | reasons
+        reasons = {u: why for u, why in reasons.items() if u not in anchors}
+        verdict = _described(verdict, placement, relations, len(reasons), bool(settled.all()))
     else:
         verdict = replace(verdict, message=wording.no_map(verdict))
     verdict = replace(verdict, message=verdict.message + wording.cleaned(samples))
@@ -77,7 +78,7 @@ def _described(
     placement: Placement,
     relations: Relations,
     n_doubtful: int,
-    anchors: Mapping[int, np.ndarray],
+    settled: bool,
 ) -> Verdict:
     """Say what a confirmed map is, how far it can be trusted, and what it leaves free."""
     asymmetry, d = distance_asymmetry(placement, relations), len(placement.sites)
@@ -91,18 +92,6 @@ def _described(
             verdict, status="unidentifiable", message=wording.too_doubtful(n_doubtful, placement)
         )
     uniform = asymmetry.value < 2 * thresholds.EXACT
-    domain, dimension = placement.domain, placement.domain.dimension
-    if placement.fixed:
-        dimension = principal_axes(placement.positions).shape[1]
-    closed = domain.closed and not placement.fixed
-    settled = all(
-        fixes_orientation(
-            np.array([at for u, at in anchors.items() if placement.groups[u] == group]),
-            dimension,
-            closed,
-        )
-        for group in range(placement.groups.max() + 1)
-    )
     message = wording.found_map(placement, uniform, n_doubtful, settled)
     return replace(
         verdict, status="found" if uniform and not n_doubtful else "approximate", message=message

@@ -15,6 +15,7 @@ from symlift._lifting.inputs import as_recording, channel_sites
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import Aside, explained
 from symlift._lifting.moments.screening import Survey
+from symlift._lifting.placement.graph import arrays_on_sites
 from symlift._lifting.relations import Relations, relate
 from symlift._lifting.testing import thresholds, wording
 from symlift._lifting.testing.changes import wiring_change
@@ -149,7 +150,9 @@ def _check(relations: Relations, points: np.ndarray, rng: np.random.Generator) -
         order=order,
         faults=found.faults if status == "faulty" else [],
         power=power,
-        blind_spots=_blind_spots(trials, relations, labels, found.verdict.positive),
+        blind_spots=_blind_spots(
+            trials, relations, points[order[relations.live]], labels, found.verdict.positive
+        ),
         bad_channels=explained(_bad_channels(relations), names),
         evidence=found.verdict.evidence,
         thresholds=found.verdict.thresholds,
@@ -171,11 +174,16 @@ def _bad_channels(relations: Relations) -> Aside:
 
 
 def _blind_spots(
-    trials: Trials, relations: Relations, labels: list[str], usable: bool
+    trials: Trials, relations: Relations, points: np.ndarray, labels: list[str], usable: bool
 ) -> list[str]:
     if not usable:
         return ["These data would show no fault of any kind."]
     spots = [_SYMMETRIC]
+    if count := int(arrays_on_sites(relations.similarity, relations.noise, points).max()):
+        spots.append(
+            f"The channels form {count + 1} separate arrays. One that is wholly reversed, or "
+            "exchanged with another of its shape, cannot be seen."
+        )
     missed = [move for move in trials.close_swaps if not trials.would_show(move)]
     if missed:
         pairs = [f"{labels[move.start]} with {labels[move.start + move.shift]}" for move in missed]

@@ -8,7 +8,7 @@ import numpy as np
 from symlift._domains.geometry import domain_of
 from symlift._lifting.findings import Fault
 from symlift._lifting.mapping import place_on_sites
-from symlift._lifting.placement.graph import separate_arrays
+from symlift._lifting.placement.graph import arrays_on_sites
 from symlift._lifting.placement.record import Placement
 from symlift._lifting.placement.symmetries import nearest_to_identity
 from symlift._lifting.placement.wiring import Move, best_moves
@@ -38,7 +38,7 @@ def diagnose(
     """Undo faults one at a time. If that leaves no good map, place the channels afresh."""
     d, live = len(labels), relations.live
     order, faults, suspect = _mend(bench, labels)
-    groups = separate_arrays(relations.similarity, relations.noise)
+    groups = arrays_on_sites(relations.similarity, relations.noise, bench.positions[order[live]])
     placement = Placement(domain_of(bench.positions), bench.positions, order[live], groups, True)
     verdict = assess(placement, relations, rng).verdict
     if verdict.positive and len(faults) <= 2 and not suspect:

@@ -11,7 +11,7 @@ from symlift._lifting.moments.views import FINEST, LEVELS, SHARPEST
 from symlift._lifting.placement import gaps
 from symlift._lifting.placement.assignment import Assignment
 from symlift._lifting.placement.free import free_positions
-from symlift._lifting.placement.graph import separate_arrays
+from symlift._lifting.placement.graph import arrays_on_sites, separate_arrays
 from symlift._lifting.placement.orientation import anchored, side_by_side, upright
 from symlift._lifting.placement.overlay import congruent
 from symlift._lifting.placement.record import Placement
@@ -81,7 +81,7 @@ def place_on_sites(
     broad = d == len(sites) and is_broad(similarity, sites[found[0]])
     assignment = Assignment(similarity, sites, pins, broad)
     best, *rivals = assignment.ranked([*map(assignment.polish, found[:4]), *found])
-    groups, risk = separate_arrays(relations.similarity, relations.noise), np.zeros(d)
+    groups, risk = arrays_on_sites(relations.similarity, relations.noise, sites[best]), np.zeros(d)
     if domain == LINE and gaps.LEAST_CHANNELS <= d < len(sites) and not groups.any():
         along = principal_axes(sites)[:, 0]
         by_position, order = np.argsort(along), np.argsort(along[best])

@@ -37,16 +37,20 @@ def typical_link(similarity: np.ndarray) -> float:
     return max(float(np.partition(np.abs(similarity), -2, axis=1)[:, -2:].mean()), 1e-12)
 
 
+def field_correlations(points: np.ndarray, reach: float = 3) -> np.ndarray:
+    """Correlations that fall by a factor of e over ``reach`` spacings, with a zero diagonal."""
+    field = np.exp(-cdist(points, points) / (reach * np.median(spacing(points))))
+    np.fill_diagonal(field, 0)
+    return field.astype(np.float32)
+
+
 def expected_similarity(points: np.ndarray, broad: bool = False) -> np.ndarray:
     """What the logarithm would be for an ordinary random field sampled at ``points``.
 
     Unlike a plain function of distance, it is larger where sites are sparse and along edges, as
     measured similarities are. A ``broad`` field reaches farther and has more noise.
     """
-    reach = (10 if broad else 3) * np.median(spacing(points))
-    field = np.exp(-cdist(points, points) / reach).astype(np.float32)
-    np.fill_diagonal(field, 0)
-    return logarithm(field, 0.3 if broad else RIDGE)
+    return logarithm(field_correlations(points, 10 if broad else 3), 0.3 if broad else RIDGE)
 
 
 def is_broad(similarity: np.ndarray, points: np.ndarray) -> bool:

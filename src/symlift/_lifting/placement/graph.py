@@ -1,15 +1,20 @@
 """The graph that links each channel to those most like it."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.spatial.distance import cdist
 
 from symlift._lifting.moments.links import nearest_features, spanning_tree
+from symlift._lifting.moments.similarity import likely_similarity
 
 _CANDIDATES = 48
 _PIVOTS = 96
 _WEAK = 0.3  # of a typical link
 _SMALLEST_ARRAY = 4
+_ALIKE = 0.4  # correlation between the weak links of two arrays and those that the sites predict
 
 
 def geodesics(
@@ -58,3 +63,30 @@ def separate_arrays(similarity: np.ndarray, noise: float) -> np.ndarray:
             labels[second] = labels[ends[0, link]]
     _, starts, labels = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(starts))[labels]
+
+
+def arrays_on_sites(similarity: np.ndarray, noise: float, points: np.ndarray) -> np.ndarray:
+    """Separate arrays among channels at known ``points``.
+
+    Shanks side by side may have no strong link, and still be one array: their many weak links
+    together follow the pattern that the sites predict.
+    """
+    labels = separate_arrays(similarity, noise)
+    if not labels.any():
+        return labels
+    members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    expected, tied = likely_similarity(points), np.zeros((len(members),) * 2, bool)
+    for (a, first), (b, second) in combinations(enumerate(members), 2):
+        # From afar, one array shows another only a gradient, which any shared source can mimic.
+        span = min(np.linalg.norm(np.ptp(points[each], axis=0)) for each in (first, second))
+        if cdist(points[first], points[second]).min() < 2 * span:
+            seen, due = (_pattern(each[np.ix_(first, second)]) for each in (similarity, expected))
+            tied[a, b] = np.vdot(seen, due) > max(_ALIKE, 5 / np.sqrt(seen.size))
+    return connected_components(tied, directed=False)[1][labels]
+
+
+def _pattern(block: np.ndarray) -> np.ndarray:
+    """The block without its row and column means, at unit size."""
+    block = block - block.mean(axis=0)
+    block -= block.mean(axis=1, keepdims=True)
+    return block / (np.linalg.norm(block) + 1e-12)

@@ -15,6 +15,7 @@ from symlift._domains.geometry import (
     SPHERE,
     VOLUME,
     domain_of,
+    local_extents,
     neighbours,
     principal_axes,
     spacing,
@@ -23,6 +24,7 @@ from symlift._lifting.placement.embedding import Neighbourhoods
 
 _MOST_CONGRUENT = 512
 _MOST_TURNS = 12
+_THIN = 0.3  # width over length, among a few neighbours, of sites that follow a bent line
 
 
 def overlays(
@@ -40,6 +42,8 @@ def overlays(
     targets = []
     if len(extents) == 1 or extents[0] > 4 * extents[1]:
         targets.append((LINE, axes[:, :1]))
+    elif local_extents(axes, 4)[1] < _THIN:
+        targets.append((LINE, Neighbourhoods(expected).embed(LINE, steps).points))
     if len(extents) == 2:
         targets.append((PLANE, axes))
     if len(extents) == 3:

@@ -5,6 +5,8 @@ which holds what is systematic as well as what is sampling noise. Resampling alo
 systematic mistake looking certain.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -12,9 +14,9 @@ from symlift._domains.geometry import Domain, spacing
 from symlift._lifting.moments.similarity import expected_similarity
 from symlift._lifting.placement.assignment import swap_gains
 from symlift._lifting.placement.kernel import STATIONARY, fit_kernel
-from symlift._lifting.placement.orientation import anchored
+from symlift._lifting.placement.orientation import anchored, fixes_orientation
 from symlift._lifting.placement.record import Placement
-from symlift._lifting.placement.symmetries import nearest_to_identity
+from symlift._lifting.placement.symmetries import nearest_to_identity, symmetries
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing.thresholds import DOUBT, GAP_RISK
 
@@ -23,6 +25,7 @@ ELSEWHERE = "fits a distant place almost as well"
 EXCHANGE = "fits as well if exchanged with a neighbour"
 RIVAL = "is elsewhere on another map that fits as well"
 UNCONFIRMED = "lies in an array whose map was not confirmed"
+LOOSE = "lies in a separate array, which could be turned, or exchanged with another"
 GAP = "may be on the other side of an empty site"
 
 _DISTANT = 1.5  # spacings
@@ -53,6 +56,31 @@ def margins(
     for unit in _displaced(placement, relations):
         reasons.setdefault(int(unit), RIVAL)
     return leads, reasons | dict.fromkeys(np.flatnonzero(relations.noisy).tolist(), NOISY)
+
+
+def oriented(placement: Placement, anchors: Collection[int]) -> np.ndarray:
+    """For each separate array, whether the units of known position leave it no way to turn."""
+    known, groups = np.isin(np.arange(len(placement.sites)), list(anchors)), placement.groups
+    domain, result = placement.domain, np.zeros(groups.max() + 1, bool)
+    for group in np.flatnonzero(np.bincount(groups, known) > 1):
+        points, held = placement.points[groups == group], known[groups == group]
+        if not placement.fixed:
+            result[group] = fixes_orientation(points[held], domain.dimension, domain.closed)
+            continue
+        held = np.flatnonzero(held) if groups.any() else placement.sites[held]
+        turns = symmetries(points if groups.any() else placement.positions)[1:]
+        result[group] = not any(np.array_equal(turn[held], held) for turn in turns)
+    return result
+
+
+def loose(placement: Placement, settled: np.ndarray) -> dict[int, str]:
+    """Separate arrays on known sites turn independently, unless they are ``settled``.
+
+    One that holds most of the channels is the frame for the others, as a single array would be.
+    """
+    minor = np.bincount(placement.groups) <= len(placement.groups) / 2
+    free = minor & ~settled & placement.fixed
+    return dict.fromkeys(np.flatnonzero(free[placement.groups]).tolist(), LOOSE)
 
 
 def _compare(

@@ -10,6 +10,7 @@ from symlift._lifting.moments.links import patch, spanning_tree
 from symlift._lifting.moments.similarity import (
     balanced,
     expected_similarity,
+    field_correlations,
     jackknife_error,
     partial_correlations,
 )
@@ -41,11 +42,14 @@ class Assessment:
 
 def assess(placement: Placement, relations: Relations, rng: np.random.Generator) -> Assessment:
     """Judge each separate array. The map stands if those that are confirmed hold most channels."""
-    sizes, verdicts = np.bincount(placement.groups), []
-    confirmed = np.zeros(len(placement.groups), bool)
-    refused = 0
+    groups = placement.groups
+    if placement.fixed:  # arrays too small to judge alone, such as tetrodes, are judged together
+        small = np.bincount(groups)[groups] < thresholds.LEAST_SITES
+        groups = np.unique(np.where(small, -1, groups), return_inverse=True)[1]
+    sizes, verdicts = np.bincount(groups), []
+    confirmed, refused = np.zeros(len(groups), bool), 0
     for group in np.argsort(-sizes, kind="stable"):
-        units = np.flatnonzero(placement.groups == group)
+        units = np.flatnonzero(groups == group)
         if len(units) > PATCH:
             centre = int(rng.integers(len(units)))
             units = units[patch(relations.take(units).similarity, centre, PATCH)]
@@ -53,7 +57,7 @@ def assess(placement: Placement, relations: Relations, rng: np.random.Generator)
         if part.fixed and len(sizes) > 1:
             part = replace(part, domain=domain_of(part.points))
         verdicts.append(_judge(part, relations.take(units), rng))
-        confirmed[placement.groups == group] = verdicts[-1].positive
+        confirmed[groups == group] = verdicts[-1].positive
         refused += sizes[group] * (not verdicts[-1].positive)
         if refused >= len(confirmed) / 2:
             return Assessment(next(v for v in verdicts if not v.positive), confirmed & False)
@@ -136,11 +140,7 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
             reason = "stand-ins for these data that have no layout fit a map about as well."
             return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
-    # Known sites may themselves close no loops, as on shanks that are far apart.
-    if placement.domain.dimension > 1 and (
-        not placement.fixed
-        or _loops(expected, expected, placement.points, placement.domain) > 3 * thresholds.LOOPS
-    ):
+    if _should_close_loops(placement, expected):
         weighted = zip(blend.weights.values(), unseen, strict=True)
         direct = sum(weight * partial_correlations(each, 0.01) for weight, each in weighted)
         loops = _loops(np.asarray(direct), training, placement.points, placement.domain)
@@ -172,6 +172,14 @@ def _expected(points: np.ndarray, placement: Placement) -> np.ndarray:
         ranks = np.argsort(np.argsort(along))[:, None] * 2 * np.pi / len(points)
         points = np.c_[np.cos(ranks), np.sin(ranks)] if closed else ranks
     return expected_similarity(points)
+
+
+def _should_close_loops(placement: Placement, expected: np.ndarray) -> bool:
+    """A sheet or volume does, unless its known sites lie along a bent or branching line."""
+    if placement.domain.dimension == 1 or not placement.fixed:
+        return placement.domain.dimension > 1
+    direct = partial_correlations(field_correlations(placement.points), 0.01)
+    return _loops(direct, expected, placement.points, placement.domain) > 2 * thresholds.LOOPS
 
 
 def _loops(direct: np.ndarray, training: np.ndarray, points: np.ndarray, domain: Domain) -> float:

@@ -27,7 +27,8 @@ def found_map(placement: Placement, uniform: bool, n_doubtful: int, settled: boo
     count, separate = len(placement.sites), placement.groups.any()
     if placement.fixed:
         text = f"Held-out rows confirm the channels' places on {count} of the known sites."
-        free = "Any turn or mirror image that maps the sites onto themselves would fit as well."
+        sites = "an array's sites" if separate else "the sites"
+        free = f"Any turn or mirror image that maps {sites} onto themselves would fit as well."
     else:
         text = f"Held-out rows confirm a map of {count} sites {where(placement)}."
         free = (
@@ -58,7 +59,7 @@ def too_doubtful(n_doubtful: int, placement: Placement) -> str:
     if placement.fixed and placement.groups.any():
         advice = (
             f"The channels form {placement.groups.max() + 1} separate arrays, and the data do not "
-            "say which lies where. Give two known channels of each."
+            "say which lies where. Give a few known channels of each."
         )
     return (
         f"The channels have a layout, but these data cannot pin it down: {n_doubtful} of "
