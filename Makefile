@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+WORKERS = -n auto --maxprocesses 4 --dist worksteal
 
 # Packages are installed uncompiled, which is quicker, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
@@ -12,7 +13,7 @@ demo: $(VENV)/.core
 	$(BIN)/symlift demo
 
 test: $(VENV)/.dev
-	$(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4
+	$(ONE_THREAD) $(BIN)/pytest $(WORKERS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -45,7 +46,7 @@ oldest:
 	$(PYTHON) -m venv --clear build/oldest
 	build/oldest/bin/pip install --quiet --no-compile -c build/oldest.txt -r build/tools.txt
 	build/oldest/bin/symlift demo --out build/demo.png
-	$(ONE_THREAD) build/oldest/bin/pytest -n auto --maxprocesses 4
+	$(ONE_THREAD) build/oldest/bin/pytest $(WORKERS)
 
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/table1.py

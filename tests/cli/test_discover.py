@@ -67,9 +67,9 @@ def test_the_report_is_self_contained_and_names_stay_text(discovered, recording)
     assert set(recording.columns) <= set(page.texts)
     assert len(page.addresses) == 3
     assert all(address.startswith("data:image/png") for address in page.addresses)
-    order = ["Verdict: approximate.", "Samples, before and after", "Layout", "Generators"]
-    order += ["Resolution filter", "Evidence"]
+    order = ["Verdict: approximate.", "Samples, before and after", "Layout", "Evidence"]
     assert [text for text in page.texts if text in order] == order
+    assert not {"Generators", "Resolution filter"} & set(page.texts)  # a permutation needs neither
 
 
 def test_without_out_it_only_prints_and_numbers_columns_as_the_file_does(run, shuffled):
@@ -110,7 +110,7 @@ def test_the_neural_solver_reports_its_training(run):
     model, page = symlift.load("result/model.npz"), Page("result/report.html")
     assert (record["shape"], model.n_iter_, model.neural.start) == ([6], 25, "warm")
     assert Path("run.npz").is_file()
-    assert "Training" in page.texts
+    assert {"Generators", "Resolution filter", "Training"} <= set(page.texts)
     assert len(page.addresses) == 7
 
 
