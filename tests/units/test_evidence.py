@@ -120,3 +120,34 @@ def test_the_coefficient_of_an_empirical_power_law_is_not_decided():
     rate = mass**0.715 * np.random.default_rng(0).lognormal(0, 0.05, 30)
     with pytest.warns(UserWarning, match="empirical power law"):
         UnitsRegressor("kg", "W", hidden_constants="auto").fit(mass[:, None], rate)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("slip", [lambda y: 10 * y, lambda y: 0 * y - 999, lambda y: 0 * y])
+def test_slips_and_placeholders_in_the_target_are_all_set_aside(slip, seed):
+    rng = np.random.default_rng([seed, 1])
+    X = rng.uniform([1e4, 0.7], [1e5, 7], (60, 2))
+    y = 0.023 * X[:, 0] ** 0.8 * X[:, 1] ** 0.4 * rng.normal(1, 0.01, 60)
+    model = UnitsRegressor("-", "-").fit(X, np.r_[slip(y[:3]), y[3:]])
+    assert list(model.outliers_) == [0, 1, 2]
+    np.testing.assert_allclose(model.predict(X), y, rtol=0.04)
+    assert np.isfinite(model.predict_interval(X)).all()
+
+
+def test_a_zero_that_the_sample_of_rows_misses_is_an_outlier(monkeypatch):
+    monkeypatch.setattr("symlift._units.fitting.SAMPLE", 30)
+    x = np.linspace(1, 9, 1200)
+    y = x**2 * np.random.default_rng(0).lognormal(0, 0.1, 1200) * (np.arange(1200) != 7)
+    model = UnitsRegressor("-", "-").fit(x[:, None], y)
+    assert list(model.outliers_) == [7]
+    assert model.predict_interval([[3.0]])[0] == pytest.approx([7.4, 11], rel=0.05)
+
+
+def test_accuracy_is_that_of_the_dimensionless_target():
+    rng = np.random.default_rng(0)
+    force, x = 10 ** rng.uniform([0, 0], [8, 1], (40, 2)).T
+    y = force * (2 + np.sin(x / 3)) * rng.normal(1, 0.03, 40)
+    accuracy = UnitsRegressor(["N", "-"], "N").fit(np.c_[force, x], y).accuracy_
+    assert accuracy.r2 > 0.9999
+    assert 0.7 < accuracy.dimensionless_r2 < 0.98
+    assert f"{accuracy.dimensionless_r2:.4f} of the dimensionless target" in str(accuracy)

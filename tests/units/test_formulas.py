@@ -8,7 +8,7 @@ from scipy.special import j1
 
 import symlift
 from symlift import UnitsRegressor
-from symlift._units.laws.expression import Expression
+from symlift._units.laws.expression import Expression, for_print
 
 
 def fitted(text, units, target_units, noise=0.0, n=60, low=1, **options):
@@ -120,3 +120,27 @@ def test_a_scaling_law_over_many_decades_is_given_as_an_approximation():
 def test_a_stored_expression_holds_only_plain_arithmetic(tree):
     with pytest.raises(ValueError, match="no part of a formula"):
         Expression(tree)
+
+
+def test_formulas_are_typeset_with_joint_roots_and_any_absolute_value():
+    a, b = (["name", name] for name in "ab")
+    roots = ["*", ["^", a, ["ratio", 1, 2]], ["^", b, ["ratio", -1, 2]], ["exp", a]]
+    written = sympy.latex(for_print(Expression(roots).sympy()))
+    assert written == r"\sqrt{\frac{a}{b}} \operatorname{exp}{\left(a \right)}"
+    bracket = ["+", ["*", ["fitted", 0], ["ratio", -1, 1], a], b]
+    for function in ("Abs", "sign", "sin", "cos", "tanh", "asin", "acos", "atan", "log", "sinh"):
+        expression = Expression(["*", ["ratio", 2, 1], [function, bracket]], (0.3,))
+        value = for_print(expression.sympy()).subs({"a": 1, "b": 0.7})
+        assert float(value) == pytest.approx(expression.evaluate({"a": 1, "b": 0.7}))
+
+
+def test_every_formula_respects_the_units_even_where_the_data_do_not():
+    rng = np.random.default_rng([0, 2])
+    t, tau, V = rng.uniform([0.1, 2, 1], [4, 5, 5], (60, 3)).T
+    y = V * np.exp(-t / tau) * rng.normal(1, 0.01, 60)
+    model = UnitsRegressor({"t": "s", "tau": "s", "V": "V"}, "V")
+    model.fit(np.c_[t, tau, V], y + 0.05 * np.median(y))  # a meter that was not zeroed
+    assert model.formulas_[0].doubts
+    for formula in model.formulas_:
+        scaled = formula.evaluate({"t": 3 * t, "tau": 3 * tau, "V": 7 * V})
+        np.testing.assert_allclose(scaled, 7 * formula.evaluate({"t": t, "tau": tau, "V": V}))

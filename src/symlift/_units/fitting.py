@@ -149,9 +149,9 @@ def _with_replicates(
         return inner, rows[stray]
     process = inner.model.process
     latent, scatter = process.link(design), process.scatter(design)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        within = np.nan_to_num(process.link(each_row.rows(rows)) - latent[point], nan=-1e3)
-    within = within.clip(-1e3, 1e3)
+    within = (process.link(each_row.rows(rows)) - latent[point]).clip(-1e3, 1e3)
+    admitted = process.admits(each_row.rows(rows))
+    stray |= ~admitted
     # The median of an odd number of rows is one of them, which says nothing about the scatter.
     if (moved := np.flatnonzero(within)).size >= 12:
         stray[moved] |= gross(within[moved] / scatter[point[moved]], within[moved], latent)
@@ -160,7 +160,9 @@ def _with_replicates(
         repeatability = float(((within / scatter[point])[distinct & ~stray] ** 2).sum() / spare)
         model = replace(model, repeatability=repeatability)
         deviations = np.sqrt(deviations**2 + repeatability * scatter**2)
-    errors = inner.errors + within[np.unique(point, return_index=True)[1]]
+    errors = (
+        inner.errors + np.where(admitted, within, np.nan)[np.unique(point, return_index=True)[1]]
+    )
     calibration = Calibration.of(errors / deviations, inner.calibration.n_tuned)
     return replace(inner, model=model, calibration=calibration), rows[stray]
 

@@ -95,9 +95,11 @@ def fit_default(design: Design, sample: np.ndarray, rng: np.random.Generator) ->
         usual, isolated = typical_and_isolated(placed, _MOST_SURFACE_ROWS // 2, rng)
         rows = np.union1d(sample, np.union1d(usual, isolated))
     surface, held, kept = extend(fit.process, design.rows(rows), rows.searchsorted(sample[clean]))
+    admitted = surface.process.admits(design)  # no interval could hold the others
     if n < _FEWEST_PATCH_ROWS:
-        calibration = Calibration.of(held.scores, max(fit.n_parameters - 2, 0))
-        return Inner(surface, calibration, held.errors, held.deviations, kept)
+        errors = np.where(admitted, held.errors, np.nan)
+        calibration = Calibration.of(errors / held.deviations, max(fit.n_parameters - 2, 0))
+        return Inner(surface, calibration, errors, held.deviations, kept)
 
     latent = surface.process.link(design)
     errors, deviations = latent - surface.latent(design), np.full(n, np.nan)
@@ -108,7 +110,7 @@ def fit_default(design: Design, sample: np.ndarray, rng: np.random.Generator) ->
         patch, errors = boost(surface.patch_features(design), errors, judges, rng)
         surface = replace(surface, patch=patch)
     kept = ~gross(errors / surface.process.scatter(design), errors, latent)
-    errors[np.isnan(deviations)] = np.nan
+    errors[np.isnan(deviations) | ~admitted] = np.nan
     return Inner(surface, Calibration.of(errors / deviations), errors, deviations, kept)
 
 

@@ -64,11 +64,16 @@ class Process:
         """Each row's noise, in standard deviations of the noise without the floor."""
         return np.sqrt(1 + self.floor / self.noise * np.exp(-2 * self.log_size(design).clip(-100)))
 
+    def admits(self, design: Design) -> np.ndarray:
+        """The rows whose target has a value under the link. An outlier may have no logarithm."""
+        return (design.target > 0) | bool(self.softness)
+
     def link(self, design: Design) -> np.ndarray:
+        """The latent target. A row that is not admitted lies far below all others."""
         shift = design.trend @ self.slope
         if self.softness:
             return np.arcsinh(design.target * np.exp(-shift) / self.softness)
-        return np.log(design.target) - shift
+        return np.log(design.target.clip(np.finfo(float).tiny)) - shift
 
     def unlink(self, latent: np.ndarray, design: Design) -> np.ndarray:
         """The relative target, scale included."""

@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from symlift._units.gp.process import RESOLUTION, Process, Tuned, most_warp, start, tune
 from symlift._units.gp.surface import HeldOut, Surface, condition, spaced
-from symlift._units.scaling import Design, typical
+from symlift._units.scaling import Design, snap, typical
 
 _MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries to learn
 _ROWS_PER_FEATURE = 8  # with fewer, a metric that mixes the features would fit the noise
@@ -153,13 +153,24 @@ def screen(design: Design) -> tuple[Tuned, np.ndarray]:
     fit = first_fit(design)
     for attempt in range(3):
         surface = condition(fit.process, design.rows(kept))
-        again = ~outliers(surface, surface.held_out(design, kept), design, kept)
+        held = surface.held_out(design, kept)
+        again = ~outliers(surface, held, design, kept)
         if (again == kept).all():
             break
+        if attempt:
+            fit = tune(fit.process, design.rows(again))
+        else:
+            # The outliers have shaped the first fit, so the second one starts afresh. It recalls
+            # the suspects that it predicts.
+            again &= ~_suspects(~again, held.errors, fit.process.link(design))
+            fit = first_fit(design.rows(again))
         kept = again
-        # The outliers have shaped the first fit, so the second one starts afresh.
-        fit = tune(fit.process, design.rows(kept)) if attempt else first_fit(design.rows(kept))
     return fit, kept
+
+
+def _suspects(found: np.ndarray, errors: np.ndarray, latent: np.ndarray) -> np.ndarray:
+    """Rows that err like the outliers ``found``. A spoiled fit may take them for noisy or lone."""
+    return (np.abs(errors) > 0.5 * np.median(np.abs(errors[found]))) & gross(errors, errors, latent)
 
 
 def outliers(surface: Surface, held: HeldOut, design: Design, kept: np.ndarray) -> np.ndarray:
@@ -168,7 +179,11 @@ def outliers(surface: Surface, held: HeldOut, design: Design, kept: np.ndarray) 
         return np.zeros(len(kept), bool)
     # In clean data the largest errors belong to lone rows, which the fit needs.
     confident = (held.doubt < 10) | ~kept
-    return gross(held.scores, held.errors, surface.process.link(design)[kept]) & confident
+    far = gross(held.scores, held.errors, surface.process.link(design)[kept]) & confident
+    # A value that mostly outliers hold, such as −999, is no measurement in any row.
+    value = np.unique(snap(design.target * np.exp(design.log_scale)), return_inverse=True)[1]
+    placeholder = (2 * np.bincount(value, far) > np.bincount(value))[value]
+    return far | placeholder | ~surface.process.admits(design)
 
 
 def gross(scores: np.ndarray, errors: np.ndarray, latent: np.ndarray) -> np.ndarray:

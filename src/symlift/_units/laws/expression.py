@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -66,34 +66,45 @@ class Expression:
             "ratio": sympy.Rational,
             "pi": lambda: sympy.pi,
         }
+
+        def function(name: str) -> Any:
+            # Without distribution, SymPy's rules for the sign within |a − b| never come to rest.
+            return partial(getattr(sympy, name), evaluate=name not in ("Abs", "sign"))
+
         with sympy.core.parameters.distribute(False):
-            return _build(self.tree, leaves, lambda name: getattr(sympy, name))
+            return _build(self.tree, leaves, function)
 
 
 def for_print(expression: Any) -> Any:
-    """A SymPy expression as it is typeset: like roots under one sign, and exp(x) for eˣ.
+    """A SymPy expression as it is typeset: square roots under one sign, and exp(x) for eˣ.
 
     The letter e is often a column's name, and a fraction in an exponent is hard to read.
     """
     import sympy
 
-    def with_joint_roots(product: Any) -> Any:
-        roots: dict[int, Any] = {}
-        rest = []
-        for factor in product.args:
+    def with_joint_roots(factors: list[Any]) -> Any:
+        inside, rest = sympy.S.One, []
+        for factor in factors:
             base, power = factor.as_base_exp()
-            if base.is_Symbol and power.is_Rational and power.q > 1:
-                roots[power.q] = roots.get(power.q, 1) * base**power.p
+            if base.is_Symbol and abs(2 * power) == 1:
+                inside *= base ** (2 * power)
             else:
                 rest.append(factor)
-        for degree, inside in roots.items():
-            sign = -1 if sympy.numer(inside) == 1 else 1
-            rest.append((inside**sign) ** sympy.Rational(sign, degree))
-        return sympy.Mul(*rest)
+        sign = -1 if sympy.numer(inside) == 1 else 1
+        return sympy.Mul(*rest, sympy.sqrt(inside**sign) ** sign)
+
+    def typeset(part: Any) -> Any:
+        if not part.args:
+            return part
+        parts = [*map(typeset, part.args)]
+        if part.func == sympy.exp:
+            return sympy.Function("exp")(*parts)
+        if part.is_Function:
+            return part.func(*parts, evaluate=False)
+        return with_joint_roots(parts) if part.is_Mul else part.func(*parts)
 
     with sympy.core.parameters.distribute(False):
-        expression = expression.replace(sympy.exp, sympy.Function("exp"))
-        return expression.replace(lambda part: part.is_Mul, with_joint_roots)
+        return typeset(expression)
 
 
 def latex_name(name: str) -> str:

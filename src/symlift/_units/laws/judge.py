@@ -75,7 +75,7 @@ class Judge:
 
         Leaving out rows allows for noise of unequal size, and leaving out sources for their biases.
         """
-        splits = [np.arange(len(found.residuals))] + [self.source] * (self.source is not None)
+        splits = [np.arange(len(found.residuals)), *([] if self.source is None else [self.source])]
         return np.max([found.errors, *(_jackknife(found, labels) for labels in splits)], axis=0)
 
     def imitates(self, found: Fit, smooth: Callable[[], float]) -> bool:

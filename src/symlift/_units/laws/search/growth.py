@@ -10,7 +10,7 @@ from symlift._units.laws.search.library import Library
 from symlift._units.laws.search.numbers import ONE, Number
 from symlift._units.laws.search.sparse import best_subsets, solve
 from symlift._units.laws.search.sums import Terms
-from symlift._units.laws.search.tree import Factor, Term, evaluate
+from symlift._units.laws.search.tree import Factor, Product, Term, evaluate
 
 Graft = Callable[[Term], Term]  # puts a dimensionless term at one place of a tree
 
@@ -41,7 +41,7 @@ def _grafts(root: Term) -> list[Graft]:
     whole = root._replace(coefficient=ONE)
 
     def beside(new: Term) -> Term:
-        scaled = new._replace(product=new.product.times(root.product))
+        scaled = new._replace(product=new.product.times(_like(root)))
         return Term(root.coefficient, one, (Factor("", (whole, scaled)),))
 
     def bracket(new: Term) -> Term:
@@ -51,6 +51,15 @@ def _grafts(root: Term) -> list[Graft]:
     # A fitted power of a group stays outside, so that it is not mistaken for part of a sum.
     fixed = all(factor.power.exact or not factor.is_product for factor in root.factors)
     return [bracket, *[beside] * (fixed and bool(root.factors)), *_within(root)]
+
+
+def _like(term: Term) -> Product:
+    """A product with the term's dimension, part of which its brackets may carry."""
+    product = term.product
+    for factor in term.factors:
+        if not factor.function and factor.power.exact:
+            product = product.times(_like(factor.terms[0]), factor.power.value, factor.odd)
+    return product
 
 
 def _within(term: Term) -> Iterator[Graft]:
@@ -63,7 +72,7 @@ def _within(term: Term) -> Iterator[Graft]:
 
 def _append(term: Term, i: int, new: Term) -> Term:
     terms = term.factors[i].terms
-    return _put(term, i, (*terms, new._replace(product=new.product.times(terms[0].product))))
+    return _put(term, i, (*terms, new._replace(product=new.product.times(_like(terms[0])))))
 
 
 def _deeper(term: Term, i: int, j: int, graft: Graft, new: Term) -> Term:
