@@ -17,6 +17,7 @@ from symlift._lifting.placement.overlay import congruent
 from symlift._lifting.placement.record import Placement
 from symlift._lifting.placement.sites import gather_sites, number_bands
 from symlift._lifting.relations import Relations, views
+from symlift._lifting.testing.maps import is_promising
 
 
 def in_sites(
@@ -75,6 +76,11 @@ def place_on_sites(
     """Assign the units to ``sites``. Also gives each one's risk of being across a gap."""
     d, domain = len(relations.similarity), domain_of(sites)
     assignment = Assignment(relations.similarity, sites, pins)
+    if not is_promising(relations, domain, rng.spawn(1)[0]):
+        quick = assignment.ranked(
+            [assignment.sketch(relations.neighbourhoods(), rng), *(starts or [])]
+        )
+        return Placement(domain, sites, quick[0], np.zeros(d, int), fixed=True), np.zeros(d)
     found = assignment.search(relations.neighbourhoods(), rng, starts or [])
     # A map that is nearly right shows which views, and which field, should settle the rest.
     similarity = relations.fitted_to(assignment.expected[np.ix_(found[0], found[0])])

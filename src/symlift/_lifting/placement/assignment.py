@@ -22,6 +22,7 @@ from symlift._lifting.placement.overlay import overlays
 _FINALISTS = 4
 _RIVALS = 12
 _WARMTH = 2.0  # the score of one typical link
+_WORK = 6e6  # bounds the rounds of moves, which never run out on data that fit no map
 _PINNED = 1e3  # the reward for a known channel at its site
 
 
@@ -54,24 +55,25 @@ class Assignment:
             self.bonus[channel, site] = _PINNED
         # With sites to spare, crowding would raise the score. A price on each expected link turns
         # it into least squares; with none to spare that price is the same for every assignment.
-        spare = len(sites) > len(similarity)
-        self.crowding = 0.5 * self.expected**2 * spare
+        self._spare = len(sites) > len(similarity)
+        self.crowding = 0.5 * self.expected**2 * self._spare
+        self._rounds_left = int(np.clip(_WORK / len(sites) ** 1.5, 600, 5000))
 
     def score(self, p: np.ndarray) -> float:
-        pairs = np.ix_(p, p)
-        terms = self.similarity * self.expected[pairs] - self.crowding[pairs]
-        return float(terms.sum(dtype=float) + self.bonus[np.arange(len(p)), p].sum(dtype=float))
+        expected = self.expected[p].take(p, axis=1)
+        links = self.similarity - expected / 2 if self._spare else self.similarity
+        rows = np.einsum("ij,ij->i", links, expected)
+        return float(rows.sum(dtype=float) + self.bonus[np.arange(len(p)), p].sum(dtype=float))
 
     def search(
         self, neighbourhoods: Neighbourhoods, rng: np.random.Generator, starts: list[np.ndarray]
     ) -> list[np.ndarray]:
         """The best assignments reached from different starts, the best first."""
         count = int(np.clip(6000 // len(self.sites), 8, 48))
-        overlaid = [
-            self.relax(p)
-            for p in overlays(self.sites, self.expected, neighbourhoods, rng, count, 100)
-        ]
-        best = self.ranked(overlaid)[:_FINALISTS]
+        laid = self.ranked(
+            overlays(self.sites, self.expected, neighbourhoods, rng, count, 100, self.score)
+        )
+        best = self.ranked([self.relax(p) for p in laid[:count]])[:_FINALISTS]
         repeats = int(np.clip(1200 // len(self.sites), 1, 10))
         annealed = [self._annealed(best[k % len(best)], rng) for k in range(2 * repeats)]
         pool = self.ranked([self.polish(p) for p in starts + best + annealed])
@@ -86,12 +88,16 @@ class Assignment:
 
     def sketch(self, neighbourhoods: Neighbourhoods, rng: np.random.Generator) -> np.ndarray:
         """A quick assignment, for channels that are not expected to have a good one."""
-        best = max(overlays(self.sites, self.expected, neighbourhoods, rng, 4, 30), key=self.score)
+        best = max(
+            overlays(self.sites, self.expected, neighbourhoods, rng, 4, 30, self.score),
+            key=self.score,
+        )
         return self.polish(self._annealed(best, rng))
 
     def pull(self, p: np.ndarray) -> np.ndarray:
         """What each channel would score at each site, with all others where they are."""
-        return self.similarity @ self.expected[p] - self.crowding[p].sum(axis=0) + self.bonus / 2
+        price = np.bincount(p, minlength=len(self.sites)).astype(np.float32) @ self.crowding
+        return self.similarity @ self.expected[p] - price + self.bonus / 2
 
     def relax(self, p: np.ndarray) -> np.ndarray:
         """Move all channels at once towards their partners, for as long as that helps."""
@@ -109,20 +115,21 @@ class Assignment:
         """What the score gains if a channel moves to a site, and its occupant moves back."""
         d, pull = len(p), self.pull(p)
         gains = pull - pull[np.arange(d), p][:, None]
-        exchanged = gains[:, p] + gains[:, p].T + 2 * self.similarity * self.expected[np.ix_(p, p)]
+        half = gains.take(p, axis=1) + self.similarity * self.expected[p].take(p, axis=1)
         gains += self.crowding[p]
-        gains[:, p] = exchanged
+        gains[:, p] = half + half.T
         return 2 * gains
 
     def polish(self, p: np.ndarray) -> np.ndarray:
         """Make the best moves until none is left. Those that hardly interact go together."""
         score, together = self.score(p), True
-        while True:
+        while self._rounds_left > 0:
+            self._rounds_left -= 1
             gains = self.gains(p)
             targets, best = gains.argmax(axis=1), gains.max(axis=1)
             movers = np.argsort(-best)[: np.count_nonzero(best > 1e-3)]
             if not len(movers):
-                return p
+                break
             moved, touched = p.copy(), np.zeros(len(self.sites), bool)
             for channel in movers if together else movers[:1]:
                 here, there = p[channel], targets[channel]
@@ -135,7 +142,8 @@ class Assignment:
             elif together:
                 together = False
             else:
-                return p
+                break
+        return p
 
     def improve(self, p: np.ndarray, patience: int, rng: np.random.Generator) -> np.ndarray:
         """Disturb and polish, until ``patience`` tries in a row bring nothing."""
@@ -147,7 +155,7 @@ class Assignment:
         """The local optima on a walk that may lose about ``warmth`` at a step, the best first."""
         score, idle, misfits = self.score(p), 0, self._misfits(p)
         top, seen = score, {score: p}
-        while idle < patience:
+        while idle < patience and self._rounds_left > 0:
             idle += 1
             trouble = misfits[int(len(p) * rng.random() ** 4)]
             if idle % 8 == 6:
@@ -213,7 +221,8 @@ class Assignment:
         """Links whose strength follows their rank alone, so that all regions melt together."""
         ranks = rankdata(-self.similarity + 1e3 * np.eye(len(self.similarity)), "ordinal", axis=1)
         links = np.exp(-(ranks + ranks.T) / 10) * (self.similarity > 0)
-        return (1.6 * links).astype(np.float32)
+        # Smaller links would underflow in products, which processors handle very slowly.
+        return np.where(links > 1e-6, 1.6 * links, 0).astype(np.float32)
 
     def _annealed(self, p: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Melt the assignment until each channel is spread over a few sites, and cool it again.

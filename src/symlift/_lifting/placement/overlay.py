@@ -1,6 +1,6 @@
 """Laying an embedding of the channels over known sites."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from itertools import permutations, product
 
 import numpy as np
@@ -24,6 +24,7 @@ from symlift._lifting.placement.embedding import Neighbourhoods
 
 _MOST_CONGRUENT = 512
 _MOST_TURNS = 12
+_SETTLED = 3000  # sites, over all the overlays that are turned until they settle
 _THIN = 0.3  # width over length, among a few neighbours, of sites that follow a bent line
 
 
@@ -34,7 +35,8 @@ def overlays(
     rng: np.random.Generator,
     count: int,
     steps: int,
-) -> Iterator[np.ndarray]:
+    score: Callable[[np.ndarray], float],
+) -> list[np.ndarray]:
     """Assignments from laying the channels' embedding over the sites, in many orientations."""
     axes = principal_axes(sites)[:, :3]
     domain = domain_of(axes)
@@ -52,26 +54,28 @@ def overlays(
             targets.append((PLANE, Neighbourhoods(expected).embed(PLANE, steps).points))
         if domain != PLANE:
             targets.append((SPHERE if closed else VOLUME, axes))
+    laid = []
     for space, target in targets:
         source, target = _whitened(neighbourhoods.embed(space, steps).points), _whitened(target)
         # Turns that leave the same gap differ by a symmetry of the sites.
         turns = {round(_gap(source @ t, target), 9): t for t in _turns(source.shape[1], rng)}
         for gap in sorted(turns)[:count]:
-            yield from _fitted(source, target, turns[gap])
+            p = linear_sum_assignment(cdist(source @ turns[gap], target, "sqeuclidean"))[1]
+            laid.append((score(p), source, target, turns[gap], p))
+    laid.sort(key=lambda each: -each[0])
+    settled = [_settled(*each[1:]) for each in laid[: max(1, min(count, _SETTLED // len(sites)))]]
+    return [each[-1] for each in laid] + settled
 
 
-def _fitted(source: np.ndarray, target: np.ndarray, turn: np.ndarray) -> Iterator[np.ndarray]:
-    """Assign and turn by turns. Gives the first assignment, and the one where that settles."""
-    first = p = linear_sum_assignment(cdist(source @ turn, target, "sqeuclidean"))[1]
+def _settled(source: np.ndarray, target: np.ndarray, turn: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """Turn and assign by turns, until the assignment stays."""
     for _ in range(_MOST_TURNS):
         # An assignment takes up most of a wrong turn in seams, so the step is doubled.
         turn = polar(2 * polar(source.T @ target[p]) - turn)
         p, before = linear_sum_assignment(cdist(source @ turn, target, "sqeuclidean"))[1], p
         if np.array_equal(p, before):
             break
-    yield first
-    if not np.array_equal(p, first):
-        yield p
+    return p
 
 
 def congruent(points: np.ndarray, sites: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:

@@ -19,7 +19,7 @@ from symlift._lifting.placement.embedding import Neighbourhoods
 from symlift._lifting.placement.record import Placement
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing import thresholds
-from symlift._lifting.testing.nulls import NULL_MODELS, nested_clusters
+from symlift._lifting.testing.nulls import NULL_MODELS, factors, nested_clusters
 from symlift._lifting.testing.verdict import Measure, Status, Verdict
 
 PATCH = 200  # sites on which a large array is judged
@@ -62,6 +62,19 @@ def assess(placement: Placement, relations: Relations, rng: np.random.Generator)
         if refused >= len(confirmed) / 2:
             return Assessment(next(v for v in verdicts if not v.positive), confirmed & False)
     return Assessment(next(v for v in verdicts if v.positive), confirmed)
+
+
+def is_promising(relations: Relations, domain: Domain, rng: np.random.Generator) -> bool:
+    """Whether, on training rows, a quick free map leads chance by enough to repay a long search."""
+    if len(similarity := relations.similarity) < thresholds.LEAST_SITES:
+        return True
+    units = patch(similarity, int(similarity.max(axis=1).argmax()), PATCH)
+    similarity = similarity[np.ix_(units, units)]
+    fits = [
+        map_fit(each, expected_similarity(Neighbourhoods(each).embed(domain, steps=30).points))
+        for each in (similarity, factors(len(units), rng)(similarity))
+    ]
+    return bool(np.arctanh(fits[0]) - np.arctanh(fits[1]) > thresholds.PROMISE)
 
 
 def map_fit(similarity: np.ndarray, expected: np.ndarray) -> float:

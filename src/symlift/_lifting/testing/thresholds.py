@@ -8,6 +8,7 @@ LEAST_SITES = 5
 SIGMAS = 5.0  # standard errors by which a measure must exceed zero
 EXACT = 0.1  # asymmetry that counts as none: 1% of the variation between pairs
 CLUSTERS = 0.0  # a sheet or volume must predict held-out rows better than a dendrogram does
+PROMISE = 0.2  # half of the least lead over chance; below it, only a quick search is made
 LOOPS = 0.1  # random trees stay below half of this, and irregular sheets are above twice it
 AGAINST_FREE = 0.88  # right sites reach 0.9 or more; a grid forced on a cap does not
 DOUBT = 1.5  # log odds by which a channel's place must beat every distant one
