@@ -86,6 +86,12 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
     check_map : Test a map that you already have.
     SymmetryLift : For regular lattices, and for signals behind a linear mixing.
 
+    References
+    ----------
+    S. Gold and A. Rangarajan, "A graduated assignment algorithm for graph matching", 1996.
+
+    G. Hinton and S. Roweis, "Stochastic Neighbor Embedding", 2002.
+
     Examples
     --------
     >>> import numpy as np

@@ -58,6 +58,10 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
     --------
     ChannelMap : Place channels whose map is lost.
 
+    References
+    ----------
+    S. Gold and A. Rangarajan, "A graduated assignment algorithm for graph matching", 1996.
+
     Examples
     --------
     >>> import numpy as np
