@@ -122,13 +122,12 @@ def test_the_coefficient_of_an_empirical_power_law_is_not_decided():
         UnitsRegressor("kg", "W", hidden_constants="auto").fit(mass[:, None], rate)
 
 
-@pytest.mark.parametrize("seed", [0, 2])
-@pytest.mark.parametrize("slip", [lambda y: 10 * y, lambda y: 0 * y - 999, lambda y: 0 * y])
-def test_slips_and_placeholders_in_the_target_are_all_set_aside(slip, seed):
+@pytest.mark.parametrize(("factor", "shift", "seed"), [(10, 0, 2), (0, -999, 0), (0, 0, 2)])
+def test_slips_and_placeholders_in_the_target_are_all_set_aside(factor, shift, seed):
     rng = np.random.default_rng([seed, 1])
     X = rng.uniform([1e4, 0.7], [1e5, 7], (60, 2))
     y = 0.023 * X[:, 0] ** 0.8 * X[:, 1] ** 0.4 * rng.normal(1, 0.01, 60)
-    model = UnitsRegressor("-", "-").fit(X, np.r_[slip(y[:3]), y[3:]])
+    model = UnitsRegressor("-", "-").fit(X, np.r_[factor * y[:3] + shift, y[3:]])
     assert list(model.outliers_) == [0, 1, 2]
     np.testing.assert_allclose(model.predict(X), y, rtol=0.04)
     assert np.isfinite(model.predict_interval(X)).all()

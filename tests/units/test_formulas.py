@@ -144,3 +144,15 @@ def test_every_formula_respects_the_units_even_where_the_data_do_not():
     for formula in model.formulas_:
         scaled = formula.evaluate({"t": 3 * t, "tau": 3 * tau, "V": 7 * V})
         np.testing.assert_allclose(scaled, 7 * formula.evaluate({"t": t, "tau": tau, "V": V}))
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_outliers_are_a_doubt_only_if_they_lie_together(together):
+    rng = np.random.default_rng(0)
+    k, x = rng.uniform(1, 5, (2, 40))
+    force = k * x * rng.normal(1, 0.01, 40)
+    force[np.argsort(force)[-5:] if together else np.arange(5)] *= 0.7
+    model = UnitsRegressor({"k": "N/m", "x": "m"}, "N").fit(np.c_[k, x], force)
+    best = model.formulas_[0]
+    assert (str(best), len(model.outliers_)) == ("y = k*x", 5)
+    assert ["lie together" in doubt for doubt in best.doubts] == [True] * together

@@ -124,6 +124,10 @@ def _mathml(formula: Formula) -> Markup:
     shown = {key: f"<mi>{escape(symbol(name))}</mi>" for name, key in names.items()}
     text = re.sub(r"<mi>(Q\d+q)</mi>", lambda match: shown[match[1]], text)
     text = text.replace("<mo>&InvisibleTimes;</mo>", '<mspace width="0.2em"></mspace>')
+    # Without a mathematical font a root sign does not grow, and seems to cover only a numerator.
+    if re.search(r"<msqrt>(?:(?!</msqrt>).)*<mfrac>", text):
+        text = text.replace("<msqrt>", "<msup><mrow><mo>(</mo>")
+        text = text.replace("</msqrt>", "<mo>)</mo></mrow><mn>1/2</mn></msup>")
     return Markup(f'<math displaystyle="true">{text}</math>')
 
 

@@ -42,6 +42,7 @@ class Samples:
     with_outliers: np.ndarray
     clean: np.ndarray
     source: np.ndarray | None  # of each clean row
+    outliers: np.ndarray
 
 
 def fit_model(
@@ -127,7 +128,8 @@ def fit_model(
     )
     usual, clean = rows[shuffled[:SAMPLE]], rows[shuffled[inner.kept[shuffled]][:_FORMULA_SAMPLE]]
     origin = None if origin is None else origin[clean]
-    return model, Samples(points.table[usual], points.table[clean], origin)
+    stray = rows[shuffled[~inner.kept[shuffled]][:_FORMULA_SAMPLE]]
+    return model, Samples(points.table[usual], points.table[clean], origin, points.table[stray])
 
 
 def has_one_sign(table: np.ndarray) -> np.ndarray:

@@ -111,12 +111,14 @@ class Model:
             self.symbols, inputs, target, parities, name, dimension, self.references[-1], sizes
         )
 
-    def formulas(self, sample: np.ndarray, source: np.ndarray | None) -> list[Formula]:
-        """``sample`` holds SI rows that are no outliers, in random order, with the target last."""
+    def formulas(
+        self, sample: np.ndarray, source: np.ndarray | None, outliers: np.ndarray
+    ) -> list[Formula]:
+        """``sample`` holds the other SI rows than the ``outliers``, in random order."""
         target = self.setting.target_name, self.setting.target_unit.dimension
         quantities = self.setting.columns.dimensions, self.constants, self.hidden
         smooth = partial(self._description_length, sample)
-        return find_formulas(sample, source, *quantities, target, self.accuracy, smooth)
+        return find_formulas(sample, source, outliers, *quantities, target, self.accuracy, smooth)
 
     def _description_length(self, sample: np.ndarray) -> float:
         """The nats in which the Gaussian process writes the targets of these SI rows."""

@@ -288,8 +288,9 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     def formulas_(self) -> list[Formula]:
         check_is_fitted(self)
         if self._formulas is None and self._samples and self.find_formula:
+            rows = self._samples
             with _one_thread(True):
-                self._formulas = self._model.formulas(self._samples.clean, self._samples.source)
+                self._formulas = self._model.formulas(rows.clean, rows.source, rows.outliers)
         return list(self._formulas or [])
 
     @property

@@ -188,7 +188,7 @@ def outliers(surface: Surface, held: HeldOut, design: Design, kept: np.ndarray) 
 
 def gross(scores: np.ndarray, errors: np.ndarray, latent: np.ndarray) -> np.ndarray:
     """Errors that stand out among the ``scores``, and are not tiny beside the ``latent`` target."""
-    size = np.abs(scores)
+    size = np.abs(scores - np.median(scores))  # outliers on one side shift all the others
     limit = max(_OUTLIER_SIGMAS * 1.4826 * np.median(size), np.quantile(size, 0.75))
     return (size > limit) & (np.abs(errors) > max(0.02 * latent.std(), 1e3 * RESOLUTION))
 

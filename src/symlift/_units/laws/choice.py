@@ -12,12 +12,13 @@ from symlift._units.constants.naming import Constants, HiddenConstant
 from symlift._units.gp.surface import spaced
 from symlift._units.laws.expression import Expression, Node, ratio
 from symlift._units.laws.formula import Formula
-from symlift._units.laws.judge import Judge, is_power_law, most_error
+from symlift._units.laws.judge import Judge, is_power_law, lie_together, most_error
 from symlift._units.laws.search.driver import Search
 from symlift._units.laws.search.export import to_expression
 from symlift._units.laws.search.fitting import TEMPERED_ROWS, Fit, Sample, assess, fit, rounded
 from symlift._units.laws.search.smoothing import translations
 from symlift._units.laws.search.tree import Product, Table, evaluate
+from symlift._units.scaling import log_product
 
 _MOST_LISTED = 5
 _FINALISTS = 10
@@ -28,6 +29,10 @@ _PATTERN = "its residuals show a pattern beyond the noise, so it is an approxima
 _TIED = (
     "another formula describes the data about as well, and differs beyond their range. "
     "Widen the range, or lessen the noise, to tell them apart."
+)
+_REGIME = (
+    "the rows that were set aside as outliers lie together at one end of the data. "
+    "Another law may hold there, or an instrument may have left its range."
 )
 _IMITATION = (
     "a smooth curve describes the data about as briefly, so it may be only an empirical fit. "
@@ -46,6 +51,11 @@ class _Finalist:
     def score(self, tempered: bool) -> float:
         share = min(1, TEMPERED_ROWS / len(self.final.residuals)) if tempered else 1
         return share * self.loss + self.found.length
+
+    def repeats(self, other: "_Finalist") -> bool:
+        """Whether it errs as the other does, or became the same curve once it was refitted."""
+        same = abs(self.final.loss - other.final.loss) < 1e-3
+        return same or abs(self.error - other.error) <= 0.02 * other.error
 
 
 @dataclass(frozen=True)
@@ -90,6 +100,7 @@ def column_symbol(name: Hashable) -> str:
 def find_formulas(
     rows: np.ndarray,
     source: np.ndarray | None,
+    outliers: np.ndarray,
     columns: Mapping[Hashable, Dimension],
     constants: Constants,
     hidden: Sequence[HiddenConstant],
@@ -102,6 +113,7 @@ def find_formulas(
     The chosen one comes first. The others are its ties, the same with fitted exponents if it is a
     power law, and those that are more accurate than any shorter one. ``model`` is the accuracy of a
     flexible model, which bounds the noise. ``smooth`` gives its description length for the rows.
+    ``outliers`` are the rows that it set aside.
     """
     # Powers cannot be fitted at zero, so such rows are the first to be held out.
     order = np.argsort(~rows[:, :-1].all(axis=1), kind="stable")
@@ -153,6 +165,13 @@ def find_formulas(
         if first.fits and not doubts and judge.imitates(best.final, smooth):
             doubts.append(_IMITATION)
         doubts += _design_doubts(best.final, judge, groups, names)
+        both = np.vstack([outliers, rows])[:, :-1]
+        fitted = first.evaluate(dict(zip(names, both.T, strict=False)))
+        ratios = log_product(np.log(np.abs(both)), library.basis[:, : len(columns)])
+        if lie_together(
+            np.column_stack(np.broadcast_arrays(fitted, *both.T, *ratios.T)), len(outliers)
+        ):
+            doubts.append(_REGIME)
     if any(not constant.decided and constant.name in first.constants for constant in hidden):
         doubts.append("it holds a hidden constant that the data cannot decide.")
     return [replace(first, doubts=tuple(doubts)), *rest]
@@ -219,7 +238,7 @@ def _front(leaders: list[_Finalist], others: list[_Finalist]) -> list[_Finalist]
     """The leaders, and those of the others that beat every shorter formula by a tenth."""
     front, least = [], 0.4  # a larger error is no approximation
     for finalist in sorted([*leaders, *others], key=lambda finalist: finalist.final.length):
-        repeats = any(abs(finalist.error - f.error) <= 0.02 * f.error for f in leaders)
+        repeats = any(finalist.repeats(other) for other in (*leaders, *front))
         if finalist.error < 0.9 * least - 1e-9 and not repeats:
             front.append(finalist)
         least = min(least, finalist.error)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
 from symlift._units.accuracy import Accuracy
 from symlift._units.laws.search.fitting import Fit, Sample
@@ -17,6 +18,8 @@ _LONGEST_APPROXIMATION = 30  # nats, for a formula that leaves more than noise
 _SHORT = 10  # nats; up to about this length, the search meets the rivals of a formula
 _FEWEST_SETTINGS = 4  # of a group; fewer lie on too many curves
 _ROWS_PER_NUMBER = 4
+_AT_ONE_END = 0.9  # the share of usual rows that an outlier lies beyond, on average
+_BY_CHANCE = 0.01
 
 
 def most_error(model: Accuracy, n_rows: int) -> float:
@@ -29,6 +32,17 @@ def most_error(model: Accuracy, n_rows: int) -> float:
 
 def is_power_law(tree: Term) -> bool:
     return all(factor.is_product and not factor.terms[0].factors for factor in tree.factors)
+
+
+def lie_together(views: np.ndarray, count: int) -> bool:
+    """Whether the first ``count`` rows lie at one end of some column, by a test of ranks."""
+    if not count:
+        return False
+    views = snap(np.nan_to_num(views, posinf=1e300, neginf=-1e300))
+    test = mannwhitneyu(views[:count], views[count:], method="asymptotic")
+    beyond = test.statistic / (count * (len(views) - count))
+    at_one_end = np.maximum(beyond, 1 - beyond) > _AT_ONE_END
+    return bool((at_one_end & (test.pvalue < _BY_CHANCE / views.shape[1])).any())
 
 
 class Judge:

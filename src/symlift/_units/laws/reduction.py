@@ -212,22 +212,27 @@ def _round_slope(design: Design, scaling: Scaling, found: _Candidate) -> _Candid
     front = rounding.front(rounded, price, miss)
     # Scales that differ by a power of an argument miss equally, but leave f more or less plain.
     alike = sorted((c for c in rounded if miss(c) <= 1.01 * miss(front[-1]) + 1e-9), key=price)
+    # A steep f would stretch the plot over decades, and make any collapse look perfect.
+    flattest = min(map(_decimal, anchors[1:] or anchors), key=lambda c: _unevenness(design, c))
     trials = []
-    for candidate in dict.fromkeys(
-        [*front[-5:], *alike[:3], min(map(_decimal, anchors), key=price)]
-    ):
+    for candidate in dict.fromkeys([*front[-5:], *alike[:3], flattest]):
         left = _divided(design, candidate)
         warm = replace(fit.process, slope=np.empty(0), noise=max(fit.process.noise, 1e-8))
         trials.append(_Candidate(indices, best([tune(warm, left), first_fit(left)]), candidate))
     top = max(trials, key=lambda trial: trial.score - price(trial.slope))
 
     def clutter(trial: _Candidate) -> float:
-        target = _divided(design, trial.slope).target
-        return price(trial.slope) + np.log(target.std() / (np.abs(target).mean() or 1) + 1e-9)
+        return price(trial.slope) + _unevenness(design, trial.slope)
 
     # Among scales that only f tells apart, take a simple one that leaves f flat.
     twins = [trial for trial in trials if gap(trial.slope, top.slope) < 1e-6]
     return min((t for t in twins if t.score > top.score - 0.3 * fit.n_rows), key=clutter)
+
+
+def _unevenness(design: Design, slope: Exponents) -> float:
+    """The logarithm of the relative spread of the target over this scale."""
+    target = _divided(design, slope).target
+    return float(np.log(target.std() / (np.abs(target).mean() or 1) + 1e-9))
 
 
 def _line_power(design: Design, weights: np.ndarray, errors: np.ndarray) -> Fraction | None:
