@@ -68,9 +68,7 @@ def _by_values(problem: Problem, skewed: bool) -> Iterator[Proposal]:
         found = _unreflected(problem, bounded, found)
         if pinned := _pinned(problem, bounded.samples, found):
             yield pinned
-        # Under a linear mixing any filter would pass, before a rotation had had its chance.
-        simplest = replace(problem, mixings=problem.mixings[:1])
-        yield from _finished_if_clean(problem, trials.screened(simplest, [found]), [])
+        yield from _finished_if_clean(problem, trials.screened(_simplest(problem), [found]), [])
         if skewed or bounded.loss(found.rows) > _NEARLY_INSIDE:
             return
 
@@ -124,10 +122,20 @@ def _by_components(problem: Problem, skewed: bool) -> Iterator[Proposal]:
         if best is None or _price(best) > 0.9 * least or best.clean:
             continue
         line = [best]
-        yield from _finished_if_clean(problem, mended(problem, best), line)
+        yield from _mended(problem, line)
         least = _price(line[-1])
-        if not line[-1].clean:
-            yield finish(problem, line[-1])
+
+
+def _mended(problem: Problem, line: list[Trial]) -> Iterator[Proposal]:
+    """Extend a line of ever better trials, and propose the clean ones or else the last."""
+    yield from _finished_if_clean(problem, mended(problem, line[-1]), line)
+    if not line[-1].clean:
+        yield finish(problem, line[-1])
+
+
+def _simplest(problem: Problem) -> Problem:
+    """Under a linear mixing any filter would pass, before a rotation had had its chance."""
+    return replace(problem, mixings=problem.mixings[:1])
 
 
 def _price(trial: Trial) -> float:
@@ -174,14 +182,18 @@ def _by_edges(problem: Problem) -> Iterator[Proposal]:
     for shape in islice(cycle([problem.shape] if problem.shape else grids[:2]), _ATTEMPTS):
         rough = independent_rotation(cloud, rng, skew=False, even=True, verbose=problem.verbose)
         together = topography.energy_correlation(cloud, rough)
-        if not topography.has_neighbourhoods(together):
+        # On a small grid all filters overlap, so a grid that the user named is searched anyway.
+        if not (topography.has_neighbourhoods(together) or len(problem.shape or ()) > 1):
             return
         lattice = Lattice.open(shape)
         guesses = topography.guess_rotations(rough, together, lattice, rng)
         start = as_given(
             cloud, least_variation(cloud, guesses, lattice, rng, problem.verbose), shape
         )
-        yield from _finished_if_clean(problem, trials.screened(problem, [start]), [])
+        tried: list[Trial] = []
+        yield from _finished_if_clean(problem, trials.screened(_simplest(problem), [start]), tried)
+        if not tried[0].clean and tried[0].refined.misfit < 2 * HOPEFUL:
+            yield from _mended(problem, tried)
 
 
 def _finished_if_clean(
