@@ -83,8 +83,9 @@ def photos(*shape):
 
 
 def timed(work, *args):
-    begun = time.perf_counter()
-    return work(*args), time.perf_counter() - begun
+    """The result and its CPU seconds, which add up over threads: set ``OMP_NUM_THREADS=1``."""
+    begun = time.process_time()
+    return work(*args), time.process_time() - begun
 
 
 def isolated(work, *args):

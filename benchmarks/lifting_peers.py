@@ -1,6 +1,6 @@
 """The default solver beside what a user would otherwise try, each in a process of its own.
 
-python benchmarks/lifting_peers.py [--seed N] [CASE ...]
+python benchmarks/lifting_peers.py [--seed N] [--picard] [CASE ...]
 
 An ICA's unmixing matrix is made orthogonal, and symlift then places its outputs; its time is that
 of the unmixing alone. An embedding of the features is turned to face the grid's axes, and seated by
@@ -71,7 +71,7 @@ def seated(embedding, X, shape, seed):
     return np.eye(len(points), dtype=X.dtype)[assign(points @ turn, shape).occupants]
 
 
-UNMIXERS, EMBEDDERS = (fastica, python_picard), (isomap, spectral_embedding)
+UNMIXERS, EMBEDDERS = (fastica,), (isomap, spectral_embedding)
 CASES = {
     "bumps63": (Case(make_bumps, n_samples=500_000), UNMIXERS),
     "pulses63": (Case(make_pulses, n_samples=500_000), UNMIXERS),
@@ -98,11 +98,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--picard", action="store_true", help="add Picard, which takes minutes")
     args = parser.parse_args()
     cases = chosen(parser, args.cases, CASES)
     print("| Case | Method | Generator | Signal | Seconds | Passes | Peak GB |")
     for name, (case, peers) in cases.items():
         data, floor = case.sample(args.seed), None
+        peers += (python_picard,) * (args.picard and fastica in peers)
         with tempfile.TemporaryDirectory() as folder:
             np.save(path := Path(folder, "X.npy"), data.X[N_TEST:])
             for method in (one_pass, ours, *peers):

@@ -16,13 +16,16 @@ small = partial(Case, n_samples=50_000)
 CASES = {
     "bumps15": small(partial(make_bumps, size=15)),
     "bumps63-warm": small(make_bumps),
-    "bumps63": small(make_bumps),
+    "bumps63": Case(make_bumps, "dst"),
+    "pulses63": Case(make_pulses, "dst"),
     "pulses63-warm": small(make_pulses),
     "pulses15": small(partial(make_pulses, size=15)),
     "signed15": small(partial(make_bumps, size=15, signed=True)),
-    "ising33": small(make_ising, "distortion", periodic=True),
+    "ising15": small(partial(make_ising, size=15), periodic=True),
+    "ising33-shuffle": Case(make_ising, "shuffle", periodic=True),
+    "ising33": Case(make_ising, "distortion", periodic=True),
     "mnist7": small(mnist(7)),
-    "mnist15": small(mnist(15)),
+    "mnist15": Case(mnist(15), "shuffle"),
 }
 
 

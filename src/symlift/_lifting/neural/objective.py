@@ -24,7 +24,7 @@ class Objective(nn.Module):
 
     The lift minimises  invariance + α (mean marginal − h) − β h,  where h is the joint entropy,
     plus γ times the invariance term's Gaussian form. The critics maximise the invariance term, and
-    the mixtures minimise the marginal entropy.
+    the mixtures minimise the marginal entropy. Without ``critics``, only the Gaussian form is left.
     """
 
     variances: Tensor
@@ -37,6 +37,8 @@ class Objective(nn.Module):
         periodic: tuple[bool, ...] | None,
         linear: bool,
         rng: torch.Generator,
+        *,
+        critics: bool = True,
     ) -> None:
         super().__init__()
         assert settings.padding is not None
@@ -48,9 +50,11 @@ class Objective(nn.Module):
         self.lift = LiftingLayer(
             shape, padding=settings.padding, linear=linear, fourier=settings.coarse_to_fine, rng=rng
         )
-        self.invariance = ShiftInvariance(
-            shape, periodic=periodic, patch=settings.patch, channels=settings.channels, rng=rng
-        )
+        self.invariance: nn.Module = _NoCritics()
+        if critics:
+            self.invariance = ShiftInvariance(
+                shape, periodic=periodic, patch=settings.patch, channels=settings.channels, rng=rng
+            )
         self.marginal = MarginalEntropy(1 if settings.shared_marginals else d)
         self.joint = JointEntropy(d)
 
@@ -73,6 +77,11 @@ class Objective(nn.Module):
             loss = weight * invariance + alpha * resolution - beta * joint + guide
             curves = torch.stack([loss, invariance, resolution, -joint])
         return surrogate, curves
+
+
+class _NoCritics(nn.Module):
+    def forward(self, y: Tensor, rng: torch.Generator | None) -> Tensor:
+        return y.new_zeros(())
 
 
 def _weigh_gradient(y: Tensor, weight: float) -> Tensor:

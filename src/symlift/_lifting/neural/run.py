@@ -32,12 +32,12 @@ class Run:
         }
         self.good = Progress(0, trainer.state() | {"axes": axes}, history)
 
-    def finish(self, checkpoint: Checkpoint, verbose: bool) -> bool:
+    def finish(self, checkpoint: Checkpoint, verbose: bool, label: str = "Training") -> bool:
         """Train to the last step and return True, or return False on meeting a NaN."""
         block = max(_BLOCK, self.n_steps // _MAX_BLOCKS)
         checkpoint.write(self.good)  # a file that cannot be written should fail now
         try:
-            for first in progress(range(self.good.step, self.n_steps, block), "Training", verbose):
+            for first in progress(range(self.good.step, self.n_steps, block), label, verbose):
                 if not self._advance(range(first, min(first + block, self.n_steps))):
                     self.trainer.restore(self.good.state)
                     return False

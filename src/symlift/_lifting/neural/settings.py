@@ -35,11 +35,19 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-_LEAST_COUNT = {"max_iter": 1, "batch_size": 2, "padding": 0, "channels": 1, "patch": 1}
+_LEAST_COUNT = {
+    "rehearsals": 0,
+    "max_iter": 1,
+    "batch_size": 2,
+    "padding": 0,
+    "channels": 1,
+    "patch": 1,
+}
 _POSITIVE = ("learning_rate", "critic_learning_rate", "mixture_learning_rate", "decay")
 _CHOSEN_WEIGHTS = ("invariance", "gaussian_invariance", "infomax")
 _NOT_NEGATIVE = (*_CHOSEN_WEIGHTS, "resolution", "checkpoint_seconds")
-_CHOSEN_BY_SIZE = (*_CHOSEN_WEIGHTS, "max_iter", "learning_rate", "padding", "patch")
+_CHOSEN_BY_SIZE = (*_CHOSEN_WEIGHTS, "rehearsals", "max_iter", "learning_rate", "padding", "patch")
+_LEAST_REHEARSED = 16  # sites below which one cold run is reliable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +58,10 @@ class NeuralSettings:
     ----------
     start : "cold" or "warm"
         From random parameters, or from the default solver's answer.
+    rehearsals : int or None
+        The most short runs without critics that a cold start makes. Training then goes on from the
+        best of them, as from a warm start. By default there are none on fewer than 16 sites, or if
+        ``max_iter``, ``learning_rate`` or ``coarse_to_fine`` sets a schedule of your own.
     max_iter : int or None
         The number of steps. The schedules are stretched over it, so all of them are taken.
     batch_size : int
@@ -84,6 +96,7 @@ class NeuralSettings:
     """
 
     start: str = "cold"
+    rehearsals: int | None = None
     max_iter: int | None = None
     batch_size: int = 128
     learning_rate: float | None = None
@@ -148,7 +161,13 @@ class NeuralSettings:
 
 def for_lattice(settings: NeuralSettings, shape: tuple[int, ...]) -> NeuralSettings:
     """The same settings with each ``None`` replaced by the choice for this lattice."""
-    warm = settings.start == "warm"
+    scheduled = settings.max_iter or settings.learning_rate or not settings.coarse_to_fine
+    rehearsals = settings.rehearsals
+    if rehearsals is None:
+        small = math.prod(shape) < _LEAST_REHEARSED
+        rehearsals = 0 if scheduled or small else 16 if len(shape) == 1 else 4
+    settings = replace(settings, rehearsals=0 if settings.start == "warm" else rehearsals)
+    warm = settings.start == "warm" or rehearsals > 0
     longest = max(shape)
     choices: dict[str, Any] = {
         "max_iter": 1000 if warm else 600 + 60 * sum(shape),
@@ -164,4 +183,25 @@ def for_lattice(settings: NeuralSettings, shape: tuple[int, ...]) -> NeuralSetti
         # Nine coarse sites, as the paper has at 63.
         "patch": longest // 9 if longest >= 36 else 1,
     }
+    return _filled(settings, choices)
+
+
+def for_rehearsal(settings: NeuralSettings, shape: tuple[int, ...], linear: bool) -> NeuralSettings:
+    """The settings of one rehearsal. It has its own schedule, and keeps any weights given."""
+    settings = replace(
+        settings,
+        rehearsals=0,
+        max_iter=900 + 12 * sum(shape),
+        learning_rate=0.2 / math.sqrt(math.prod(shape)),
+    )
+    choices = {
+        # Infomax must spread the lift over the whole lattice before the sites lock into place. It
+        # does so by the strongest waves, which a distortion bends.
+        "infomax": 1.0 if linear else 2.0,
+        "padding": max(shape) if len(shape) == 1 else (max(shape) + 1) // 4,
+    }
+    return for_lattice(_filled(settings, choices), shape)
+
+
+def _filled(settings: NeuralSettings, choices: dict[str, Any]) -> NeuralSettings:
     return replace(settings, **{k: v for k, v in choices.items() if getattr(settings, k) is None})

@@ -13,8 +13,9 @@ from symlift._lifting.neural.checkpoint import Checkpoint, Progress
 from symlift._lifting.neural.layer import lattice_shape
 from symlift._lifting.neural.objective import Objective
 from symlift._lifting.neural.parallel import Team, join
+from symlift._lifting.neural.rehearsal import is_unfinished, rehearse
 from symlift._lifting.neural.run import Run
-from symlift._lifting.neural.settings import NeuralSettings, for_lattice
+from symlift._lifting.neural.settings import NeuralSettings, for_lattice, for_rehearsal
 from symlift._lifting.neural.trainer import Trainer
 
 MAX_FEATURES = 1024
@@ -64,7 +65,8 @@ def train(
     if periodic is not None:
         periodic = tuple(closed for closed, size in zip(periodic, shape, strict=True) if size > 1)
     shape = lattice_shape([size for size in shape if size > 1])
-    settings = for_lattice(replace(settings, start="cold" if start is None else "warm"), shape)
+    given = replace(settings, start="cold" if start is None else "warm")
+    settings = for_lattice(given, shape)
     _check_size(X.shape[1], shape, settings)
     team = join(device)
     identity = _identity(X, shape, settings, linear, int(seed), team)
@@ -86,21 +88,37 @@ def train(
     for rows in _row_blocks(len(X)):
         data[rows] = torch.from_numpy((X[rows] - mean) @ projection)
 
-    rng = torch.Generator().manual_seed(int(seed))
-    scaled = torch.tensor(variances / variances.mean())
-    objective = Objective(shape, scaled, settings, periodic, linear, rng)
-    if start is not None:
-        objective.lift.start_from(torch.tensor(start @ axes))
-    objective.to(team.device, torch.float32)
-    for value in objective.state_dict().values():
-        value.copy_(team.from_first(value))
+    scaled, verbose = torch.tensor(variances / variances.mean()), verbose and team.rank == 0
 
-    run = Run(Trainer(objective, data, team, int(seed)), axes, saved)
+    def new_trainer(options: NeuralSettings, seed: int, critics: bool) -> Trainer:
+        rng = torch.Generator().manual_seed(seed)
+        objective = Objective(shape, scaled, options, periodic, linear, rng, critics=critics)
+        if start is not None:
+            objective.lift.start_from(torch.tensor(start @ axes))
+        objective.to(team.device, torch.float32)
+        for value in objective.state_dict().values():
+            value.copy_(team.from_first(value))
+        return Trainer(objective, data, team, seed)
+
     with torch.enable_grad():
-        finished = run.finish(checkpoint, verbose and team.rank == 0)
+        if settings.rehearsals and is_unfinished(saved):
+            short = for_rehearsal(given, shape, linear)
+            start = rehearse(
+                lambda number: new_trainer(short, int(seed) + number, critics=False),
+                settings.rehearsals,
+                axes,
+                saved,
+                checkpoint,
+                verbose,
+            )
+            saved = None
+        main = replace(settings, start="warm") if settings.rehearsals else settings
+        run = Run(new_trainer(main, int(seed), critics=True), axes, saved)
+        finished = run.finish(checkpoint, verbose)
     components, condition = _well_conditioned(run.matrix(math.inf), linear)
     components = team.from_first(torch.tensor(components)).numpy()
-    return Trained(components, run.good.history, *_judge(run.good, finished, condition, settings))
+    outcome = _judge(run.good, finished, condition, settings, shape)
+    return Trained(components, run.good.history, *outcome)
 
 
 def _check_size(n_features: int, shape: tuple[int, ...], settings: NeuralSettings) -> None:
@@ -176,14 +194,19 @@ def _well_conditioned(matrix: np.ndarray, linear: bool) -> tuple[np.ndarray, flo
 
 
 def _judge(
-    good: Progress, finished: bool, condition: float, settings: NeuralSettings
+    good: Progress,
+    finished: bool,
+    condition: float,
+    settings: NeuralSettings,
+    shape: tuple[int, ...],
 ) -> tuple[bool, str]:
     if not finished:
         return False, (
             f"The loss was no longer finite after step {good.step}, so training stopped and kept "
             "that step's state. Lower learning_rate and critic_learning_rate."
         )
-    advice = f"Raise max_iter above {settings.max_iter}"
+    name = "rehearsals" if settings.rehearsals else "max_iter"
+    advice = f"Raise {name} above {getattr(settings, name)}"
     if settings.start == "cold":
         advice += ", try another random_state, or use start='warm'"
     if condition > _SOUND_CONDITION:
@@ -194,9 +217,11 @@ def _judge(
     curve = good.history["invariance"]
     # A lift that keeps outrunning its critics swings the estimate both ways around zero.
     invariance = math.sqrt(np.mean(curve[-max(len(curve) // 10, 1) :] ** 2))
-    if invariance > _SOUND_INVARIANCE:
+    # The loss weighs an axis by its length, and so its noise too.
+    limit = _SOUND_INVARIANCE * max(1, max(shape) ** 2 / math.prod(shape) / 15)
+    if invariance > limit:
         return False, (
             f"The critics still tell the lifted signal from its shift (invariance loss "
-            f"{invariance:.3g}, above {_SOUND_INVARIANCE}). {advice}."
+            f"{invariance:.3g}, above {limit:.2g}). {advice}."
         )
     return True, f"Trained for {good.step} steps, to an invariance loss of {invariance:.2g}."
