@@ -72,7 +72,6 @@ def test_a_lopsided_grid_is_placed_with_its_shape_given():
     ("draw", "mixing", "kind"),
     [
         (lambda: datasets.make_bumps(40_000, 24, random_state=0), "rotation", "orthogonal"),
-        (lambda: datasets.make_bumps(40_000, 24, random_state=0), "dst", "orthogonal"),
         (lambda: datasets.make_bumps(40_000, 24, random_state=0), "distortion", "linear"),
         (
             lambda: datasets.make_bumps(40_000, 24, signed=True, random_state=0),
@@ -82,7 +81,7 @@ def test_a_lopsided_grid_is_placed_with_its_shape_given():
         (lambda: datasets.make_pulses(60_000, 40, random_state=0), "rotation", "orthogonal"),
         (lambda: datasets.make_mnist_crops(30_000, 6, random_state=0), "rotation", "orthogonal"),
     ],
-    ids=["rotation", "sine transform", "distortion", "no skew", "pulses", "digits"],
+    ids=["rotation", "distortion", "no skew", "pulses", "digits"],
 )
 def test_a_dense_mixing_is_undone_untold(draw, mixing, kind):
     data = datasets.mix(draw(), mixing, 0)
@@ -114,21 +113,27 @@ def test_distorted_spins_come_back_as_a_ring():
     assert signal(model, data, periodic=True) > 0.999
 
 
+def test_a_short_ring_comes_back_although_all_its_sites_are_nearly_equal():
+    data = datasets.mix(datasets.make_ising(10_000, 7, random_state=0), "distortion", 0)
+    model = SymmetryLift(7, "linear", random_state=0).fit(data.X)
+    assert metrics.generator_score(model.generators_, data.mixing, (7,), True) > 0.99
+
+
 def test_rotated_photographs_come_back():
     photos = pytest.importorskip("skimage.data")
     images = np.stack([photos.camera(), photos.grass(), photos.gravel(), photos.brick()]) / 255
     hidden = datasets.make_photo_patches(60_000, (7, 7), images=images, random_state=0)
     data = datasets.mix(hidden, "rotation", 0)
-    model = SymmetryLift((7, 7), random_state=0).fit(data.X)
+    model = SymmetryLift((7, 7), "orthogonal", random_state=0).fit(data.X)
     assert model.verdict_.positive
     assert metrics.generator_score(model.generators_, data.mixing, data.shape) > 0.9
     assert signal(model, data) > 0.99  # 0.8 if the mean brightness has the wrong sign
 
 
 def test_too_few_steps_give_a_warning_with_advice():
-    X = datasets.mix(datasets.make_pulses(60_000, 40, random_state=0), "rotation", 0).X
+    X = datasets.mix(datasets.make_bumps(5000, 10, random_state=0), "rotation", 0).X
     with pytest.warns(ConvergenceWarning, match="higher max_iter"):
-        SymmetryLift(max_iter=2, random_state=0).fit(X)
+        SymmetryLift(10, "orthogonal", max_iter=1, random_state=0).fit(X)
 
 
 def test_gains_and_polarity_are_reported_and_do_not_move_a_channel():

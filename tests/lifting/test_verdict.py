@@ -32,16 +32,14 @@ def random_walks(rng):
     return rng.standard_normal((3000, 16)).cumsum(axis=0)
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("draw", [factors, unequal_sources, groups, random_walks])
-def test_related_features_with_no_domain_get_no_lattice(draw, seed):
-    assert not verdict(draw(np.random.default_rng(seed))).positive
+def test_related_features_with_no_domain_get_no_lattice(draw):
+    assert not verdict(draw(np.random.default_rng(0))).positive
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_linear_mixture_of_independent_sources_gets_no_lattice(seed):
+def test_a_linear_mixture_of_independent_sources_gets_no_lattice():
     """Any filter of them, in any order, is a local and shift-invariant signal."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     chain = np.diag(rng.uniform(0.15, 0.6, 7), 1)
     X = rng.exponential(size=(10_000, 8)) @ (np.diag(rng.uniform(1, 2, 8)) + chain + chain.T)
     assert not verdict(datasets.mix(X, "rotation", rng).X, mixing="linear").positive

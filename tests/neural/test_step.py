@@ -41,6 +41,20 @@ def test_presets_are_table_2(name, epochs, weight):
     assert NeuralSettings.preset(name, max_iter=5).max_iter == 5
 
 
+@pytest.mark.parametrize(
+    ("shape", "given", "rehearsals"),
+    [
+        ((33,), {}, 16),
+        ((15,), {}, 0),
+        ((33,), {"max_iter": 100}, 0),
+        ((33,), {"start": "warm", "rehearsals": 3}, 0),
+        ((5,), {"max_iter": 100, "rehearsals": 3}, 3),
+    ],
+)
+def test_only_a_large_cold_start_is_rehearsed_unasked(shape, given, rehearsals):
+    assert for_lattice(NeuralSettings(**given), shape).rehearsals == rehearsals
+
+
 def test_settings_survive_json():
     settings = NeuralSettings(max_iter=np.int64(9), decay=np.float32(0.5), checkpoint=Path("a.npz"))
     assert NeuralSettings(**json.loads(json.dumps(asdict(settings)))) == settings

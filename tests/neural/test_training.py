@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 import symlift
 from symlift import InputError, NeuralSettings, SymmetryLift, datasets, metrics
 from symlift._core.archive import read_archive, write_archive
+from symlift._lifting.neural import rehearsal, training
 from symlift._lifting.neural.trainer import Trainer
 from symlift._lifting.neural.training import train
 from symlift._report.training import loss_curves, snapshots
@@ -81,10 +83,10 @@ def test_a_cold_start_learns_the_hidden_line(model, bumps):
 
 
 def test_a_warm_start_with_the_linear_map_keeps_a_distorted_ring():
-    data = datasets.mix(datasets.make_ising(10_000, 7, random_state=0), "distortion", 0)
+    data = datasets.mix(datasets.make_ising(10_000, 11, random_state=0), "distortion", 0)
     model = fit(data, "linear", start="warm", max_iter=100)
     assert model.periodic_ == (True,)
-    assert metrics.generator_score(model.generators_, data.mixing, (7,), True) > 0.98
+    assert metrics.generator_score(model.generators_, data.mixing, (11,), True) > 0.98
     first, *_, last = model.history_["snapshots"]
     assert np.abs(first - last).max() > 1e-3
 
@@ -170,6 +172,53 @@ def test_the_file_that_a_kill_would_leave_resumes_exactly(unbroken, tmp_path, mo
     monkeypatch.undo()
     assert read_archive(left)[1]["step"] == 50
     assert_array_equal(run(checkpoint=left).components, unbroken.components)
+
+
+@pytest.fixture
+def rehearsals(monkeypatch):
+    """Makes rehearsals brief and never good enough, and collects them as they end."""
+    ended, settings, finish = [], training.for_rehearsal, rehearsal.Run.finish
+
+    def collect(run, *args):
+        finished = finish(run, *args)
+        if "Rehearsing" in args:
+            ended.append(run)
+        return finished
+
+    monkeypatch.setattr(training, "for_rehearsal", lambda *a: replace(settings(*a), max_iter=25))
+    monkeypatch.setattr(rehearsal, "_SEAMLESS", -1)
+    monkeypatch.setattr(rehearsal.Run, "finish", collect)
+    return ended
+
+
+def test_training_starts_from_the_rehearsal_with_the_least_loss(rehearsals):
+    trained = run(rehearsals=3, max_iter=2)
+    losses = [each.good.history["loss"][-1] for each in rehearsals]
+    assert len(set(losses)) == 3
+    left, _, right = np.linalg.svd(rehearsals[np.argmin(losses)].matrix(np.inf))
+    assert_allclose(trained.history["snapshots"][0], left @ right, atol=1e-3)
+
+
+def test_a_seamless_rehearsal_is_the_last(rehearsals, monkeypatch):
+    monkeypatch.setattr(rehearsal, "_SEAMLESS", np.inf)
+    run(rehearsals=3, max_iter=2)
+    assert len(rehearsals) == 1
+
+
+def test_a_resumed_run_repeats_no_finished_rehearsal(rehearsals, tmp_path, monkeypatch):
+    def interrupt(_):
+        if len(rehearsals) == 2:
+            raise KeyboardInterrupt
+
+    options = {"rehearsals": 3, "max_iter": 2, "checkpoint": tmp_path / "run.npz"}
+    with monkeypatch.context() as patch:
+        at_step(patch, 5, interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            run(**options)
+    resumed, again = run(**options), run(**options)
+    assert len(rehearsals) == 3
+    assert_array_equal(resumed.components, run(rehearsals=3, max_iter=2).components)
+    assert_array_equal(resumed.components, again.components)
 
 
 def test_a_version_1_checkpoint_resumes(tmp_path):

@@ -39,8 +39,12 @@ class RunnerUp(NamedTuple):
 class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     """Find the hidden line, ring or grid of unlabelled vectors, and lift them onto it.
 
-    The model is x = M f, with f a local, shift-invariant signal on a lattice and M unknown. A
-    quarter of the rows is held out of the fit and decides ``verdict_``: read that first. The data
+    Use it on pixels that were shuffled, or on sensors that each see a mixture of many places. The
+    model is x = M f, where M is an unknown matrix and f is a signal on a *lattice*: a line, ring or
+    grid of sites. The signal must be local (near sites are related more than far ones) and shift
+    invariant (its statistics are the same everywhere). To *lift* x is to recover f.
+
+    A quarter of the rows is held out of the fit and decides ``verdict_``: read that first. The data
     cannot determine an axis's direction, the order of axes, a ring's origin or an overall sign.
 
     Parameters
@@ -49,18 +53,20 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         The lattice. For a permutation it may have up to a quarter of its sites empty. For a dense
         mixing it may have fewer sites than there are features; the rest is taken as sensor noise.
     mixing : "auto", "permutation", "orthogonal" or "linear"
-        What M is. ``"auto"`` takes the simplest that held-out samples confirm.
+        What M is: a shuffle, a rotation or any matrix. The last two are the *dense* mixings.
+        ``"auto"`` takes the simplest that held-out samples confirm.
     solver : "moments" or "neural"
-        ``"neural"`` is the lifting paper's training procedure, and needs PyTorch.
+        ``"neural"`` is the training procedure of the paper below. It needs PyTorch, and is slower.
     max_iter : int
         The most refinement steps for a dense mixing.
     neural : NeuralSettings, preset name or None
         How the neural solver trains.
     device : str
-        Where it trains.
+        Where the neural solver trains, such as ``"cpu"`` or ``"cuda"``.
     verbose : bool
         Show progress on standard error.
     random_state : int, Generator or None
+        Fix it to get the same fit again.
 
     Attributes
     ----------
@@ -69,6 +75,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     shape_, periodic_ : tuple
         The lattice, and which of its axes close.
     mixing_ : str
+        The kind of mixing that was undone.
     runner_up_ : RunnerUp or None
         With ``shape="auto"``, the next best lattice.
     sites_ : ndarray of shape (n_features, P), or None unless a permutation
@@ -86,6 +93,28 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     history_ : dict of ndarray
         The neural solver's loss curves and snapshots; empty for the default solver.
     n_iter_ : int
+        The number of steps that the solver took.
+
+    See Also
+    --------
+    ChannelMap : Maps sensor arrays that need not be a lattice.
+
+    References
+    ----------
+    "Unsupervised discovery of symmetries and symmetry-based domains from raw data".
+
+    Examples
+    --------
+    Hide a line of 12 sites under a random rotation, and recover it.
+
+    >>> from symlift import SymmetryLift, datasets, metrics
+    >>> hidden = datasets.make_bumps(20_000, 12, random_state=0)
+    >>> X = datasets.mix(hidden, "rotation", random_state=0).X
+    >>> model = SymmetryLift(random_state=0).fit(X)
+    >>> model.verdict_.status, model.shape_, model.mixing_
+    ('found', (12,), 'orthogonal')
+    >>> round(metrics.signal_score(model.transform(X), hidden), 2)
+    1.0
     """
 
     def __init__(

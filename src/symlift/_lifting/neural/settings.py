@@ -93,6 +93,13 @@ class NeuralSettings:
         A file that training is saved to, and resumed from if it exists.
     checkpoint_seconds : float
         The time between writes of that file.
+
+    Examples
+    --------
+    >>> from symlift import NeuralSettings, SymmetryLift
+    >>> model = SymmetryLift(33, solver="neural", neural=NeuralSettings(rehearsals=40))
+    >>> NeuralSettings.preset("paper-1d", max_iter=5000).batch_size
+    5000
     """
 
     start: str = "cold"

@@ -82,7 +82,8 @@ def _decide(
     if all(map(decision.is_exact, asymmetries)):
         return "found", f"{claim}: on held-out samples the signal is local and shift invariant."
     worst = max(asymmetries)
-    if proposal.clean and not (worst.is_below(0.4, 2) or worst.exceeds(2 * decision.EXACT, 3)):
+    rough = worst.is_below(0.4, 2) and lattice.n_sites >= 2 * decision.LEAST_SITES
+    if (proposal.clean or proposal.pinned) and not (rough or worst.exceeds(2 * decision.EXACT, 3)):
         return "unidentifiable", (
             f"The training samples fit a mixed {lattice}, but the held-out ones are too few or "
             "too noisy to confirm it. Gather more samples."

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from symlift._domains.lattice import Lattice, Shape
-from symlift._lifting.moments.channels import correlation
+from symlift._lifting.moments.channels import correlation, polarity
 from symlift._lifting.moments.whitening import Cloud
 from symlift._lifting.placement.lattices import LatticeFit, place
 from symlift._lifting.placement.seriation import graph_modes
@@ -40,6 +40,8 @@ def order_sites(
     cloud: Cloud, rows: np.ndarray, shape: Shape | None, rng: np.random.Generator
 ) -> Ordered | None:
     """Order rows whose neighbours are the most correlated, if they fill a lattice."""
+    # The rows' signs are arbitrary, while placement turns a channel over only on clear evidence.
+    rows = rows * polarity(correlation(cloud.covariance(rows)))[:, None]
     fit = place(correlation(cloud.covariance(rows)), shape, len(cloud.training) ** -0.5, rng)
     if fit.seating.lattice.n_sites != len(rows):
         return None

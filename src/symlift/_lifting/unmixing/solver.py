@@ -81,7 +81,8 @@ def _pinned(problem: Problem, x: np.ndarray, found: Ordered) -> Proposal | None:
         sharp = entropy.sharpen(x, found.rows)
         free, rigid = entropy.sharpness(x, sharp), entropy.sharpness(x, polar(sharp))
         near = np.min(cloud.likeness(sharp, found.rows)) > 0.5
-        if near and "linear" in problem.mixings and free > 2 * max(rigid, sharpness):
+        price = 1 if mixing == "linear" else 2
+        if near and "linear" in problem.mixings and free > max(price * rigid, sharpness):
             found, sharpness, mixing = replace(found, rows=sharp), free, "linear"
         elif near and rigid > sharpness:
             found, sharpness = replace(found, rows=polar(sharp)), rigid
