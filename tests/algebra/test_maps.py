@@ -40,6 +40,19 @@ def test_no_generator_may_leave_the_sphere_that_the_rows_lie_on(rng, noise):
     assert "1 quadratic equation" in str(finder.verdict_)
 
 
+def test_the_mass_of_a_fast_pair_from_both_four_momenta(rng):
+    """The mass is a small difference of large terms, and each particle keeps to its own shell."""
+    mass, total = rng.uniform(1, 1.3, (1000, 1)), 10 * rng.standard_normal((1000, 3))
+    energy = np.hypot(mass, np.linalg.norm(total, axis=1, keepdims=True))
+    inner = rng.standard_normal((1000, 3))
+    inner *= np.sqrt(mass**2 / 4 - 0.01) / np.linalg.norm(inner, axis=1, keepdims=True)
+    columns = []
+    for k in (inner, -inner):
+        own = energy / 2 + (total * k).sum(1, keepdims=True) / mass
+        columns += [own, k + total * (mass / 2 + own) / (energy + mass)]
+    assert fit(np.hstack(columns).round(4), mass[:, 0].round(4)).name_ == "so(3,1)"
+
+
 def test_classes_given_as_text(rng):
     X = rng.uniform(-1, 1, (3000, 3))
     finder = fit(X, np.where((X**2).sum(1) < 0.8, "inside", "outside"))

@@ -44,7 +44,7 @@ class Spectrum:
         metric = metric + 1e-7 * np.trace(metric) / len(metric) * np.eye(len(metric))
         residual = residual.astype(float)
         values, self.vectors = eigh(residual.T @ residual, metric)
-        self.values = np.maximum(values, 1e-12 * values[-1])
+        self.values = np.maximum(values, 1e-14 * values[-1])
         self._noise: list[np.ndarray] = []
         self._pull: list[np.ndarray] = []
         for replicate in replicates:

@@ -53,8 +53,8 @@ def fit_note(labels: str, fitted: FittedMap) -> str:
 
 def surface_note(n_equations: int) -> str:
     return (
-        f"The rows obey {counted(n_equations, 'quadratic equation')}, as unit vectors do. A "
-        "generator counts only if it keeps them on that surface."
+        f"The rows lie on or very near a surface with {counted(n_equations, 'quadratic equation')}"
+        ", as unit vectors do. A generator counts only if it keeps them on that surface."
     )
 
 

@@ -16,6 +16,8 @@ from symlift._core.progress import progress
 
 _N_SPLITS = 3
 _BULK = 0.9
+_MISSED = 0.9
+"""A fit that explains less of the variance than this has missed part of the map."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,12 @@ def fit_map(
         with np.errstate(all="ignore"):  # labels that span hundreds of decades overflow
             versions = {power: powered(labels, power) for power in POWERS}
         versions = {p: v for p, v in versions.items() if np.isfinite(v).all()} | {1: Y}
+    fitted = None
     if kind != "class" and (choice := choose_polynomial(Z, versions, rng)):
         targets = versions[choice.power]
         polynomials = [Polynomial(Z[rows], targets[rows], choice.degree) for rows in insides]
         fitted = assess(polynomials, choice, targets)
-        if choice.exact or not fitted.residuals.smooth:
+        if choice.exact or (choice.settled and not fitted.residuals.smooth):
             return fitted
 
     networks = []
@@ -78,4 +81,6 @@ def fit_map(
         check, train = np.isin(blocks, half[:2]), np.isin(blocks, half[2:])
         networks.append(Network(Z.shape[1], Y.shape[1], kind, rng))
         networks[-1].fit(Z[train], Y[train], Z[check], Y[check], max_iter)
-    return assess(networks, None, Y)
+    rival = assess(networks, None, Y)
+    # Networks can miss altogether a map that is a small difference of large terms.
+    return fitted if fitted and rival.explained < _MISSED < fitted.explained else rival

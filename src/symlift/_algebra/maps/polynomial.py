@@ -4,7 +4,7 @@ A symmetry keeps y if and only if it keeps a monotone function of y. So a label 
 raised to a power first: a length or a mass is no polynomial, but its square is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
@@ -56,6 +56,8 @@ class Choice:
     """The mean squared error, as a share of the variance."""
     typical: float
     """The median error over the median deviation, which a few far rows cannot sway."""
+    settled: bool = True
+    """Whether the next degrees were tried, and did no better."""
 
     @property
     def exact(self) -> bool:
@@ -74,6 +76,7 @@ def choose_polynomial(
 ) -> Choice | None:
     """The lowest degree that fits some version of y closely, and that no higher degree improves.
 
+    If the errors fall up to the last degree, the best close fit is returned as not ``settled``.
     ``versions`` holds the standardised labels, ``(n, m)``, under each power that is allowed.
     """
     rows = rng.permutation(len(Z))[:_MOST_ROWS]
@@ -94,7 +97,8 @@ def choose_polynomial(
         best_above = min(higher.typical for higher in choices[index + 1 :])
         if choice.unexplained < _NEARLY_EXACT and best_above > _NO_GAIN * choice.typical:
             return choice
-    return None
+    close = [choice for choice in choices if choice.unexplained < _NEARLY_EXACT]
+    return replace(min(close, key=lambda choice: choice.typical), settled=False) if close else None
 
 
 def _errors(basis: np.ndarray, Y: np.ndarray) -> tuple[float, float]:

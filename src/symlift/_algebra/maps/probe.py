@@ -162,9 +162,9 @@ class MapProbe:
         rates = rates.reshape(len(rates), -1, len(generators))
         if not self.surface:
             return rates
-        # Leaving the surface counts like climbing the map, but its error must stay below the floor.
-        weight = (self._slopes[0] ** 2).sum() * self._floor / (self._floor + self.surface.error)
-        escape = np.sqrt(weight) * self.surface.escape(self._Z, generators)
+        # Leaving the surface counts like climbing the map.
+        weight = np.linalg.norm(self._slopes[0])
+        escape = weight * self.surface.escape(self._Z, generators, self._floor)
         is_mean = (np.arange(len(rates)) == 0)[:, None, None]
         return np.concatenate([rates, is_mean * escape], 1)
 

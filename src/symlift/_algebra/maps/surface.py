@@ -25,11 +25,11 @@ _ROWS_PER_TERM = 6
 class Surface:
     """The quadrics ``c(z) = [z, 1] @ form @ [z, 1] = 0``, each with a mean squared gradient of 1.
 
-    ``error`` is the rows' mean squared distance from them, which bounds that of the gradients.
+    ``errors`` are the rows' mean squared distances from each, which bound those of the gradients.
     """
 
     forms: np.ndarray
-    error: float
+    errors: np.ndarray
 
     @classmethod
     def through(cls, Z: np.ndarray, unexplained: float) -> "Surface | None":
@@ -51,21 +51,23 @@ class Surface:
             return None
         forms = np.tensordot(weights.T[thin], units, 1)
         forms[:, -1, -1] = -terms.mean(0) @ weights[:, thin]
-        return cls(forms, float(abs(distances[thin]).sum()))
+        return cls(forms, abs(distances[thin]))
 
     def holds(self, Z: np.ndarray) -> bool:
         """Whether these rows lie on the surface too."""
         return bool((self._values(Z[:_ROWS]) ** 2).mean(0).max() < 10 * _THIN)
 
-    def escape(self, Z: np.ndarray, generators: np.ndarray) -> np.ndarray:
+    def escape(self, Z: np.ndarray, generators: np.ndarray, floor: float) -> np.ndarray:
         """Conditions ``(m, k)`` whose squares sum to each generator's mean (∇c·Az)².
 
-        The part that is a multiple of the c is left out, because it vanishes on the surface.
+        The part that is a multiple of the c is left out, because it vanishes on the surface. Each
+        quadric is weighted to keep its error below ``floor``, so a thick one blunts no exact one.
         """
         Z = Z[: max(_ROWS // len(self.forms), 4 * len(self.forms))]
         rows, values = np.c_[Z, np.ones(len(Z))], self._values(Z)
         slopes = 2 * np.einsum("qij,nj->nqi", self.forms[:, :-1], rows)
         rates = (slopes[..., None] * rows[:, None, None]).reshape(len(Z), len(self.forms), -1)
+        rates *= np.sqrt(floor / (floor + len(self.errors) * self.errors))[:, None]
         rates = flat(rates @ flat(generators[:, :-1]).T)
         rates -= values @ np.linalg.lstsq(values, rates)[0]
         return rates.reshape(-1, len(generators)) / np.sqrt(len(Z))
