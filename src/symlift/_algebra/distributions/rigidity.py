@@ -22,7 +22,7 @@ from symlift._algebra.distributions.frequencies import least_gaussian_axes
 _DEGREES = (3, 4, 5, 6)  # centring and whitening have set degrees 1 and 2
 _RADIAL = 5
 _FOLDS = 20
-_STEPS = 15
+_STEPS = 40
 _MOST_ROWS = 20_000
 
 RIGID = 3.75
@@ -94,26 +94,32 @@ class _Harmonics:
 
     def pursue(self, axes: np.ndarray) -> tuple[float, np.ndarray]:
         """The height of the peak and its axes, by Newton steps like those of FastICA."""
+        height = 0.0
         for _ in range(_STEPS):
             cosines, powers, harmonics, sizes = self._evaluate(axes)
             scores = self._radial.T @ harmonics / np.sqrt(len(cosines))
             weights = _shrunk(scores)
+            before, height = height, float((weights * scores).sum())
+            if abs(height - before) < 1e-3 * height:
+                break
             slope, bend = self._derivatives(powers, weights / sizes, self._radial)
             step = slope.T @ cosines
             step -= np.diag((bend * (1 - cosines**2)).sum(0) / (len(axes) - 1))
             axes = polar(step + 1e-9 * np.eye(len(axes)))[0] @ axes
-        return float((weights * scores).sum()), axes
+        return height, axes
 
     def held_out_derivatives(self, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's cosines with the axes, and the first two derivatives of F by each cosine.
 
-        No row has a say in the weights of its own F.
+        No row has a say in the weights of its own F. Two derivatives multiply a harmonic by about
+        the square of its degree, noise and all, so the weights undo that.
         """
         cosines, powers, harmonics, sizes = self._evaluate(axes)
         total, derivatives = self._radial.T @ harmonics, []
         for fold in np.array_split(np.arange(len(cosines)), _FOLDS):
             sums = total - self._radial[fold].T @ harmonics[:, fold]
             weights = _shrunk(sums / np.sqrt(len(cosines) - len(fold))) / sizes
+            weights /= np.square(_DEGREES)[:, None, None]
             derivatives.append(self._derivatives(powers[:, fold], weights, self._radial[fold]))
         slope, bend = np.concatenate(derivatives, axis=1)
         return cosines, slope, bend
