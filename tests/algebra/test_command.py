@@ -31,6 +31,13 @@ def test_report_model_and_json(cylinder, tmp_path):
     assert "<b>" not in page
 
 
+def test_formulas_leave_out_the_units_of_the_header(cylinder):
+    cylinder.set_axis(["x [km]", "y [km]", "z [km]"], axis=1).to_csv("data.csv", index=False)
+    text = run("data.csv").stdout
+    assert "x·∂y" in text
+    assert "km" not in text
+
+
 def test_nothing_found_is_a_result(rng, tmp_path):
     np.save("cube.npy", rng.uniform(-1, 1, (3000, 3)))
     result = run("cube.npy", "--out", "result")

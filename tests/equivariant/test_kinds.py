@@ -93,7 +93,7 @@ def test_named_columns_in_any_order_and_quantities():
 def test_the_callers_torch_setting_changes_nothing(setting):
     def outcome(setting):
         with setting():
-            y = np.sin(3 * norm(A[:30], axis=1))
+            y = np.sin(9 * norm(A[:30], axis=1))
             model = fitted(["vector"], "scalar", A[:30], y, max_iter=5)
             return model.n_iter_, *model.predict(B[:3])
 

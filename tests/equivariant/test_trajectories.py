@@ -185,6 +185,14 @@ def test_a_projectile_needs_no_origin():
     assert_allclose(model.forecast(q[:, :9] - 500, t[:9], t[9:]), q[:, 9:] - 500, atol=1e-4)
 
 
+def test_an_origin_far_from_the_motion_is_pointed_out():
+    t = np.linspace(0, 6, 40)
+    q = np.c_[320 + np.cos(t), 240 + np.sin(t)][None, :, None]
+    with pytest.warns(UserWarning, match="origin") as caught:
+        fitted(q, t)
+    assert "stay close to (320, 240), far from the origin" in str(caught[0].message)
+
+
 def test_a_random_walk_has_no_law():
     q = np.random.default_rng(0).normal(size=(3, 60, 1, 2)).cumsum(1).cumsum(1)
     with pytest.warns(UserWarning, match="explains less than half"):

@@ -22,6 +22,7 @@ from symlift._core.containers import NamedRows, check_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._core.random import generator as random_generator
+from symlift._dimensions.columns import is_unit, split_header
 
 _POOL = 1024
 
@@ -270,8 +271,15 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         return summary.as_text(self._result, self._names())
 
     def _names(self) -> list[str]:
+        """The columns as symbols for formulas: without their units, if that keeps them apart."""
         default = [f"x{j}" for j in range(self.n_features_in_)]
-        return list(getattr(self, "feature_names_in_", default))
+        names = list(getattr(self, "feature_names_in_", default))
+        parts = [split_header(name, bare=False) for name in names]
+        short = [
+            str(stem) if is_unit(unit) else name
+            for name, (stem, unit) in zip(names, parts, strict=True)
+        ]
+        return short if len(set(short)) == len(short) else names
 
     def _like_fit(self, X: Any) -> Any:
         """New rows with the columns of the fit: a data frame if they have labels."""

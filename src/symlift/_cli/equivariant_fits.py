@@ -137,7 +137,7 @@ def fit_potential(
     frame, species = flagged(table, [frame])[0][0], species and flagged(table, [species])[0][0]
     places = flagged(table, [position])
     total = flagged(table, [energy])[0] if energy else ("energy", None)
-    unit = f"({total[1]})/({places[0][1]})" if total[1] and places[0][1] else None
+    unit = _joined(total[1], "/", places[0][1]) if total[1] and places[0][1] else None
     pulls = flagged(table, [force], unit) if force else [(f"force_{n}", unit) for n, _ in places]
     _check_once([*places, total, *pulls])
     found = FrameRows.find(table, frame, species)
@@ -147,13 +147,18 @@ def fit_potential(
         numbers(table, pulls)[found.rows] if force else None,
     )
     if not energy and pulls[0][1] and places[0][1]:
-        total = ("energy", f"({pulls[0][1]})*({places[0][1]})")
+        total = ("energy", _joined(pulls[0][1], "*", places[0][1]))
     model = symlift.EquivariantPotential(
         found.species, translation_invariant=not fixed_origin, n_centres=n_centres, **options
     ).fit(*observed)
     model.columns_ = {"frame": frame, "species": species, "positions": places}
     model.columns_ |= {"energy": total, "forces": pulls}
     return model, observed
+
+
+def _joined(left: str, sign: str, right: str) -> str:
+    """The product or quotient of two units."""
+    return sign.join(unit if unit.isalpha() else f"({unit})" for unit in (left, right))
 
 
 def _check_once(named: list[Any]) -> None:

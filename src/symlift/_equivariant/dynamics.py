@@ -21,6 +21,9 @@ from symlift._equivariant.windows import acceleration_windows, step_windows
 
 MAX_ROLLOUT_VALUES = 2**28
 
+_FAR = 50
+"""An origin is suspect if it is this many times further away than the bodies range."""
+
 
 class EquivariantDynamics(EquivariantModel, Storable):
     """A law of motion that is exactly indifferent to rotations and reflections.
@@ -149,7 +152,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         self._scale = fit(motion, _rms(places) or 1)
         self.dt_, self._units = motion.typical_step(), motion.units
         self.noise_, self.outliers_ = motion.position_noise(), motion.glitches
-        for doubt in self._doubts():
+        for doubt in self._doubts(places):
             warnings.warn(doubt, stacklevel=3)
         return self
 
@@ -261,7 +264,15 @@ class EquivariantDynamics(EquivariantModel, Storable):
         values = [network(block).cpu().numpy() for block in rows.split(network.batch_size())]
         return np.concatenate(values).reshape(states.shape[:-3])
 
-    def _doubts(self) -> Iterator[str]:
+    def _doubts(self, places: np.ndarray) -> Iterator[str]:
+        centre = places.mean((0, 1))
+        if np.linalg.norm(centre) > _FAR * _rms(places - centre) > 0:
+            yield (
+                f"The bodies stay close to ({', '.join(f'{x:.4g}' for x in centre)}), far from the "
+                "origin, which the law treats as a fixed point. Unless the origin is a pivot or a "
+                "centre of force, measure the positions from one that is. Otherwise the offset can "
+                "pass for a hidden vector."
+            )
         if len(self.outliers_):
             run, frame = self.outliers_[0]
             yield (

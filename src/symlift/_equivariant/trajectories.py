@@ -173,7 +173,8 @@ def _runs(values: Any, name: str, unit: str | None) -> tuple[list[np.ndarray], s
             raise InputError(
                 f"{name} must have the shape (n, steps, bodies, dim), or be a list of trajectories "
                 f"of the shape (steps, bodies, dim) with the same bodies. {name}[{i}] has the "
-                f"shape {run.shape}. Write [{name}] for a single trajectory."
+                f"shape {run.shape}. Write [{name}] for a single trajectory, or "
+                f"[{name}[:, None]] if it has one body and the shape (steps, dim)."
             )
         if np.isinf(run).any():
             place = [i, *np.argwhere(np.isinf(run))[0].tolist()]

@@ -16,9 +16,9 @@ _GREEN, _GREY = "#1a7f4b", "#6b7480"
 
 def findings(model: Any) -> dict[str, str]:
     """The results in words, by their headings."""
-    found = {"Held-out error": f"{_percent(model.validation_error_)} of the size of the target"}
+    found = {"Held-out error": f"{_percent(model.validation_error_)} of {_yardstick(model)}"}
+    columns = model.columns_ or {}
     if isinstance(model, EquivariantPotential):
-        columns = model.columns_ or {}
         for label, error, (_, unit) in [
             ("Mean energy error", model.energy_error_, columns.get("energy", ("", None))),
             ("Mean force error", model.force_error_, columns.get("forces", [("", None)])[0]),
@@ -28,9 +28,8 @@ def findings(model: Any) -> dict[str, str]:
         found["Law"] = "pair potentials" + ("" if model.pairwise_ else " and a many-body kernel")
     else:
         if isinstance(model, EquivariantDynamics):
-            size = "a step" if model.law_ == "hamiltonian" else "the acceleration"
-            found["Held-out error"] = f"{_percent(model.validation_error_)} of {size}, with noise"
-            found["Noise in the positions"] = f"at most about {model.noise_:.2g}"
+            unit = columns.get("positions", [("", None)])[0][1] or ""
+            found["Noise in the positions"] = f"at most about {model.noise_:.2g} {unit}".rstrip()
         found["Law"] = model.formula_ or "not one that can be written as a short formula"
     if model.hidden_evidence_:
         found["Hidden vectors"] = str(model.hidden_evidence_)
@@ -74,6 +73,16 @@ def equivariant_report(model: Any, observations: tuple[Any, ...], source: str) -
         hidden=len(model.hidden_vectors_),
         figure=figure,
     )
+
+
+def _yardstick(model: Any) -> str:
+    """What ``validation_error_`` is a fraction of."""
+    if isinstance(model, EquivariantDynamics):
+        size = "a step" if model.law_ == "hamiltonian" else "the acceleration"
+        return f"{size}, including the noise of the measurements"
+    if isinstance(model, EquivariantPotential):
+        return "the spread of the data"
+    return f"the {'spread' if model.output == 'scalar' else 'size'} of the target"
 
 
 def _percent(fraction: float) -> str:
