@@ -1,6 +1,6 @@
 """Accuracy and speed of UnitsRegressor on made-up tables, beside gradient boosting.
 
-python benchmarks/units.py [speed] [black_body] [coverage]
+python benchmarks/units.py [speed] [cost] [black_body] [coverage]
 """
 
 import argparse
@@ -55,6 +55,19 @@ def speed():
             print(f"  {n:7} rows  {name:32} {errors.round(4)}  {seconds:5.1f} CPU s", flush=True)
 
 
+def cost():
+    print("Pipe flow: the median CPU seconds of a fit, which searches for no formula")
+    UnitsRegressor(PIPE_UNITS, "Pa").fit(*pipe_flow(30, np.random.default_rng(0)))  # the imports
+    for n, repeats in ((60, 9), (300, 5), (3000, 3), (100_000, 3)):
+        seconds = []
+        for rng in map(np.random.default_rng, range(repeats)):
+            X, y = pipe_flow(n, rng, outliers=0.02)
+            begun = time.process_time()
+            UnitsRegressor(PIPE_UNITS, "Pa").fit(X, y)
+            seconds.append(time.process_time() - begun)
+        print(f"  {n:7} rows  {np.median(seconds):5.2f}", flush=True)
+
+
 def black_body():
     print("Black body: seed, RMSE in ln B, that of Planck's law itself, and whether h is found")
     tested = [6000, 20_000, 60_000]
@@ -83,7 +96,7 @@ def coverage():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, black_body, coverage)}
+    parts = {part.__name__: part for part in (speed, cost, black_body, coverage)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     for name in parser.parse_args().parts:
