@@ -32,6 +32,12 @@ def test_black_body_spectra_reveal_plancks_constant():
     assert np.abs(np.log(model.predict(X) / y)).mean() < 0.05
 
 
+def test_the_constant_is_found_where_five_temperatures_mislead_the_gradient():
+    model = UnitsRegressor(constants=KNOWN, hidden_constants="auto")
+    (found,) = model.fit(*make_black_body(random_state=2)).hidden_constants_
+    assert found.equivalent_to("J*s")
+
+
 def test_one_temperature_cannot_decide():
     model = UnitsRegressor(constants=KNOWN, hidden_constants="auto")
     with pytest.warns(UserWarning, match="cannot decide.*T never varied"):

@@ -10,6 +10,7 @@ small integers, and the evidence of a covariant model for each candidate decides
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from symlift._units.scaling import Design, Scaling, find_scaling
 
 NEARLY_ZERO = 0.2  # of the target's typical size
 _STEP = 1e-3  # of the finite differences, in the logarithm of a column
+_MOST_SIMPLEST = 9  # dimensions that are tried when none near the measured one will do
+
+_Candidate = Sequence[rational.Integers]  # each constant's exponents over a basis of dimensions
 
 
 @dataclass(frozen=True)
@@ -163,7 +167,13 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     for k in [count] if count else sorted({*range(1, min(len(basis), 3)), len(basis)}):
         if current and not count and free.evidence < current.fit.evidence + needed:
             break
-        ranked = _ranked(problem, basis, leading[:k], verbose)
+        candidates = _near(leading[:k], problem)
+        ranked = _ranked(problem, basis, candidates, verbose)
+        if k == 1 < len(basis) and (not ranked or unconstrained.beats(ranked[0])):
+            # The gradient is unsure along a column with few values, and may have pointed amiss.
+            others = [rows for rows in _simplest(leading[0]) if rows not in candidates]
+            ranked += _ranked(problem, basis, others, verbose)
+            ranked.sort(key=lambda trial: -trial.score)
         if ranked and (count or not current or ranked[0].beats(current)):
             top = ranked[0]
             gain = top.score - current.score if current else np.inf
@@ -190,15 +200,28 @@ def _noisy(problem: Problem, simpler: _Trial, richer: _Trial) -> bool:
     return like_input_noise(np.delete(problem.relative, problem.signed, axis=1), *models)
 
 
-def _ranked(
-    problem: Problem, basis: list[Dimension], leading: np.ndarray, verbose: bool
-) -> list[_Trial]:
-    """Simple dimensions near the ``leading`` directions, the best first."""
+def _near(leading: np.ndarray, problem: Problem) -> list[_Candidate]:
+    """Simple dimensions near the ``leading`` directions."""
     candidates = rounding.subspaces(leading, neighbours=2)
     if problem.scaling() is None:
         # The target's own dimension always gives a form, so there is always a candidate.
-        axes = np.eye(len(basis), dtype=int)[-len(leading) :]
+        axes = np.eye(leading.shape[1], dtype=int)[-len(leading) :]
         candidates = list(dict.fromkeys([*candidates, tuple(map(tuple, axes.tolist()))]))
+    return candidates
+
+
+def _simplest(direction: np.ndarray) -> list[_Candidate]:
+    """Single dimensions, and products and ratios of two: those nearest to the ``direction``."""
+    axes = np.eye(len(direction), dtype=int)
+    rows = [*axes, *(a + sign * b for a, b in combinations(axes, 2) for sign in (1, -1))]
+    rows.sort(key=lambda row: -abs(row @ direction) / np.linalg.norm(row))
+    return [(tuple(row.tolist()),) for row in rows[:_MOST_SIMPLEST]]
+
+
+def _ranked(
+    problem: Problem, basis: list[Dimension], candidates: list[_Candidate], verbose: bool
+) -> list[_Trial]:
+    """The candidates that give the target a form, fitted, the best first."""
     trials = []
     for rows in progress(candidates, "Trying constants", verbose):
         dimensions = [rational.product(basis, row) for row in rows]
