@@ -32,9 +32,9 @@ def found_map(placement: Placement, uniform: bool, n_doubtful: int, settled: boo
     else:
         text = f"Held-out rows confirm a map of {count} sites {where(placement)}."
         free = (
-            "Its rotation and mirror image are"
+            "The map's rotation and mirror image are"
             if placement.domain.closed
-            else "Its scale, rotation and mirror image are"
+            else "The map's scale, rotation and mirror image are"
         )
         free += " arbitrary."
     if not uniform:
