@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from symlift._lifting.moments.similarity import is_broad
 from symlift._lifting.moments.views import FINEST, LEVELS, SHARPEST
 from symlift._lifting.placement import gaps
 from symlift._lifting.placement.assignment import Assignment
+from symlift._lifting.placement.embedding import Embedding
 from symlift._lifting.placement.free import free_positions
 from symlift._lifting.placement.graph import arrays_on_sites, separate_arrays
 from symlift._lifting.placement.orientation import anchored, side_by_side, upright
@@ -44,8 +46,7 @@ def place_freely(
     groups = separate_arrays(relations.similarity, relations.noise)
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     parts = [relations.take(units) for units in members]
-    training = relations.samples.training
-    found = [free_positions(p.neighbourhoods(), p.correlations(training), domain) for p in parts]
+    found = [_embedded(part, domain) for part in parts]
     domains = {each.domain for each in found}
     width = max(*(each.n_coordinates for each in domains), *map(len, known.values()), 1)
     common = domains.pop() if len(domains) == 1 else FLAT[width]
@@ -98,11 +99,14 @@ def place_on_sites(
     elif d < len(sites) and domain.dimension > 1 and not pins and not groups.any():
         # Similarities bridge an empty site. True distances, if the signal gives them, do not.
         space = FLAT[min(principal_axes(sites).shape[1], 3)]
-        correlations = relations.correlations(relations.samples.training)
-        points = free_positions(relations.neighbourhoods(), correlations, space).points
-        if (exact := congruent(points, sites, rng)) is not None:
+        if (exact := congruent(_embedded(relations, space).points, sites, rng)) is not None:
             best, rivals = exact, []
     return Placement(domain, sites, best, groups, fixed=True, rivals=rivals), risk
+
+
+def _embedded(relations: Relations, domain: Domain | None) -> Embedding:
+    correlations = partial(relations.correlations, relations.samples.training)
+    return free_positions(relations.neighbourhoods(), correlations, domain)
 
 
 def leave_gaps(relations: Relations, order: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from symlift._lifting.moments.views import FAST, FINEST, LEVELS, MAGNITUDES, PLA
 from symlift._lifting.placement.embedding import Neighbourhoods
 
 _PATCH = 128  # channels on which the views are compared
+_AFFORDED = 4096  # channels times views; the largest arrays use their best view alone
 _TEMPERATURE = 0.1  # nats of an embedding's loss that cut a view's weight by a factor of e
 _NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
 _FAINT = 0.2  # of a typical link
@@ -121,21 +122,21 @@ def _weighed(
     """The blend with fresh weights, its similarity, and the units that they were chosen on."""
     part = patch(similarity, int(similarity.max(axis=1).argmax()), _PATCH)
     if MAGNITUDES not in blend.weights and len(part) > 4:
-        weights = _weights(samples, blend.take(part))
+        weights = _weights(samples, blend.take(part), max(1, _AFFORDED // len(similarity)))
         if weights != blend.weights:
             blend = replace(blend, weights=weights)
             similarity = blend.measure(samples, samples.training)
     return blend, similarity, part
 
 
-def _weights(samples: Samples, blend: Blend) -> dict[View, float]:
+def _weights(samples: Samples, blend: Blend, most: int) -> dict[View, float]:
     options = views(samples)
     if len(options) == 1:
         return {options[0]: 1.0}
     alone = (replace(blend, weights={view: 1.0}) for view in options)
     losses = np.array([_loss(each.measure(samples, samples.training)) for each in alone])
     weights = np.exp((losses.min() - losses) / _TEMPERATURE)
-    weights[weights < 0.1] = 0
+    weights[weights < 0.1] = weights[np.argsort(losses)[most:]] = 0
     return {v: float(w / weights.sum()) for v, w in zip(options, weights, strict=True) if w}
 
 

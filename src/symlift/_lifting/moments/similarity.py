@@ -7,9 +7,10 @@ sampling noise that a full inverse would bring out.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
+from scipy import linalg
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
@@ -24,7 +25,9 @@ RIDGE = 0.06  # the share of a channel's variance below which detail is taken fo
 
 def logarithm(correlations: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
     """log(C + ridge) off its diagonal, in units of a typical link. C comes with a zero diagonal."""
-    values, vectors = np.linalg.eigh(correlations)
+    # NumPy works in double precision, which for a large matrix doubles the time and the memory.
+    eigh = partial(linalg.eigh, driver="evd") if len(correlations) > 1024 else np.linalg.eigh
+    values, vectors = eigh(correlations)
     result = (vectors * np.log(np.maximum(values + 1, 0) + ridge)) @ vectors.T
     # A reference that is added to all channels, or taken from them, shifts all pairs alike.
     result -= np.median(result[:: len(result) // 256 + 1]) * (len(result) > 8)

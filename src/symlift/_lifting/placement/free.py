@@ -1,5 +1,6 @@
 """Choosing the domain of an array with no known sites, and each site's position in it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,10 @@ _MOST_FITTED = 1024
 
 
 def free_positions(
-    neighbourhoods: Neighbourhoods, correlations: np.ndarray, domain: Domain | None
+    neighbourhoods: Neighbourhoods, correlations: Callable[[], np.ndarray], domain: Domain | None
 ) -> Embedding:
     """Embed in ``domain`` or, if that is None, in the simplest domain that fits."""
-    d = len(correlations)
+    d = len(neighbourhoods.similarity)
     if domain is None:
         roomy = [each for each in DOMAINS.values() if each == LINE or d > 2 * each.n_coordinates]
         tried = [neighbourhoods.embed(each, steps=50) for each in roomy]
@@ -31,7 +32,7 @@ def free_positions(
     else:
         best = neighbourhoods.embed(domain, steps=200)
     if 2 * best.domain.n_coordinates + 4 <= d <= _MOST_FITTED:
-        points, misfit = fit_kernel(correlations, best.points, best.domain)
+        points, misfit = fit_kernel(correlations(), best.points, best.domain)
         harm = neighbourhoods.rank_loss(points) - neighbourhoods.rank_loss(best.points)
         if misfit < STATIONARY and harm < 0.1:
             return replace(best, points=points)
