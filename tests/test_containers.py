@@ -40,6 +40,7 @@ NAMED = {
     "arrow-batch": pyarrow.RecordBatch.from_pandas,
     "dask": lambda frame: dask.dataframe.from_pandas(frame, 2),
     "dask-nullable": lambda frame: dask.dataframe.from_pandas(frame.convert_dtypes(), 2),
+    "dask-arrow": lambda frame: dask.dataframe.from_pandas(frame.astype("double[pyarrow]"), 2),
     "dataarray": labelled,
     "dataarray-dask": lambda frame: labelled(frame).chunk(t=2),
     "dataset": lambda frame: frame.to_xarray(),

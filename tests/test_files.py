@@ -101,6 +101,17 @@ def test_a_link_stays_a_link_and_a_file_keeps_its_permissions(folder):
     assert (folder / "a").stat().st_mode & 0o777 == 0o640
 
 
+def test_a_file_reaches_the_disk_and_then_its_new_name_does(folder, monkeypatch):
+    synced = []
+
+    def spy(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, (folder / "d").exists()))
+
+    monkeypatch.setattr(os, "fsync", spy)
+    write(folder, "d")
+    assert synced == [((folder / "d").stat().st_ino, False), (folder.stat().st_ino, True)]
+
+
 def test_a_pipe_is_not_replaced(folder):
     os.mkfifo(folder / "p")
     with pytest.raises(InputError, match="device or pipe"):

@@ -128,6 +128,22 @@ def test_discover_and_apply_read_one_sensor_type_and_only_the_rows_asked_for(run
     np.testing.assert_allclose(np.load("y.npy").sum(1), 1e-6 * line[:, 1:].sum(1), atol=1e-10)
 
 
+@pytest.mark.parametrize(("data", "named"), [("eeg", "vhdr"), ("eeg", "eeg"), ("dat", "dat")])
+def test_a_recording_of_several_files_opens_by_its_header_or_its_samples(tmp_path, data, named):
+    stored = (100 * X[:50, :3]).astype("<i2")
+    stored.tofile(tmp_path / f"a.{data}")
+    (tmp_path / "a.vmrk").write_text("Brain Vision Data Exchange Marker File, Version 1.0\n")
+    (tmp_path / "a.vhdr").write_text(
+        "Brain Vision Data Exchange Header File Version 1.0\n[Common Infos]\n"
+        f"DataFile=a.{data}\nMarkerFile=a.vmrk\nDataFormat=BINARY\nDataOrientation=MULTIPLEXED\n"
+        "NumberOfChannels=3\nSamplingInterval=4000\n[Binary Infos]\nBinaryFormat=INT_16\n"
+        "[Channel Infos]\nCh1=Fz,,0.5,mV\nCh2=Cz,,0.5,mV\nCh3=Pz,,0.5,mV\n"
+    )
+    table = read_table(tmp_path / f"a.{named}")
+    assert table.names == ["Fz", "Cz", "Pz"]
+    np.testing.assert_allclose(table.numbers(), 0.5e-3 * stored)
+
+
 def test_a_recording_is_read_only_as_far_as_it_is_sliced(tmp_path, monkeypatch):
     raw_of(X).save(tmp_path / "a_raw.fif", verbose="error")
     spans, read = [], mne.io.Raw._read_segment_file

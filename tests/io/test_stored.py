@@ -46,6 +46,7 @@ def test_compressed_text(tmp_path, name):
     ("name", "message"),
     [
         ("a.sav", r"\.sav files are not among the binary formats"),
+        ("a.bin", "seems to be a binary file.*--dtype int16 --channels"),
         ("a.xls", r"\.xls files are not read"),
         ("a.npy.gz", "Unpack"),
         ("a.csv", "--encoding"),

@@ -17,6 +17,12 @@ _SUFFIXES = (
     *(".ds", ".sqd", ".con", ".cdt", ".dap", ".nxe", ".nedf", ".ns3", ".lay", ".mefd", ".snirf"),
     ".hdr",
 )
+# A format of several files is opened by its header, but people often name the largest file.
+_HEADERS = {
+    **dict.fromkeys((".eeg", ".vmrk"), (".vhdr",)),
+    ".fdt": (".set",),
+    ".dat": (".vhdr", ".dap"),
+}
 _BIDS_STEM = re.compile(r"(sub-.+)_(eeg|ieeg|meg|emg|nirs)\..+")
 
 
@@ -29,13 +35,18 @@ class RecordedSource(Source):
 
 
 def is_recording(path: Path) -> bool:
-    return path.name.lower().endswith(_SUFFIXES)
+    return _header(path).name.lower().endswith(_SUFFIXES)
+
+
+def _header(path: Path) -> Path:
+    beside = (path.with_suffix(suffix) for suffix in _HEADERS.get(path.suffix.lower(), ()))
+    return next((header for header in beside if header.is_file()), path)
 
 
 def open_raw(path: Path) -> Any:
     mne = require("mne", "recordings", f"Reading {path.name}")
     try:
-        return mne.io.read_raw(path, verbose="error")
+        return mne.io.read_raw(_header(path), verbose="error")
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # each of MNE's readers has errors of its own

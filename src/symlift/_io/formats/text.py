@@ -24,6 +24,7 @@ from symlift._io.source import ReadOptions, Source, check_size
 
 _SEPARATORS = "\t;,| "
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
+_FLAT_SUFFIXES = (".dat", ".bin", ".raw")
 _HEAD_CHARACTERS = 2**17
 _BLOCK_CHARACTERS = 2**23
 _MAX_LINE = 2**25
@@ -62,6 +63,11 @@ def _not_text(path: Path, fault: str) -> InputError:
     advice = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
     if (suffix := plain_suffix(path)) in _TEXT_SUFFIXES:
         return InputError(f"{path} {fault}. To read it, {advice}.")
+    if suffix in _FLAT_SUFFIXES:
+        return InputError(
+            f"{path} seems to be a binary file. If it holds bare numbers, give their type and the "
+            f"number of channels, as in --dtype int16 --channels 384. If it is text, {advice}."
+        )
     return InputError(
         f"{path} {fault}, and {suffix or 'such'} files are not among the binary formats that are "
         "read. Save it as CSV, .npy, Parquet or HDF5. If it holds bare numbers, give --dtype and "
