@@ -27,12 +27,14 @@ def fitted(text, units, target_units, noise=0.0, n=60, low=1, **options):
         ("a*(1 - exp(-b/c))/(4*pi)", {"a": "V", "b": "s", "c": "s"}, "V", 1),
         ("a*log(b/c)", {"a": "J", "b": "m^3", "c": "m^3"}, "J", 1),
         ("a*cos(b - c)", {"a": "N", "b": "rad", "c": "rad"}, "N", -3),
+        ("sqrt((a - b)**2 + (c - d)**2)", dict.fromkeys("abcd", "m"), "m", 1),
         ("a*Abs(a)*b", {"a": "m/s", "b": "kg/m"}, "N", -3),
     ],
 )
 def test_a_planted_formula_is_recovered_exactly(text, units, target_units, low):
     model, truth = fitted(text, units, target_units, low=low)
     assert not model.formula_.atoms(sympy.Float)
+    assert not model.formulas_[0].doubts
     assert sympy.count_ops(model.formula_) <= sympy.count_ops(truth) + 2
     far = np.random.default_rng(1).uniform(10 * low - 9, 30, (len(units), 20))
     found, expected = (sympy.lambdify(list(units), e)(*far) for e in (model.formula_, truth))

@@ -165,12 +165,8 @@ def find_formulas(
         if first.fits and not doubts and judge.imitates(best.final, smooth):
             doubts.append(_IMITATION)
         doubts += _design_doubts(best.final, judge, groups, names)
-        both = np.vstack([outliers, rows])[:, :-1]
-        fitted = first.evaluate(dict(zip(names, both.T, strict=False)))
-        ratios = log_product(np.log(np.abs(both)), library.basis[:, : len(columns)])
-        if lie_together(
-            np.column_stack(np.broadcast_arrays(fitted, *both.T, *ratios.T)), len(outliers)
-        ):
+        basis = library.basis[:, : len(columns)]
+        if _misses_a_regime(first, best.final, sample, names, basis, outliers):
             doubts.append(_REGIME)
     if any(not constant.decided and constant.name in first.constants for constant in hidden):
         doubts.append("it holds a hidden constant that the data cannot decide.")
@@ -188,6 +184,25 @@ def _design_doubts(final: Fit, judge: Judge, groups: list[Product], names: list[
         count = "never varied" if untested[1] == 1 else f"takes only {untested[1]} values"
         doubts.append(f"the group {group} {count}, so its effect is untested. Vary it more.")
     return doubts
+
+
+def _misses_a_regime(
+    formula: Formula,
+    final: Fit,
+    sample: Sample,
+    names: list[str],
+    groups: np.ndarray,
+    outliers: np.ndarray,
+) -> bool:
+    """Whether the outliers that the formula misses too lie at one end of any quantity."""
+    inputs = np.vstack([outliers[:, :-1], sample.table.values[:, : groups.shape[1]]])
+    fitted = formula.evaluate(dict(zip(names, inputs.T, strict=False))) * np.ones(len(inputs))
+    errors = np.subtract(
+        *sample.link(np.array([fitted[: len(outliers)], outliers[:, -1]]), final.floor)
+    )
+    missed = ~(np.abs(errors) < 3 * final.residuals.std() + 1e-6)
+    views = np.column_stack([fitted, inputs, log_product(np.log(np.abs(inputs)), groups)])
+    return lie_together(np.delete(views, np.flatnonzero(~missed), axis=0), int(missed.sum()))
 
 
 def _variables(
