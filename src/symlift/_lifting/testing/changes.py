@@ -22,8 +22,8 @@ def wiring_change(samples: Samples, blend: Blend) -> int | None:
     count = 16 if samples.n_samples > 4000 else 8
     stretches = np.array_split(np.arange(len(samples.blocks)), count)
     each = np.array([blend.measure(samples, blocks.tolist()) for blocks in stretches])
-    noise = 1.48 * np.median(np.abs(np.diff(each, axis=0))) / np.sqrt(2)
-    best, found = _JUMP + noise, None
+    scatter = 1.48 * np.median(np.abs(np.diff(each, axis=0)), axis=(0, 1)) / np.sqrt(2)
+    noise, best, found = np.maximum.outer(scatter, scatter), _JUMP, None
     for middle in range(2, count - 2):
         before, after = each[:middle], each[middle + 1 :]
         lost, gained = (
@@ -32,7 +32,7 @@ def wiring_change(samples: Samples, blend: Blend) -> int | None:
         )
         # A channel that was rewired has partners on both sides.
         alive = np.minimum(*(side.mean(axis=0).max(axis=1) for side in (before, after))) > _JUMP
-        lost, gained = (jumps * np.outer(alive, alive) for jumps in (lost, gained))
+        lost, gained = ((jumps - noise) * np.outer(alive, alive) for jumps in (lost, gained))
         if (jump := min(lost.max(), gained.max())) > best:
             best, found = jump, (middle, lost, gained)
     if found is None:
