@@ -121,3 +121,11 @@ def test_the_neural_solver_refuses_too_many_features_before_reading_them():
     X[-1] = np.nan
     with pytest.raises(InputError, match="at most 1024 features"):
         SymmetryLift(solver="neural").fit(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_few_rows_do_not_trade_a_right_lift_for_a_luckier_verdict(seed):
+    data = datasets.mix(datasets.make_bumps(5000, 16, random_state=seed), "rotation", seed)
+    model = SymmetryLift(16, random_state=0).fit(data.X)
+    assert model.verdict_.positive
+    assert metrics.generator_score(model.generators_, data.mixing, (16,)) > 0.97

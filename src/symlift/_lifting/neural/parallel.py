@@ -51,7 +51,7 @@ def join(device: str) -> Team:
         return Team(place)
     if distributed.is_torchelastic_launched() and not distributed.is_initialized():
         if place.type == "cuda":
-            distributed.init_process_group("nccl", device_id=place)
+            distributed.init_process_group("cpu:gloo,cuda:nccl", device_id=place)
         else:
             distributed.init_process_group("gloo")
         # A group cannot safely be made twice, so it stays for later fits.

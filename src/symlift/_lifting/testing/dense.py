@@ -82,7 +82,8 @@ def _decide(
     if all(map(decision.is_exact, asymmetries)):
         return "found", f"{claim}: on held-out samples the signal is local and shift invariant."
     worst = max(asymmetries)
-    rough = worst.is_below(0.4, 2) and lattice.n_sites >= 2 * decision.LEAST_SITES
+    bounded = _at_two_errors(worst) if proposal.clean else worst
+    rough = bounded.is_below(0.4, 2) and lattice.n_sites >= 2 * decision.LEAST_SITES
     if (proposal.clean or proposal.pinned) and not (rough or worst.exceeds(2 * decision.EXACT, 3)):
         return "unidentifiable", (
             f"The training samples fit a mixed {lattice}, but the held-out ones are too few or "
@@ -91,7 +92,16 @@ def _decide(
     # Refinement brings even a wrong lift close to shift invariance, so it is allowed little.
     rigid = proposal.pinned and proposal.mixing == "orthogonal"
     flawed = not rigid and worst.exceeds(2 * decision.EXACT, 2)
-    return decision.inexact(claim, worst, 0 if flawed else 0.4, lattice)
+    return decision.inexact(claim, bounded, 0 if flawed else 0.4, lattice)
+
+
+def _at_two_errors(root: Measure) -> Measure:
+    """A square root whose noise, when doubled, reaches two standard errors of its square.
+
+    Near zero, doubling the root's own noise would reach four.
+    """
+    upper = np.sqrt(2 * (root.value + root.noise) ** 2 - root.value**2)
+    return Measure(root.value, float(upper - root.value) / 2)
 
 
 def _undetermined(measures: Mapping[str, Measure], proposal: Proposal) -> list[str]:
