@@ -140,3 +140,9 @@ def test_estimators_take_a_raw_and_leave_out_its_bad_channels(model):
     assert (getattr(model, "set_aside_", None) or model.doubts_)["E11"] == "marked bad"
     table = pd.DataFrame(1e-6 * X, columns=raw.ch_names)
     np.testing.assert_allclose(model.transform(raw), model.transform(table), atol=1e-11)
+
+
+def test_a_hum_is_named_in_hertz_where_the_rate_is_known(field_at):
+    X = field_at(np.arange(12.0)) + 3 * np.sin(2 * np.pi * 50 / 250 * np.arange(3000))[:, None]
+    raw = mne.io.RawArray(1e-6 * X.T, mne.create_info(12, 250, "eeg"), verbose="error")
+    assert "hum near 50 Hz" in ChannelMap(random_state=0).fit(raw).verdict_.message

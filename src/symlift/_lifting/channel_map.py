@@ -131,9 +131,13 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         sites = self._sites()
         validation.check_size(X.shape, None, MOST_CHANNELS)
         known = validation.check_known(self.known, self._names, X.shape[1], sites, domain)
-        survey = Survey(Samples(X, self._names, self.verbose, raw=True), bad=recording.bad)
+        samples = Samples(
+            X, self._names, self.verbose, raw=True, bad=recording.bad, rate=recording.rate
+        )
         rng = generator(self.random_state)
-        return self._adopt(chart(survey, sites, domain, self.channels_per_site, known, rng))
+        return self._adopt(
+            chart(Survey(samples), sites, domain, self.channels_per_site, known, rng)
+        )
 
     def transform(self, X: Any, *, out: Any = None) -> Any:
         """The signal on the domain, with one flat row a sample. Reshape a row to ``shape_``.

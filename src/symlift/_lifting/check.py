@@ -84,8 +84,10 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
     rng = generator(random_state)
 
     def related(span: Span | None) -> Relations:
-        samples = Samples(values, names, verbose, raw=True, span=span)
-        return relate(Survey(samples, bad=recording.bad).fallback())
+        samples = Samples(
+            values, names, verbose, raw=True, span=span, bad=recording.bad, rate=recording.rate
+        )
+        return relate(Survey(samples).fallback())
 
     relations = related(None)
     row = wiring_change(relations.samples, relations.blend)

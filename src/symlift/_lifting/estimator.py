@@ -145,7 +145,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         recording = as_recording(X)
         X = validation.check_samples(self, recording.samples, reset=True)
         validation.check_size(X.shape, shape)
-        samples = Samples(X, self._names, self.verbose, bad=recording.bad)
+        samples = Samples(X, self._names, self.verbose, bad=recording.bad, rate=recording.rate)
         rng = generator(self.random_state)
         if self.solver == "neural":
             settings = validation.neural_settings(self.neural)

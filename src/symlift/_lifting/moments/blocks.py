@@ -43,7 +43,9 @@ class Samples:
         raw: bool = False,
         span: Span | None = None,
         bad: Sequence[int] = (),
+        rate: float | None = None,
     ) -> None:
+        self.rate = rate  # rows a second, if known
         self.X, self.names, self.verbose, self.raw, self.bad = X, names, verbose, raw, bad
         first, stop = span or (0, X.shape[0])
         self.n_samples, self.n_features = stop - first, X.shape[1]

@@ -1,7 +1,5 @@
 """The first pass over the training samples: which features are usable, and for what."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from symlift._core.errors import InputError
@@ -22,10 +20,8 @@ class Survey:
         samples: Samples,
         shape: Shape | None = None,
         view: View = PLAIN,
-        bad: Sequence[int] = (),
     ) -> None:
-        bad = bad or samples.bad
-        self.samples, self.shape, self.view, self.bad = samples, shape, view, bad
+        self.samples, self.shape, self.view, bad = samples, shape, view, samples.bad
         covariance = samples.covariance(samples.training, view)
         covariance[list(bad)] = covariance[:, list(bad)] = 0
         self.deviations = np.sqrt(np.maximum(covariance.diagonal(), 0), dtype=np.float64)
@@ -57,7 +53,7 @@ class Survey:
         options = [(self.samples.with_hum(), PLAIN)] if self.samples.cleaning.lines else []
         for samples, view in [*options, (self.samples, MAGNITUDES)]:
             try:
-                other = Survey(samples, self.shape, view, self.bad)
+                other = Survey(samples, self.shape, view)
             except InputError:  # the magnitudes of two-valued features do not vary
                 continue
             if other.related:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from symlift._domains.geometry import Domain, domain_of, neighbours
+from symlift._domains.geometry import PLANE, Domain, domain_of, neighbours
 from symlift._lifting.moments.links import patch, spanning_tree
 from symlift._lifting.moments.similarity import (
     balanced,
@@ -160,13 +160,23 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
         if fails("loops", Measure(loops, np.nan), thresholds.LOOPS):
             return verdict("none", "the channels are related like the branches of a tree.")
     if placement.fixed:
-        free = Neighbourhoods(training, relations.floor).embed(placement.domain, steps=60).points
-        share = fit / max(map_fit(held_out.similarity, expected_similarity(free)), 1e-3)
+        free = Neighbourhoods(training, relations.floor)
+        share = fit / _best_free_fit(free, held_out.similarity, placement.domain)
         if fails("fit against a free map", Measure(share, np.nan), thresholds.AGAINST_FREE):
             return verdict(
                 "none", "the channels fit a map of their own clearly better than these sites."
             )
     return verdict("approximate", "")
+
+
+def _best_free_fit(training: Neighbourhoods, held_out: np.ndarray, domain: Domain) -> float:
+    """In this domain or, at a discount, in a plane: any sheet can be strung along a line."""
+    worth = {domain: 1.0} | ({PLANE: thresholds.ROOMIER} if domain.dimension == 1 else {})
+    fits = (
+        share * map_fit(held_out, expected_similarity(training.embed(each, steps=60).points))
+        for each, share in worth.items()
+    )
+    return max(*fits, 1e-3)
 
 
 def _map(similarity: np.ndarray, like: Placement, rng: np.random.Generator) -> np.ndarray:

@@ -11,6 +11,7 @@ CLUSTERS = 0.0  # a sheet or volume must predict held-out rows better than a den
 PROMISE = 0.2  # half of the least lead over chance; below it, only a quick search is made
 LOOPS = 0.1  # random trees stay below half of this, and irregular sheets are above twice it
 AGAINST_FREE = 0.88  # right sites reach 0.9 or more; a grid forced on a cap does not
+ROOMIER = 0.9  # real lines reach this share of their fit in a plane, and sheets 0.75 at most
 DOUBT = 1.5  # log odds by which a channel's place must beat every distant one
 MOST_DOUBTFUL = 2 / 3  # share of the places in doubt, beyond which a map is no answer
 CONFIRMED = 0.75  # share of a large lattice's links that must join the most related pairs

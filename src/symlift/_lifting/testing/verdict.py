@@ -71,7 +71,7 @@ MEANINGS = {
     "share in the weakest view": "The same share, in the view of the data that supports it least.",
     "gain over the misfit": "What the repair gains, over the scatter about the map's prediction.",
     "map fit": "How well distances on the map predict similarities between channels; 0 to 1.",
-    "lead over chance": "How far that fit exceeds the fit of stand-ins that have no layout.",
+    "lead over chance": "How far the map fit exceeds the fit of stand-ins that have no layout.",
     "lead over clusters": "How far the map fit exceeds the fit of nested clusters of channels.",
     "loops": "The strength of the links that close loops, which a branching tree lacks.",
     "fit against a free map": "The map fit, as a share of what freely chosen positions reach.",

@@ -83,5 +83,11 @@ def cleaned(samples: Samples) -> str:
     for fill in cleaning.fills:
         text += f" The value {fill:g} was taken to mark missing data."
     if cleaning.lines:
-        text += f" The fit ignored a hum with a period of {1 / cleaning.lines[0]:.3g} rows."
+        line, rate = cleaning.lines[0], samples.rate
+        pitch = (
+            f"near {float(f'{line * rate:.2g}'):g} Hz"
+            if rate
+            else f"with a period of {1 / line:.3g} rows"
+        )
+        text += f" The fit ignored a hum {pitch}."
     return text
