@@ -23,7 +23,8 @@ def spanning_tree(strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     here, there = np.repeat(np.arange(d), nearest.shape[1]), nearest.ravel()
     top = float(strength.max()) + 1
     while True:
-        graph = csr_array((top - strength[here, there].astype(float), (here, there)), (d, d))
+        ends = here.astype(np.int32), there.astype(np.int32)  # SciPy 1.15 takes no other type here
+        graph = csr_array((top - strength[ends].astype(float), ends), (d, d))
         here, there = minimum_spanning_tree(graph).nonzero()
         count, labels = connected_components(graph, directed=False)
         if count == 1:
