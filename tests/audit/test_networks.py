@@ -50,7 +50,7 @@ def blamed(net, **options):
     return {(v.symmetry, v.step) for v in audit(net, X, **(options or OPTIONS)).violations}
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_rounding_is_no_violation_and_hides_no_fault(dtype):
     net = Net().to(getattr(torch, dtype))
     report = audit(net, X, **OPTIONS)

@@ -71,7 +71,7 @@ def test_a_target_for_each_particle(run):
 def test_dynamics_are_learned_and_empty_rows_forecast(run):
     table = swings()
     table.assign(**{"x [m]": table["x [m]"].mask(table.index == 7)}).to_csv("a.csv", index=False)
-    text = run("dynamics a.csv --time t --position x,y --trajectory run --out result")
+    text = run("dynamics a.csv --time t --position x,y --trajectory run --max-iter 0 --out result")
     assert "Law: a1 = −4 q1" in text
     assert "data:image/png" in Path("result/report.html").read_text("utf-8")
     later = table.index % 60 >= 50

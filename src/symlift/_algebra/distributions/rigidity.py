@@ -26,8 +26,9 @@ _STEPS = 40
 _MOST_ROWS = 20_000
 
 RIGID = 3.75
-"""The axes are fitted to the same rows, so with a symmetry the statistic has a mean of up to 1
-and a spread of up to 1.2. The part ``calibration`` of benchmarks/algebra.py counts its errors."""
+"""With a symmetry, the statistic exceeds this about once in 1000. It is wider than a standard
+normal, because the axes are fitted to the same rows. The part ``calibration`` of
+benchmarks/algebra.py counts its errors."""
 
 
 class Violation(NamedTuple):

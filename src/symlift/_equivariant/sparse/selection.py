@@ -151,7 +151,7 @@ def _with_best_pair(
     floor: float,
 ) -> tuple[float, list[int]]:
     """``rest`` and the two columns that add most to it, with a score that ignores the folds."""
-    shared = np.c_[gram[np.ix_(rest, among)], overlap[rest]]
+    shared = np.c_[gram[rest][:, among], overlap[rest]]
     explained = shared.T @ np.linalg.solve(
         gram[np.ix_(rest, rest)] + _RIDGE * np.eye(len(rest)), shared
     )
