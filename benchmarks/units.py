@@ -5,6 +5,7 @@ python benchmarks/units.py [speed] [cost] [black_body] [coverage]
 
 import argparse
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,7 @@ def coverage():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*beyond the dimensionless groups")
     parts = {part.__name__: part for part in (speed, cost, black_body, coverage)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))

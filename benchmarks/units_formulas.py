@@ -132,7 +132,7 @@ def main():
         print(f"{name:18} {rows[name]}  {found}", flush=True)
     table = pd.DataFrame(rows.values())
     seconds = table.pop("CPU s")
-    print(f"Of {len(table)}:", table.sum().to_dict())
+    print(f"Of {len(table)}:", {name: round(total) for name, total in table.sum().items()})
     print(f"CPU seconds for fit and formula: median {seconds.median():.1f}, most {seconds.max()}")
 
 

@@ -181,7 +181,7 @@ def _nudged(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _least_squares(tree: Term, sample: Sample, floor: int, steps: int) -> Term:
-    """Levenberg–Marquardt. An overall coefficient is solved for at each step, which is faster."""
+    """SciPy's Levenberg–Marquardt. An overall coefficient is solved for directly at each step."""
     values, sizes = _numbers(tree)
     lead = [] if tree.coefficient.exact else [1.0]
     values, sizes = values[len(lead) :], sizes[len(lead) :]
