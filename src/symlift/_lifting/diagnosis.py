@@ -19,6 +19,7 @@ from symlift._lifting.testing.repairs import Bench, Trial
 from symlift._lifting.testing.verdict import Verdict
 
 _MOST_FAULTS = 12
+_AMPLE = 16  # channels for each repair, from which repairs are too few to fit a map by chance
 _CANDIDATES = 4  # of each kind, in each round
 
 
@@ -40,7 +41,7 @@ def diagnose(
     order, faults, suspect = _mend(bench, labels)
     groups = arrays_on_sites(relations.similarity, relations.noise, bench.positions[order[live]])
     placement = Placement(domain_of(bench.positions), bench.positions, order[live], groups, True)
-    verdict = assess(placement, relations, rng).verdict
+    verdict = assess(placement, relations, rng, given=len(faults) <= d // _AMPLE).verdict
     if verdict.positive and len(faults) <= 2 and not suspect:
         return Diagnosis(order, faults, verdict)
 

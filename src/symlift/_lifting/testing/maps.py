@@ -40,8 +40,13 @@ class Assessment:
     confirmed: np.ndarray
 
 
-def assess(placement: Placement, relations: Relations, rng: np.random.Generator) -> Assessment:
-    """Judge each separate array. The map stands if those that are confirmed hold most channels."""
+def assess(
+    placement: Placement, relations: Relations, rng: np.random.Generator, given: bool = False
+) -> Assessment:
+    """Judge each separate array. The map stands if those that are confirmed hold most channels.
+
+    A ``given`` map owes nothing to a search, so it need not beat what a search finds by chance.
+    """
     groups = placement.groups
     if placement.fixed:  # arrays too small to judge alone, such as tetrodes, are judged together
         small = np.bincount(groups)[groups] < thresholds.LEAST_SITES
@@ -56,7 +61,7 @@ def assess(placement: Placement, relations: Relations, rng: np.random.Generator)
         part = placement.take(units)
         if part.fixed and len(sizes) > 1:
             part = replace(part, domain=domain_of(part.points))
-        verdicts.append(_judge(part, relations.take(units), rng))
+        verdicts.append(_judge(part, relations.take(units), rng, given))
         confirmed[groups == group] = verdicts[-1].positive
         refused += sizes[group] * (not verdicts[-1].positive)
         if refused >= len(confirmed) / 2:
@@ -100,7 +105,9 @@ def distance_asymmetry(placement: Placement, relations: Relations) -> Measure:
     return Measure(float(np.sqrt(np.clip(share, 0, 1))), np.nan)
 
 
-def _judge(placement: Placement, relations: Relations, rng: np.random.Generator) -> Verdict:
+def _judge(
+    placement: Placement, relations: Relations, rng: np.random.Generator, given: bool
+) -> Verdict:
     samples, d = relations.samples, len(placement.sites)
     evidence: dict[str, Measure] = {}
     levels: dict[str, float] = {}
@@ -125,7 +132,11 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
     training = relations.blend.measure(samples, samples.training)
     # If the held-out rows hardly resemble the others, no map could have predicted them.
     noisy = map_fit(held_out.similarity, training) < 0.5
-    if fails("map fit", Measure(fit, error), thresholds.SIGMAS * error):
+    if fails(
+        "map fit",
+        Measure(fit, error),
+        max(thresholds.SIGMAS * error, given * thresholds.given_fit(d)),
+    ):
         reason = "neighbours on the best map are not reliably more alike than other pairs."
         return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
@@ -142,7 +153,7 @@ def _judge(placement: Placement, relations: Relations, rng: np.random.Generator)
     unseen = [blend.correlations(each) for each in held_out.covariances.values()]
     least, lead = thresholds.lead_over_chance(d), np.inf
     repeats = int(np.clip(150 // d, 1, 12))
-    for model in NULL_MODELS:
+    for model in () if given else NULL_MODELS:
         fits = []
         for _ in range(repeats):
             scramble = model(d, rng)
