@@ -7,6 +7,8 @@ from scipy.signal import lfilter
 import symlift
 from symlift import InputError, SymmetryLift, datasets, metrics
 from symlift._lifting.moments.subspace import signal_rank
+from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.unmixing.entropy import sharpest_alternation
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 N = 12_000
@@ -129,3 +131,15 @@ def test_few_rows_do_not_trade_a_right_lift_for_a_luckier_verdict(seed):
     model = SymmetryLift(16, random_state=0).fit(data.X)
     assert model.verdict_.positive
     assert metrics.generator_score(model.generators_, data.mixing, (16,)) > 0.97
+
+
+def test_the_fastest_wave_gets_its_sign_from_the_entropy():
+    X = datasets.make_bumps(40_000, 24, random_state=0)
+    X = X - X.mean(axis=0)
+    variances, frame = (part[..., ::-1] for part in np.linalg.eigh(np.cov(X.T)))
+    z = (X @ frame / np.sqrt(variances)).astype(np.float32)
+    cloud, wave = Cloud(z, [], frame, frame, variances / variances.mean()), (-1) ** np.arange(24)
+    faint = wave @ frame / variances
+    wrong = frame - 2 * np.outer(frame @ faint, faint) / (faint @ faint)
+    np.testing.assert_array_equal(sharpest_alternation(cloud, frame, wave), frame)
+    assert np.diag(sharpest_alternation(cloud, wrong, wave) @ frame.T).min() > 0.99

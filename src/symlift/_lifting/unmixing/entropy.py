@@ -85,6 +85,19 @@ def is_sharper(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> bool:
     return bool(entropies[0] < entropies[1] - 0.02)
 
 
+def sharpest_alternation(cloud: Cloud, rotation: np.ndarray, wave: np.ndarray) -> np.ndarray:
+    """The rotation, with a ``wave`` of ±1 at each site negated if that lowers the entropy.
+
+    The wave may be too faint for ``is_sharper``, so this pairs many values under one density.
+    """
+    faint = wave @ rotation / cloud.variances  # cut off at the edges, it would hold strong waves
+    flipped = rotation - np.outer(rotation @ faint, faint) * (2 / (faint @ faint))
+    x = cloud.unwhitened(4_000_000 // cloud.size)
+    now, other = (x @ each.T.astype(np.float32) for each in (rotation, flipped))
+    gains = np.sum(_score((now + other) / 2, 0.05)[0] * (now - other), axis=1)
+    return flipped if gains.mean() > 3 * gains.std() / len(gains) ** 0.5 else rotation
+
+
 def _levelled(x: np.ndarray, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The outputs and the samples, each row divided by the size of its outputs."""
     x = x[: max(10_000, 30 * x.shape[1])]

@@ -7,7 +7,7 @@ import numpy as np
 
 from symlift._core.linalg import polar
 from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.entropy import resolve, sharpest_sign
+from symlift._lifting.unmixing.entropy import resolve, sharpest_alternation, sharpest_sign
 from symlift._lifting.unmixing.ordering import with_polarity
 from symlift._lifting.unmixing.starts.matching import match_waves
 from symlift._lifting.unmixing.starts.reflections import undo_reflections
@@ -45,7 +45,7 @@ def mended(problem: Problem, trial: Trial) -> Iterator[Trial]:
 def finish(problem: Problem, trial: Trial) -> Proposal:
     """Refine a trial on all samples."""
     clean, n_iter = trial.clean, trial.refined.n_iter
-    trial = settled(problem, trial)
+    trial = settled(problem, _with_fastest_wave(problem.cloud, trial))
     # Without the covariance's help, a short screen cannot tell a wrong phase. All samples can.
     for _ in range(_MOST_MENDS if trial.mixing == "linear" else 0):
         other, before = _resolved(problem, trial, trial.end.rows), cost(trial)
@@ -69,6 +69,16 @@ def refine_proposal(problem: Problem, proposal: Proposal) -> Proposal:
     rotation = polar(problem.cloud.on_whitened(proposal.unmixing))
     start = replace(proposal.ordered, rows=rotation)
     return finish(problem, screen(problem, start, proposal.mixing))
+
+
+def _with_fastest_wave(cloud: Cloud, trial: Trial) -> Trial:
+    """Negate the wave that alternates from site to site, if that lowers the entropy.
+
+    Like the mean over all sites, that wave is shift invariant with either sign.
+    """
+    wave = 1 - 2 * (trial.start.lattice.coordinates.sum(axis=1) % 2)
+    rotation = sharpest_alternation(cloud, trial.end.rows, wave)
+    return replace(trial, refined=replace(trial.refined, rotation=rotation))
 
 
 def _moves(problem: Problem, trial: Trial) -> Iterator[np.ndarray]:
