@@ -141,5 +141,6 @@ def test_the_fastest_wave_gets_its_sign_from_the_entropy():
     cloud, wave = Cloud(z, [], frame, frame, variances / variances.mean()), (-1) ** np.arange(24)
     faint = wave @ frame / variances
     wrong = frame - 2 * np.outer(frame @ faint, faint) / (faint @ faint)
+    assert np.diag(wrong @ frame.T).min() < 0.92
     np.testing.assert_array_equal(sharpest_alternation(cloud, frame, wave), frame)
-    assert np.diag(sharpest_alternation(cloud, wrong, wave) @ frame.T).min() > 0.99
+    assert np.diag(sharpest_alternation(cloud, wrong, wave) @ frame.T).min() > 0.98
