@@ -251,7 +251,8 @@ def _with_free_exponents(best: _Finalist, search: Search, trials: _Trials) -> li
 
 def _front(leaders: list[_Finalist], others: list[_Finalist]) -> list[_Finalist]:
     """The leaders, and those of the others that beat every shorter formula by a tenth."""
-    front, least = [], 0.4  # a larger error is no approximation
+    front: list[_Finalist] = []
+    least = 0.4  # a larger error is no approximation
     for finalist in sorted([*leaders, *others], key=lambda finalist: finalist.final.length):
         repeats = any(finalist.repeats(other) for other in (*leaders, *front))
         if finalist.error < 0.9 * least - 1e-9 and not repeats:
