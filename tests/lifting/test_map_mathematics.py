@@ -12,7 +12,7 @@ from symlift._lifting.moments.channels import correlation
 from symlift._lifting.moments.sums import Moments
 from symlift._lifting.placement import embedding, kernel, wiring
 from symlift._lifting.placement.assignment import Assignment, swap_gains
-from symlift._lifting.placement.symmetries import symmetries
+from symlift._lifting.placement.symmetries import symmetries, twists
 
 seeded = settings(max_examples=15, derandomize=True, deadline=None)
 
@@ -82,3 +82,13 @@ def test_pairwise_moments_agree_with_pandas_where_values_are_missing():
 def test_a_grid_has_the_symmetries_of_its_box(shape, count):
     found = symmetries(np.argwhere(np.ones(shape)).astype(float))
     assert len({tuple(each) for each in found}) == count
+
+
+@pytest.mark.parametrize("jitter", [0, 0.1])
+def test_twists_are_permutations_and_include_a_mirrored_half(jitter):
+    sites = np.argwhere(np.ones((6, 6))) + jitter * np.random.default_rng(0).normal(size=(36, 2))
+    half = np.arange(36).reshape(6, 6)
+    first, second = np.r_[half[:3, ::-1], half[3:]], np.r_[half[:3], half[3:, ::-1]]
+    found = {tuple(twist) for twist in twists(sites)}
+    assert all(sorted(twist) == list(range(36)) for twist in found)
+    assert found & {tuple(first.ravel()), tuple(second.ravel())}

@@ -18,6 +18,7 @@ from symlift._domains.geometry import neighbours
 from symlift._lifting.moments.similarity import expected_similarity
 from symlift._lifting.placement.embedding import Neighbourhoods
 from symlift._lifting.placement.overlay import overlays
+from symlift._lifting.placement.symmetries import twists
 
 _FINALISTS = 4
 _RIVALS = 12
@@ -79,7 +80,11 @@ class Assignment:
         pool = self.ranked([self.polish(p) for p in starts + best + annealed])
         patience = int(np.clip(3000 // len(self.sites), 5, 30))
         pool = self.ranked([self.improve(p, patience, rng) for p in pool[:_FINALISTS]])
-        return self.ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
+        pool = self.ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
+        # A twist of a few sites at the rim costs little, and would crowd out the large ones.
+        large = [t for t in twists(self.sites) if 0.15 < np.mean(t != np.arange(len(t))) < 0.85]
+        twisted = self.ranked([twist[pool[0]] for twist in large])[:_FINALISTS]
+        return self.ranked(pool + [self.polish(p) for p in twisted])
 
     def ranked(self, assignments: list[np.ndarray]) -> list[np.ndarray]:
         """The best first. Those of one score differ by a symmetry, and only the first is kept."""

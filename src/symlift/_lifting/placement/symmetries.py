@@ -1,13 +1,18 @@
 """The turns and mirror images that map a set of sites onto itself, which no data can tell apart."""
 
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from symlift._core.linalg import polar
-from symlift._domains.geometry import principal_axes, spacing
+from symlift._domains.geometry import SPHERE, neighbours, principal_axes, spacing
 
 _TOLERANCE = 0.1  # of a spacing
 
@@ -49,3 +54,36 @@ def symmetries(sites: np.ndarray) -> list[np.ndarray]:
 def nearest_to_identity(sites: np.ndarray, chosen: np.ndarray, stated: np.ndarray) -> np.ndarray:
     """Of the assignments equivalent to ``chosen``, the one that agrees most with ``stated``."""
     return max((each[chosen] for each in symmetries(sites)), key=lambda p: np.sum(p == stated))
+
+
+def twists(sites: np.ndarray) -> Iterator[np.ndarray]:
+    """Permutations of the sites that mirror all those beyond a cut, and leave the others.
+
+    Only the links across the cut tell such a map from the true one, and no small move leads there.
+    """
+    points, everyone = principal_axes(sites), np.arange(len(sites))
+    if points.shape[1] == 1:
+        return
+    step = np.median(spacing(points))
+    for image, flat in _mirrors(points, step):
+        cycles = connected_components(csr_array((everyone + 1, (everyone, image))))[1]
+        for axis in principal_axes(flat).T:
+            levels = np.round((np.bincount(cycles, axis) / np.bincount(cycles))[cycles] / step, 1)
+            yield from (np.where(levels > cut, image, everyone) for cut in np.unique(levels)[:-1])
+
+
+def _mirrors(points: np.ndarray, step: float) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each rough mirror image of centred points, and their projection onto its mirror."""
+    tree, found = KDTree(points), {}
+    centre = tree.query(0 * points[0])[1]
+    links = SPHERE.project(points[neighbours(points, 4)[1][centre]] - points[centre])
+    for guess in [*np.eye(points.shape[1]), *links]:
+        normal = guess
+        for _ in range(5):
+            along = np.outer(points @ normal, normal)
+            misses, image = tree.query(points - 2 * along)
+            normal = np.linalg.svd(points - points[image], full_matrices=False)[2][0]
+        if np.median(misses) < 0.5 * step:
+            image = linear_sum_assignment(cdist(points - 2 * along, points, "sqeuclidean"))[1]
+            found[image.tobytes()] = image, points - along
+    return list(found.values())
