@@ -47,7 +47,7 @@ _POSITIVE = ("learning_rate", "critic_learning_rate", "mixture_learning_rate", "
 _CHOSEN_WEIGHTS = ("invariance", "gaussian_invariance", "infomax")
 _NOT_NEGATIVE = (*_CHOSEN_WEIGHTS, "resolution", "checkpoint_seconds")
 _CHOSEN_BY_SIZE = (*_CHOSEN_WEIGHTS, "rehearsals", "max_iter", "learning_rate", "padding", "patch")
-_LEAST_REHEARSED = 16  # sites below which one cold run is reliable
+_LEAST_REHEARSED = 16  # sites; on fewer, one run with the critics is cheap and often enough
 
 
 @dataclass(frozen=True, kw_only=True)
