@@ -5,10 +5,10 @@ from copy import deepcopy
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from symlift._core.threads import one_thread
 from symlift._equivariant.nn.network import EquivariantNetwork
 from symlift._equivariant.sparse.designs import Design
 from symlift._equivariant.sparse.polishing import polish
@@ -29,7 +29,7 @@ def train(network: EquivariantNetwork, fit: Problem, held_out: Problem, max_iter
     fit = fit[: min(MOST_SAMPLES // network.n_views + 50, _MOST_BATCHES * fit.batch_size(network))]
     watch = _Watch(network, held_out[: len(fit)])
     # SciPy's and PyTorch's thread pools would otherwise spin against each other.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         while (left := max_iter - watch.n_iter) > 0 and not watch.stalled():
             if not _leg(network, fit, watch, min(left, max(60, watch.n_iter))):
                 break

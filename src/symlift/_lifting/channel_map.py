@@ -15,8 +15,9 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
+from symlift._core.threads import one_thread
 from symlift._lifting import validation
-from symlift._lifting.charting import chart
+from symlift._lifting.charting import FEW_CHANNELS, chart
 from symlift._lifting.inputs import as_recording, as_sites, require_distinct, shared_sites
 from symlift._lifting.maps import Map
 from symlift._lifting.moments.blocks import Samples
@@ -135,9 +136,9 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
             X, self._names, self.verbose, raw=True, bad=recording.bad, rate=recording.rate
         )
         rng = generator(self.random_state)
-        return self._adopt(
-            chart(Survey(samples), sites, domain, self.channels_per_site, known, rng)
-        )
+        with one_thread(X.shape[1] <= FEW_CHANNELS):
+            result = chart(Survey(samples), sites, domain, self.channels_per_site, known, rng)
+        return self._adopt(result)
 
     def transform(self, X: Any, *, out: Any = None) -> Any:
         """The signal on the domain, with one flat row a sample. Reshape a row to ``shape_``.

@@ -19,6 +19,8 @@ from symlift._lifting.testing.changes import wiring_change
 from symlift._lifting.testing.maps import assess, distance_asymmetry
 from symlift._lifting.testing.verdict import Verdict
 
+FEW_CHANNELS = 1024  # up to here, the matrices are too small to gain from threads
+
 
 def chart(
     survey: Survey,

@@ -9,9 +9,11 @@ from symlift._core.containers import named_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import Span
+from symlift._core.threads import one_thread
+from symlift._lifting.charting import FEW_CHANNELS
 from symlift._lifting.diagnosis import diagnose
 from symlift._lifting.findings import MapCheck
-from symlift._lifting.inputs import as_recording, channel_sites
+from symlift._lifting.inputs import Recording, as_recording, channel_sites
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import Aside, explained
 from symlift._lifting.moments.screening import Survey
@@ -81,7 +83,19 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
     points = channel_sites(positions, names, values.shape[1]).positions
     if not np.ptp(points, axis=0).any():
         raise InputError("All the positions are the same point, so there is no map to check.")
-    rng = generator(random_state)
+    with one_thread(values.shape[1] <= FEW_CHANNELS):
+        return _check_over_time(recording, values, names, points, verbose, generator(random_state))
+
+
+def _check_over_time(
+    recording: Recording,
+    values: Any,
+    names: list[str] | None,
+    points: np.ndarray,
+    verbose: bool,
+    rng: np.random.Generator,
+) -> MapCheck:
+    """Check the whole recording or, if its wiring changes, the rows on each side of the change."""
 
     def related(span: Span | None) -> Relations:
         samples = Samples(

@@ -10,12 +10,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from symlift._core.archive import Arrays, State, Storable
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
+from symlift._core.threads import one_thread
 from symlift._dimensions.analysis import analyse, notes_on, read_constants, times
 from symlift._dimensions.columns import (
     Columns,
@@ -194,7 +194,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         numbers, labels = (None, []) if source is None else read_sources(source, len(table))
         options = Options(self._signed_positions(columns), n_hidden, self.estimator, self.verbose)
         rng, unseen, each = generator(self.random_state), None, list[Accuracy]()
-        with _one_thread(self.estimator is None):
+        with one_thread(self.estimator is None):
             model, self._samples = fit_model(setting, table, options, rng, numbers)
             if numbers is not None:
                 unseen, each = leave_sources_out(model, table, numbers, options, rng)
@@ -280,7 +280,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if self._law is None:
             assert self._samples
-            with _one_thread(True):
+            with one_thread():
                 self._law = self._model.law(self._samples.with_outliers)
         return self._law
 
@@ -289,7 +289,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if self._formulas is None and self._samples and self.find_formula:
             rows = self._samples
-            with _one_thread(True):
+            with one_thread():
                 self._formulas = self._model.formulas(rows.clean, rows.source, rows.outliers)
         return list(self._formulas or [])
 
@@ -408,8 +408,3 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         self._law, self._formulas, self._samples = law, formulas, None
         remember_features(self, pd.DataFrame(columns=state["feature_names"] or [0]), columns)
         return self
-
-
-def _one_thread(wanted: bool) -> threadpool_limits:
-    """Threads slow small matrices down, and would let the result depend on their number."""
-    return threadpool_limits(1 if wanted else None, user_api="blas")
