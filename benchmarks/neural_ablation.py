@@ -2,8 +2,7 @@
 
 With --recipe, each of the default recipe's departures from the paper is undone in turn instead.
 
-python benchmarks/neural_ablation.py [--case ising15] [--seeds N] [--rehearsals 6] [--max-iter 200]
-                                     [--recipe] [--device cuda]
+python benchmarks/neural_ablation.py [--case signed15] [--seeds N] [--recipe] [--device cuda]
 """
 
 import argparse
@@ -24,18 +23,15 @@ RECIPE = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--case", choices=CASES, default="ising15")
-    parser.add_argument("--rehearsals", type=int, default=6)
-    parser.add_argument("--max-iter", type=int, default=200)
+    parser.add_argument("--case", choices=CASES, default="signed15")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--recipe", action="store_true")
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
-    schedule = {"rehearsals": args.rehearsals, "max_iter": args.max_iter}
     for name, changes in (RECIPE if args.recipe else TERMS).items():
         scores = []
         for seed in range(args.seeds):
-            result = train(args.case, seed, args.device, **schedule, **changes)
+            result = train(args.case, seed, args.device, **changes)
             print(f"{name:20} seed {seed}  {result}", flush=True)
             scores.append((result.generator, result.signal))
         generator, signal = np.median(scores, axis=0)
