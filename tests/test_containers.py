@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator
 
 from symlift import InputError
 from symlift._core.containers import array_and_units, as_array, check_rows, named_rows, native
+from symlift._core.numeric import placeholders
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import in_units
 
@@ -136,3 +137,20 @@ def test_what_is_no_table_of_numbers_is_refused(values, message):
 def test_a_named_column_keeps_its_name():
     for column in (polars.Series("T [s]", [1, None]), xarray.DataArray([1, np.nan], name="T [s]")):
         pd.testing.assert_series_equal(native(column), pd.Series([1, np.nan], name="T [s]"))
+
+
+@pytest.mark.parametrize(
+    ("column", "rows"),
+    [
+        ([1.5, -999, 2, 5000, -999], [1, 4]),
+        (np.float32([0, 3, -99.9]), [2]),
+        ([-3, 4, -9999], [2]),
+        ([1, 2, 9999], [2]),
+        ([-1200, -999, 300], []),
+        ([-99, 0, 99], []),
+        ([9000, 9999, 12000], []),
+        ([-999, -999], []),
+    ],
+)
+def test_codes_for_a_missing_value(column, rows):
+    assert np.flatnonzero(placeholders(np.asarray(column))).tolist() == rows

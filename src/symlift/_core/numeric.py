@@ -8,6 +8,10 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 
+# Runs of nines, with or without decimals; the null of well logs; the ends of 16-bit integers.
+_NINES = [float("9" * n + end) for n in range(2, 8) for end in ("", ".9", ".99", ".999")]
+_CODES = np.array([*np.negative(_NINES), *(x for x in _NINES if x > 9000), -999.25, -32768, -32767])
+
 
 class NotNumberError(InputError, TypeError):
     """A cell that holds no number. scikit-learn's contract asks for a ``TypeError``."""
@@ -27,6 +31,21 @@ def filled(array: np.ndarray) -> np.ndarray:
         return np.ma.getdata(array)
     dtype = np.result_type(array, np.float32) if array.dtype.kind in "biufc" else np.dtype(object)
     return np.ma.filled(array.astype(dtype), np.nan)
+
+
+def placeholders(column: np.ndarray) -> np.ndarray:
+    """Which cells of one column hold a code for "not measured", such as −999, and no measurement.
+
+    Such a code counts where it is the column's only negative value, or lies ten times as far from
+    zero as all others do. Give the numbers as the user wrote them, before any change of unit.
+    """
+    coded = np.isin(column, _CODES.astype(column.dtype) if column.dtype.kind == "f" else _CODES)
+    if not coded.any() or not len(others := column[~coded & np.isfinite(column)]):
+        return np.zeros(column.shape, bool)
+    mirrored = np.isin(-column.astype(float), column)  # as in a sweep over -99, 0 and 99
+    lone = (column < 0) & (others.min() >= 0) & ~mirrored
+    far = (np.abs(column.astype(float)) > 10 * np.abs(others).max()) & (np.ptp(others) > 0)
+    return coded & (lone | far)
 
 
 def split_unit(values: Any, name: Hashable) -> tuple[Any, str | None]:
