@@ -12,6 +12,7 @@ import pytest
 import symlift
 from symlift._core import streaming
 from symlift._core.archive import FORMAT_VERSION
+from symlift._core.receipts import receipt_of, write_receipt
 
 TESTS = Path(__file__).parent.parent
 
@@ -105,6 +106,7 @@ def test_a_mistake_leaves_the_earlier_output(refusal, lifted, recording, line, m
     np.savez("newer.npz", **{"symlift.json": np.frombuffer(header, np.uint8)})
     shutil.copy(TESTS / "equivariant/dynamics-v1.npz", ".")
     Path("out.npy").write_text("earlier")
+    write_receipt(receipt_of(Path("out.npy")), [Path("out.npy")])
     before = set(Path().iterdir())
     assert message in refusal(f"apply --out out.npy {line}")
     assert (set(Path().iterdir()), Path("out.npy").read_text()) == (before, "earlier")

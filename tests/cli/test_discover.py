@@ -34,7 +34,7 @@ def test_json_describes_the_lattice_and_the_odd_channels(discovered):
     assert sorted(record["shape"]) == [4, 6]
     assert (record["set_aside"], record["flipped"]) == ({"<b>dead</b>": "constant"}, ["ch9"])
     assert (record["n_samples"], record["n_features"]) == (2000, 25)
-    assert {Path(file).name for file in record["files"]} == {f.name for f in folder.iterdir()}
+    assert {Path(file).name for file in record["files"]} == {f.name for f in folder.glob("[!.]*")}
 
 
 def test_the_files_agree_with_each_other_and_with_the_truth(discovered, recording, shuffled):
@@ -88,7 +88,11 @@ def test_a_dense_result_leaves_no_part_of_an_earlier_one(run, discovered):
     shutil.copytree(discovered[0], "result")
     Path("result/notes.txt").write_text("mine")
     run("discover x.npz --shape 12 --mixing orthogonal --no-lifted --out result")
-    assert {f.name for f in Path("result").iterdir()} == {"model.npz", "report.html", "notes.txt"}
+    assert {f.name for f in Path("result").glob("[!.]*")} == {
+        "model.npz",
+        "report.html",
+        "notes.txt",
+    }
     lifted = symlift.load("result/model.npz").transform(data.X[:500])
     assert metrics.signal_score(lifted, data.hidden[:500]) > 0.98
 

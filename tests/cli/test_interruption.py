@@ -28,7 +28,7 @@ def nothing_changes(run, discovered, recording, monkeypatch):
 
 @pytest.mark.parametrize("line", COMMANDS)
 @pytest.mark.parametrize(
-    ("number", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
 )
 def test_a_signal_amid_the_rows(run, monkeypatch, line, number, status):
     def interrupted(blocks, n_rows):

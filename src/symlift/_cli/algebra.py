@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import emit, json_option, quiet_option, results_folder, seed_option
+from symlift._cli.output import (
+    emit,
+    json_option,
+    out_option,
+    quiet_option,
+    results_folder,
+    seed_option,
+)
 from symlift._cli.reading import read_options
 
 if TYPE_CHECKING:
@@ -46,11 +53,7 @@ _RECORDED = (
     type=click.Path(path_type=Path),
     help="Also test the d×d matrix in this file; one more column is a translation.",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for model.npz and report.html.",
-)
+@out_option("model.npz", "report.html")
 @read_options
 @seed_option
 @json_option

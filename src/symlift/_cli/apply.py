@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from symlift._cli.equivariant import write_predictions
-from symlift._cli.output import check_distinct, emit, json_option, quiet_option
+from symlift._cli.output import check_result, emit, json_option, quiet_option, result_file
 from symlift._cli.reading import read_options
 from symlift._cli.units import predict_table
 from symlift._core.errors import InputError
@@ -50,7 +50,7 @@ def apply(
     from symlift._io.tables import read_table
 
     check_table_path(out)
-    check_distinct(data, [out])
+    check_result(out)
     fitted = load(model / "model.npz" if model.is_dir() else model)
     kind = type(fitted).__name__
     if not (
@@ -64,7 +64,8 @@ def apply(
         fitted.verbose = not quiet
     table = read_table(data, reading)
     write = write_predictions if kind.startswith("Equivariant") else _write_rows
-    n_rows, columns = write(fitted, table, out)
+    with result_file(out) as scratch:
+        n_rows, columns = write(fitted, table, scratch)
 
     record = {"model": kind, "n_samples": n_rows, "columns": columns, "files": [str(out)]}
     if kind in _STREAMED:

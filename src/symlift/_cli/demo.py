@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import emit, json_option, quiet_option, seed_option
+from symlift._cli.output import (
+    check_result,
+    emit,
+    json_option,
+    quiet_option,
+    result_file,
+    seed_option,
+)
 from symlift._core.errors import InputError
-from symlift._core.files import staged_file, writable_home
 
 if TYPE_CHECKING:
     import numpy as np
@@ -46,7 +52,7 @@ def demo(out: Path, seed: int, as_json: bool, quiet: bool) -> None:
     """
     if out.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"Cannot write {out}: end the name with .png, .pdf or .svg.")
-    writable_home(out.parent)
+    check_result(out)
 
     import numpy as np
     from sklearn.datasets import load_sample_images
@@ -69,7 +75,7 @@ def demo(out: Path, seed: int, as_json: bool, quiet: bool) -> None:
     busiest = np.argsort(-(bumps[:_N_UNSEEN] > 0.4).sum(axis=1), kind="stable")[: len(views)]
 
     before_and_after(parts[1:], grid, shuffled.mixing, views, line, rotated.mixing, bumps[busiest])
-    with staged_file(out) as scratch:
+    with result_file(out) as scratch:
         figure.savefig(scratch, dpi=120)
     lines = [
         f"A sensor array, shuffled\n  Verdict: {array['status']}. {array['message']}\n"

@@ -12,9 +12,9 @@ import click
 
 from symlift._cli.cluster import on_cluster
 from symlift._cli.output import (
-    check_distinct,
     emit,
     json_option,
+    out_option,
     quiet_option,
     results_folder,
     seed_option,
@@ -45,11 +45,7 @@ def _shape(context: click.Context, parameter: click.Parameter, text: str) -> str
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for model.npz, report.html, lifted.npy and sites.csv.",
-)
+@out_option(*_RESULTS)
 @click.option(
     "--shape",
     default="auto",
@@ -121,9 +117,6 @@ def discover(
       symlift discover crops.npy --shape 27x27 --out result
     """
     settings = _settings(solver, max_iter, neural)
-    if out:
-        check_distinct(data, [out / name for name in _RESULTS])
-        writable_home(out)
 
     from symlift._io.recordings import recording_of
     from symlift._io.streamed import column_labels, naming_cells

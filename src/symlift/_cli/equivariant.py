@@ -14,7 +14,14 @@ from symlift._cli.equivariant_fits import (
     fit_potential,
     fit_regressor,
 )
-from symlift._cli.output import emit, json_option, quiet_option, results_folder, seed_option
+from symlift._cli.output import (
+    emit,
+    json_option,
+    out_option,
+    quiet_option,
+    results_folder,
+    seed_option,
+)
 from symlift._cli.reading import read_options
 
 if TYPE_CHECKING:
@@ -63,11 +70,7 @@ def _shared(command: Callable[..., Any]) -> Callable[..., Any]:
             callback=_vectors,
             help="A constant vector that you know, such as gravity.",
         ),
-        click.option(
-            "--out",
-            type=click.Path(file_okay=False, path_type=Path),
-            help="A folder for model.npz and report.html.",
-        ),
+        out_option("model.npz", "report.html"),
         read_options,
         seed_option,
         json_option,

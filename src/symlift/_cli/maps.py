@@ -12,16 +12,15 @@ import click
 
 from symlift._cli.cluster import on_cluster
 from symlift._cli.output import (
-    check_distinct,
     emit,
     json_option,
+    out_option,
     quiet_option,
     results_folder,
     seed_option,
 )
 from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
-from symlift._core.files import writable_home
 
 if TYPE_CHECKING:
     from symlift._io.positions import GivenMap
@@ -39,11 +38,7 @@ _scheduler_option = click.option(
 
 @click.command("map")
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for positions.csv, model.npz and report.html.",
-)
+@out_option(*_MAP_RESULTS)
 @click.option(
     "--positions",
     type=click.Path(path_type=Path),
@@ -100,8 +95,6 @@ def map_(
       symlift map recording.edf --out result
       symlift map recording.edf --positions cap.tsv --out result
     """
-    _check_out(out, _MAP_RESULTS, data, positions)
-
     from symlift._io.results import write_frame
     from symlift._io.streamed import column_labels
     from symlift._io.tables import read_table
@@ -150,11 +143,7 @@ def map_(
     help="The map to check: a table, a ProbeInterface file or an MNE montage's name. By default, "
     "the positions in DATA.",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for report.html, channels.csv and, if there is a fault, the mended map.",
-)
+@out_option("report.html", "channels.csv", "mended*")
 @click.option(
     "--rate",
     type=click.FloatRange(0, min_open=True),
@@ -186,8 +175,6 @@ def check(
       symlift check recording.edf --positions electrodes.tsv --out result
       symlift check probe.dat --dtype int16 --channels 384 --positions probe.json
     """
-    _check_out(out, ("report.html", "channels.csv"), data, positions)
-
     from symlift._io.positions import write_mended
     from symlift._io.recordings import channel_names, locate
     from symlift._io.results import write_frame
@@ -228,13 +215,6 @@ def check(
     emit("\n".join(lines), record, as_json)
     if result.status == "faulty":
         click.get_current_context().exit(1)
-
-
-def _check_out(out: Path | None, results: tuple[str, ...], *inputs: Path | None) -> None:
-    if out:
-        for path in filter(None, inputs):
-            check_distinct(path, [out / name for name in results])
-        writable_home(out)
 
 
 def _given(positions: Path, table: Table) -> GivenMap:

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import emit, json_option, quiet_option, results_folder, seed_option
+from symlift._cli.output import (
+    emit,
+    json_option,
+    out_option,
+    quiet_option,
+    results_folder,
+    seed_option,
+)
 from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
 
@@ -131,11 +138,7 @@ def _hidden_count(context: click.Context, parameter: click.Parameter, text: str)
 )
 @click.option("--no-formula", is_flag=True, help="Skip the search for a closed formula.")
 @click.option("--skip-missing", is_flag=True, help="Leave out rows in which a value is missing.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for model.npz, report.html and collapse.csv.",
-)
+@out_option("model.npz", "report.html", "collapse.csv")
 @read_options
 @seed_option
 @json_option

@@ -1,6 +1,8 @@
 """The model file: one .npz of plain arrays and a versioned JSON header, with no pickle."""
 
 import json
+import os
+import zipfile
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +36,8 @@ class Storable:
 
 
 def write_archive(path: PathLike, kind: str, state: State, arrays: Arrays) -> None:
+    if os.path.isfile(path) and os.path.getsize(path) and not _is_archive(path):
+        raise InputError(f"{path} exists and is no symlift model. Delete it, or save elsewhere.")
     header = {"format_version": FORMAT_VERSION, "kind": kind, "state": state}
     text = json.dumps(header, default=_plain).encode()
     members: dict[str, Any] = {_HEADER: np.frombuffer(text, np.uint8), **arrays}
@@ -62,6 +66,10 @@ def read_archive(path: PathLike) -> tuple[str, State, Arrays]:
             raise InputError(
                 f"{path} is empty, truncated or not a symlift model file ({error})."
             ) from error
+
+
+def _is_archive(path: PathLike) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, f"{_HEADER}.npy").exists()
 
 
 def _plain(value: object) -> object:

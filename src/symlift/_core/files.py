@@ -6,7 +6,7 @@ import secrets
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,12 @@ def staged_file(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def staged_folder(folder: PathLike, stale: Iterable[str] = ()) -> Iterator[Path]:
+def staged_folder(folder: PathLike, stale: Collection[str] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose files move into ``folder`` if the block succeeds.
 
     A file that is replaced keeps its permissions, and a link stays a link to the new file. Files
-    named in ``stale`` that the block did not write are removed, and all others are left alone.
+    named in ``stale`` that the block did not write are removed, and all others are left alone. The
+    block may still add to ``stale``.
     """
     folder = Path(folder)
     with ExitStack() as scratches:
@@ -149,10 +150,9 @@ def _prepare(file: Path, target: Path) -> None:
         os.fsync(stream.fileno())
     if not target.exists():
         return
-    if hasattr(os, "chown"):
-        for owner in ((-1, target.stat().st_gid), (target.stat().st_uid, -1)):
-            with suppress(OSError):  # only root may give a file away
-                os.chown(file, *owner)
+    with suppress(OSError, AttributeError):  # Windows has no owners of this kind
+        shutil.chown(file, group=target.stat().st_gid)
+        shutil.chown(file, user=target.stat().st_uid)  # only root may give a file away
     with suppress(OSError):  # not every file system keeps permissions
         shutil.copymode(target, file)
 

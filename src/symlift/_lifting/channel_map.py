@@ -15,7 +15,7 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
-from symlift._core.threads import one_thread
+from symlift._core.threads import idle_cores, one_thread
 from symlift._lifting import validation
 from symlift._lifting.charting import FEW_CHANNELS, chart
 from symlift._lifting.inputs import as_recording, as_sites, require_distinct, shared_sites
@@ -136,7 +136,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
             X, self._names, self.verbose, raw=True, bad=recording.bad, rate=recording.rate
         )
         rng = generator(self.random_state)
-        with one_thread(X.shape[1] <= FEW_CHANNELS):
+        with one_thread() if X.shape[1] <= FEW_CHANNELS else idle_cores():
             result = chart(Survey(samples), sites, domain, self.channels_per_site, known, rng)
         return self._adopt(result)
 

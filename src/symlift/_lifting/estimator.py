@@ -16,6 +16,7 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import NoSymmetryWarning
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
+from symlift._core.threads import idle_cores
 from symlift._domains import translations
 from symlift._lifting import validation
 from symlift._lifting.inputs import as_recording
@@ -138,6 +139,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    @idle_cores()
     def fit(self, X: Any, y: None = None) -> Self:
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         shape = validation.check_options(self.shape, self.mixing, self.solver, self.max_iter)
@@ -155,7 +157,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         else:
             lift = search(samples, shape, self.mixing, self.max_iter, rng)
         if lift.trouble:
-            warnings.warn(lift.trouble, ConvergenceWarning, stacklevel=2)
+            warnings.warn(lift.trouble, ConvergenceWarning, stacklevel=3)
         return self._adopt(lift)
 
     def transform(self, X: Any, *, out: Any = None) -> Any:
