@@ -102,7 +102,9 @@ def test_a_flat_file_with_a_sync_channel_is_checked_against_a_probe(run, refusal
     assert "channels 8 to 15 are in reverse order" in printed
     repaired = probeinterface.read_probeinterface("out/mended.json").probes[0]
     np.testing.assert_array_equal(repaired.device_channel_indices, REVERSED[wiring])
-    assert "wired to 24 device channels, and a.dat has 20" in refusal(f"{line} --channels 20")
+    assert "wired to 24 device channels, and the recording has 20" in refusal(
+        f"{line} --channels 20"
+    )
 
 
 def test_a_change_of_wiring_is_timed_from_the_recordings_own_rate_and_map(run):
@@ -162,7 +164,7 @@ def test_a_recording_is_read_only_as_far_as_it_is_sliced(tmp_path, monkeypatch):
     ("line", "words"),
     [
         ("check a.csv", "holds no positions.*--positions"),
-        ("check a.csv --positions typo.tsv", r'1 of the 24.*unused names are F1.*--drop "E1"'),
+        ("check a.csv --positions typo.tsv", r"1 of the 24.*unused names are F1.*--drop E1"),
         (
             "check a.csv --positions biosemi16",
             "no position in the montage biosemi16 for 24 of the 24",

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
 
 from symlift import InputError
 from symlift._io.positions import read_positions, write_mended
+from symlift._lifting.inputs import Channels
+from symlift._lifting.joining import join
 
 CYCLE = np.array([1, 2, 0, 3])
 POINTS = np.array([[0.5, 1], [2, 3], [7, 1.25], [3, 9]])
@@ -69,7 +72,6 @@ def test_a_list_of_angles_is_read_as_points_on_a_sphere(tmp_path):
 
 
 def test_a_digitised_montage_is_read_and_mended(tmp_path):
-    mne = pytest.importorskip("mne", "1.9")  # the first release to keep the names
     places = dict(zip("ABCD", np.c_[POINTS, POINTS[::-1, 0]] / 100, strict=True))
     mne.channels.make_dig_montage(places, coord_frame="head").save(tmp_path / "cap-dig.fif")
     given = read_positions(tmp_path / "cap-dig.fif")
@@ -95,3 +97,58 @@ def test_a_file_that_is_no_map_is_explained(name, text, words, tmp_path):
     with pytest.raises(InputError, match=f"{name}.*{words}") as caught:
         read_positions(tmp_path / name)
     assert " --" not in str(caught.value)  # the flags for reading do not apply to positions
+
+
+GRID = np.argwhere(np.ones((2, 4))) * [1.5, 2.5]
+LISTED = [5, 2, 7, 0, 3, 6, 1, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "line", "encoding"),
+    [
+        ("a.csv", "ch,x,y\n", "{j},{x},{y}\n", "utf-8"),
+        ("a.csv", "index,x,y\n", "{j},{x},{y}\n", "utf-8"),
+        ("a.txt", "", " {n}  {x} {y}\n", "utf-8"),
+        ("a.xyz", "", "{n}\t{x}\t{y}\t0\t   E{n}\n", "utf-8"),
+    ],
+)
+def test_each_numbered_channel_gets_its_mended_place(name, header, line, encoding, tmp_path):
+    def text(points):
+        lines = (line.format(j=j, n=j + 1, x=points[j, 0], y=points[j, 1]) for j in LISTED)
+        return header + "".join(lines)
+
+    (path := tmp_path / name).write_bytes(text(GRID).encode(encoding))
+    given, order = read_positions(path), np.r_[CYCLE, 4:8]
+    joined = join(given.sites, Channels.of(None, 8))
+    np.testing.assert_array_equal(joined.positions[:, :2], GRID)
+    write_mended(given, joined.repair(order), tmp_path)
+    assert path.with_stem("mended").read_bytes().decode(encoding) == text(GRID[order])
+
+
+def test_odd_names_are_read_and_stay_text_in_a_spreadsheet(tmp_path):
+    names = ["=cmd()", "NB", "-1+x", "a, b"]
+    table = pd.DataFrame({"name": names, "x": -POINTS[:, 0], "y": POINTS[:, 1]})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    write_mended(read_positions(tmp_path / "a.csv"), CYCLE, tmp_path)
+    assert "\n'=cmd(),-2.0,3.0\nNB," in (tmp_path / "mended.csv").read_text()
+    assert read_positions(tmp_path / "mended.csv").sites.names == names
+
+
+@pytest.mark.parametrize("source", ["biosemi32", "a.elc"])
+def test_mne_reads_a_mended_montage_back_in_the_right_frame(source, tmp_path):
+    def on_the_head(montage):
+        info = mne.create_info(names, 100, "eeg").set_montage(montage, verbose="error")
+        return np.array([channel["loc"][:3] for channel in info["chs"]])
+
+    (tmp_path / "a.elc").write_text(
+        "UnitPosition mm\nPositions\n-86 -20 -48\n86 -20 -48\n0 87 -40\n"
+        "-29 84 -7\n0 -9 100\n30 -112 9\n-84 -16 -9\nLabels\nLPA\nRPA\nNz\nFp1\nCz\nO2\nT7\n"
+    )
+    given = read_positions(tmp_path / source if "." in source else Path(source))
+    names = ["Fp1", "Cz", "O2", "T7"]
+    write_mended(given, join(given.sites, Channels.of(names, 4)).repair(CYCLE), tmp_path)
+    expected = on_the_head(given.held)[CYCLE]
+    table = mne.channels.read_custom_montage(tmp_path / "mended.tsv")
+    np.testing.assert_allclose(on_the_head(table), expected, atol=1e-6)
+    whole = mne.channels.read_dig_fif(tmp_path / "mended-dig.fif", verbose="error")
+    np.testing.assert_allclose(on_the_head(whole), expected, atol=1e-6)

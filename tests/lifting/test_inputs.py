@@ -7,12 +7,16 @@ import probeinterface
 import pytest
 
 from symlift import ChannelMap, InputError, SymmetryLift, check_map, datasets
-from symlift._lifting.inputs import as_recording, as_sites, channel_sites, mended
-from symlift._lifting.sites import rows_by_name
+from symlift._lifting.inputs import Channels, as_recording
+from symlift._lifting.joining import as_sites, join, mended, rows_by_name
 
 NAMES = ["Fp1", "Cz", "O2", "T7"]
 POINTS = np.array([[0.0, 1, 5], [2, 3, 4], [7, 1, 1], [3, 9, 2]])
 CYCLE = np.array([1, 2, 0, 3])  # unlike a swap, this differs from its inverse
+
+
+def channel_sites(positions, names, count):
+    return join(positions, Channels.of(names, count))
 
 
 def raw_of(X, names, kinds="eeg"):
@@ -66,7 +70,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_map_is_matched_and_mended_in_its_own_form(form):
     given = FORMS[form]()
-    repaired = mended(given, NAMES, CYCLE)
+    repaired = mended(given, Channels.of(NAMES, 4), CYCLE)
     assert type(repaired) is type(given)
     np.testing.assert_array_equal(channel_sites(repaired, NAMES, 4).positions, POINTS[CYCLE])
     np.testing.assert_array_equal(channel_sites(given, NAMES, 4).positions, POINTS)
@@ -93,7 +97,7 @@ def test_only_the_sites_that_are_in_use_are_offered_for_placing():
 @pytest.mark.parametrize(
     ("positions", "words"),
     [
-        (frame().iloc[1:], r"1 of the 4 channels have no position, such as \['T7'\]"),
+        (frame().iloc[1:], "no position in positions for 1 of the 4 channels: T7"),
         (frame().assign(Name="Cz"), "Two positions are named 'Cz'"),
         (POINTS[:3], "4 channels and 3 positions"),
         ("biosemi31", "no montage named 'biosemi31'. It has .*biosemi32"),

@@ -99,7 +99,7 @@ def map_(
     from symlift._io.streamed import column_labels
     from symlift._io.tables import read_table
     from symlift._lifting.channel_map import ChannelMap
-    from symlift._lifting.inputs import as_sites, shared_sites
+    from symlift._lifting.joining import as_sites, shared_sites
     from symlift._report import maps
 
     table = read_table(data, reading)
@@ -180,21 +180,16 @@ def check(
     from symlift._io.results import write_frame
     from symlift._io.tables import read_table
     from symlift._lifting.check import check_map
-    from symlift._lifting.inputs import repair_of_rows
-    from symlift._lifting.sites import Sites
     from symlift._report import checks
 
     whole = read_table(data, reading)
     signal = whole.signal(keep_empty=True)
     given = _given(positions or _OWN, whole.select(signal))
-    placed, rows = locate(whole.select(signal), given)
+    placed, joined = locate(whole.select(signal), given)
     table = whole.select(used := [signal[j] for j in placed])
-    sites = given.sites.take(rows)
-    names, numbering = channel_names(table, sites)
+    names, numbering = channel_names(table, given.sites.take(joined.rows))
     with _recording(table, used, data, reading, scheduler, quiet, rate, names) as recording:
-        result = check_map(
-            recording, Sites(sites.positions, names), random_state=seed, verbose=not quiet
-        )
+        result = check_map(recording, joined, random_state=seed, verbose=not quiet)
 
     lines, written = checks.summary(result, names, numbering), []
     if out:
@@ -202,8 +197,7 @@ def check(
         with results_folder(out) as stage:
             write_frame(stage / "channels.csv", checks.channel_table(result, names))
             if result.faults:
-                repair = repair_of_rows(len(given.sites.positions), rows, result.order)
-                write_mended(given, repair, stage)
+                write_mended(given, joined.repair(result.order), stage)
             page = checks.check_report(result, names, numbering, data.name, run)
             (stage / "report.html").write_text(page, "utf-8")
             written = sorted(file.name for file in stage.iterdir())
@@ -250,7 +244,7 @@ def _recording(
 
 
 def _known_place(entry: str, table: Table, sites: Sites | None) -> tuple[int, Any]:
-    from symlift._lifting.sites import rows_by_name
+    from symlift._lifting.joining import rows_by_name
 
     channel, _, place = (part.strip() for part in entry.rpartition("="))
     if channel and sites and sites.names and (row := rows_by_name(sites.names, [place])[0]) >= 0:

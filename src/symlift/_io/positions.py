@@ -1,10 +1,8 @@
 """Reading a map of sensor positions, and writing it back mended in the same format."""
 
-import csv
-import io
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,22 +11,32 @@ import pandas as pd
 
 from symlift._core.errors import InputError, require
 from symlift._core.numeric import NotNumberError
-from symlift._io.formats.montages import is_montage_file, read_montage, write_montage
+from symlift._io.cells import escape, number, unescape
+from symlift._io.encoding import read_text
+from symlift._io.formats.montages import (
+    is_montage_file,
+    read_montage,
+    write_in_head_frame,
+    write_montage,
+)
 from symlift._io.formats.recordings import is_recording, open_raw
 from symlift._io.results import write_frame
 from symlift._io.tables import Table, read_table
-from symlift._lifting.sites import Sites, listed_sites, moved, name_column
+from symlift._lifting import mne_objects
+from symlift._lifting.site_tables import site_columns
+from symlift._lifting.sites import Sites, listed_sites, moved
 
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".xyz")
 _ANGLE = re.compile(r"(sph.?)?(theta|phi|azimuth)\b")
-_PLAIN_TABLE = "Give the positions as a UTF-8 table with the columns name, x, y and perhaps z."
+_PLAIN_TABLE = "Give the positions as a table with the columns name, x, y and perhaps z."
 
 
 @dataclass(frozen=True)
 class GivenMap:
     """A map's ``sites``, the object that they came in, and its ``origin`` in words.
 
-    For a table, ``lines`` has the number of each site's line in the file, from 1.
+    For a table, ``lines`` has the number of each site's line in the file, from 1, and ``cells``
+    the place of each column of ``held`` in a line, from 0.
     """
 
     sites: Sites
@@ -36,11 +44,12 @@ class GivenMap:
     origin: str
     path: Path | None = None
     lines: np.ndarray | None = None
+    cells: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, held: Any, origin: str, path: Path | None = None, lines: Any = None) -> Self:
+    def of(cls, held: Any, origin: str, path: Path | None = None) -> Self:
         try:
-            return cls(listed_sites(held), held, origin, path, lines)
+            return cls(listed_sites(held), held, origin, path)
         except InputError as error:
             if path is None:
                 raise
@@ -53,7 +62,7 @@ def read_positions(path: Path) -> GivenMap:
     if not path.exists():
         if len(path.parts) > 1 or suffix[1:].isalpha():
             raise InputError(f"{path} does not exist.")
-        return GivenMap.of(path.name, f"the montage {path.name}")
+        return GivenMap.of(mne_objects.standard_montage(path.name), f"the montage {path.name}")
     if suffix == ".prb":
         raise InputError(
             f"{path} is a Python script, so it is not read. If you trust it, convert it with "
@@ -78,12 +87,12 @@ def read_positions(path: Path) -> GivenMap:
 
 def _read_table(path: Path) -> GivenMap:
     table = read_table(path)
-    frame = _cells(table)
+    frame, cells = _cells(table)
     headings = [str(column).casefold() for column in frame]
     if "x" not in headings and any(map(_ANGLE.match, headings)):
         raise InputError(f"{path} gives angles, whose conventions vary. {_PLAIN_TABLE}")
     try:
-        given = GivenMap.of(frame, path.name, path, table._source.rows)
+        given = GivenMap.of(frame, path.name, path)
     except InputError as error:
         if isinstance(cause := error.__cause__, NotNumberError) and cause.column in frame:
             table.numbers([str(cause.column)] if table.names else None, allow_missing=True)
@@ -91,7 +100,7 @@ def _read_table(path: Path) -> GivenMap:
     if len(endless := np.flatnonzero(np.isinf(given.sites.positions).any(axis=1))):
         row = table.place(endless[0], 0).rpartition(", column")[0]
         raise InputError(f"{row}: a coordinate is infinite. Correct it.")
-    return given
+    return replace(given, lines=table._source.rows, cells=cells)
 
 
 def write_mended(given: GivenMap, rows: np.ndarray, folder: Path) -> None:
@@ -102,24 +111,32 @@ def write_mended(given: GivenMap, rows: np.ndarray, folder: Path) -> None:
     """
     suffix = given.path.suffix.lower() if given.path else ""
     target = folder / f"mended{suffix}"
-    montage = given.path if given.path and is_montage_file(given.path) else None
-    if montage and write_montage(montage, given.held, rows, folder):
-        return
-    if suffix == ".json":
+    if mne_objects.is_montage(given.held):
+        if not (given.path and write_montage(given.path, given.held, rows, folder)):
+            write_in_head_frame(moved(given.held, rows), folder)
+    elif suffix == ".json":
         library = require("probeinterface", "recordings", "Writing a probe")
         library.write_probeinterface(target, moved(given.held, rows))
     elif given.path and suffix == ".npy":
-        np.save(target, np.load(given.path)[rows])
-    elif given.path and given.lines is not None and suffix in _TEXT:
-        _mend_text(given, given.path, given.lines - 1, rows, target)
-    elif given.path and given.lines is not None and suffix == ".xlsx":
+        np.save(target, _moved_table(given, rows).to_numpy())
+    elif suffix == ".xlsx":
         _mend_workbook(given, rows, target)
+    elif isinstance(given.held, pd.DataFrame):
+        if not (suffix in _TEXT and _mend_text(given, rows, target)):
+            write_frame(folder / "mended.tsv", _moved_table(given, rows))
     else:
         frame = pd.DataFrame(given.sites.positions[rows]).rename(columns=dict(enumerate("xyz")))
-        if given.sites.names:
-            frame.insert(0, "name", given.sites.names)
-            frame = frame.dropna()
-        write_frame(folder / "mended.tsv", frame)
+        frame.insert(0, "name", given.sites.names)
+        write_frame(folder / "mended.tsv", frame.dropna())
+
+
+def _moved_table(given: GivenMap, rows: np.ndarray) -> pd.DataFrame:
+    frame = moved(given.held, rows)
+    if isinstance(frame.columns[0], str):
+        return frame
+    columns = site_columns(frame)
+    roles = {columns.name: "name", columns.number: "channel"}
+    return frame.rename(columns=roles | dict(zip(columns.axes, "xyz", strict=False)))
 
 
 def _read_probe(path: Path) -> Any:
@@ -136,51 +153,72 @@ def _read_probe(path: Path) -> Any:
         ) from error
 
 
-def _cells(table: Table) -> pd.DataFrame:
-    """The whole table, with its text. An empty cell is NaN."""
-    source, columns = table._source, {}
+def _cells(table: Table) -> tuple[pd.DataFrame, tuple[int, ...]]:
+    """The columns that hold anything, with their text, and their places. An empty cell is NaN."""
+    source, columns, places = table._source, {}, []
     values = np.asarray(source.values, float)
     # A leading column with no heading is no feature of a table, but here it may name the sites.
-    for j in sorted({*table._kept, *source.text}):
+    for j in range(values.shape[1]):
         column = pd.Series(values[:, j])
         if j in source.text and len(words := source.text[j]()):
             column = column.astype(object)
-            column[words.index] = words
-        columns[(source.names[j] or f"column {j + 1}") if source.names else j] = column
-    return pd.DataFrame(columns)
+            column[words.index] = words.map(unescape)
+        heading = (source.names[j] or f"column {j + 1}") if source.names else len(places)
+        if source.units and source.units[j]:
+            heading = f"{heading} [{source.units[j]}]"
+        if j in table._kept or column.notna().any():
+            columns[heading] = column
+            places.append(j)
+    return pd.DataFrame(columns), tuple(places)
 
 
-def _mend_text(
-    given: GivenMap, path: Path, numbers: np.ndarray, rows: np.ndarray, target: Path
-) -> None:
-    """Move whole lines and leave each name where it was, so that nothing else changes."""
-    with path.open(encoding="utf-8", newline="") as stream:
-        lines = list(stream)
-    mark = "\ufeff" * lines[0].startswith("\ufeff")
-    lines[0] = lines[0].removeprefix(mark)
-    old = [lines[number].rstrip("\r\n") for number in numbers]
-    column = name_column(given.held)
-    for i in np.flatnonzero(rows != np.arange(len(rows))):
-        line = old[rows[i]]
-        if column is not None:
-            line = _renamed(line, old[i], list(given.held).index(column), given.held.shape[1])
-        lines[numbers[i]] = line + lines[numbers[i]][len(old[i]) :]
-    target.write_text(mark + "".join(lines), "utf-8", newline="")
+def _mend_text(given: GivenMap, rows: np.ndarray, target: Path) -> bool:
+    """Move the sites' cells between lines, and change nothing else; or find that one cannot."""
+    if given.path is None or given.lines is None:
+        return False
+    text, codec = read_text(given.path)
+    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", text)
+    keys = [given.cells[given.held.columns.get_loc(c)] for c in site_columns(given.held).keys]
+    for separator in ("\t", ";", "|", ",", r"\s+"):
+        pieces = [_pieces(line, separator) for line in lines]
+        own = [pieces[line - 1] for line in given.lines]
+        if min(map(len, own)) <= 2 * given.cells[-1] + 1:
+            continue
+        for line, site in zip(own, [list(own[row]) for row in rows], strict=True):
+            for j in {*given.cells} - {*keys}:
+                line[2 * j + 1] = site[2 * j + 1]
+        for line in pieces:
+            line[1::2] = map(_inert, line[1::2])
+        target.write_text("".join(map("".join, pieces)), codec, newline="")
+        if _reads_back(target, given.sites, rows):
+            return True
+        target.unlink()
+    return False
 
 
-def _renamed(line: str, like: str, column: int, width: int) -> str:
-    """``line`` with the name, and any leading index, of the line ``like``."""
-    for separator in "\t;|, ":
-        texts = [" ".join(text.split()) if separator == " " else text for text in (line, like)]
-        cells, others = csv.reader(texts, delimiter=separator)
-        if len(cells) >= width:
-            break
-    while len(cells) > width and not cells[-1]:  # stray separators at the end of a line
-        cells.pop()
-    index = max(len(cells) - width, 0)
-    cells[:index], cells[index + column] = others[:index], others[index + column]
-    csv.writer(result := io.StringIO(), delimiter=separator, lineterminator="").writerow(cells)
-    return result.getvalue()
+def _pieces(line: str, separator: str) -> list[str]:
+    """A line with cell j as its piece 2j + 1, and what lies between the cells as the others."""
+    if separator == r"\s+":
+        return re.split(r'("(?:[^"]|"")*"|\S+)', line)
+    cell = rf'( *"(?:[^"]|"")*"|[^{separator}\r\n]*)'
+    return re.split(rf"(?:^|(?<=[{separator}])){cell}", line)
+
+
+def _inert(cell: str) -> str:
+    """The cell as written, unless a spreadsheet would run it as a formula."""
+    opening, text = re.split(r'(?s)^( *"?)', cell, maxsplit=1)[1:]
+    is_number = any(not np.isnan(number(text.rstrip('"'), mark)) for mark in ".,")
+    risky = text.startswith(("=", "+", "-", "@")) and len(text.rstrip('"')) > 1 and not is_number
+    return opening + escape(text) if risky else cell
+
+
+def _reads_back(path: Path, sites: Sites, rows: np.ndarray) -> bool:
+    try:
+        found = _read_table(path).sites
+    except InputError:
+        return False
+    same = np.array_equal(found.positions, sites.positions[rows], equal_nan=True)
+    return same and found.names == sites.names
 
 
 def _mend_workbook(given: GivenMap, rows: np.ndarray, target: Path) -> None:

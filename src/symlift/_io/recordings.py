@@ -1,5 +1,6 @@
 """A table's channels as a recording, and their sites on a map."""
 
+import shlex
 import warnings
 from typing import Any
 
@@ -12,19 +13,35 @@ from symlift._io.positions import GivenMap
 from symlift._io.source import shorten
 from symlift._io.streamed import column_labels
 from symlift._io.table import Table
-from symlift._lifting.inputs import Recording
-from symlift._lifting.sites import Sites, rows_of_channels
+from symlift._lifting.inputs import Channels, Recording
+from symlift._lifting.joining import Joined, UnlistedError, join
+from symlift._lifting.sites import Sites
 
 
 def recording_of(
     table: Table, rows: Any, rate: float | None = None, names: list[str] | None = None
 ) -> Recording:
     """``rows``, the table's values, with what its file says of their channels."""
-    source, samples = table._source, NamedRows(rows, names or table.names)
-    if not isinstance(source, RecordedSource):
-        return Recording(samples, rate=rate)
-    bad = tuple(j for j, name in enumerate(table.names or []) if name in source.bad)
-    return Recording(samples, bad, rate or source.info["sfreq"])
+    source, channels = table._source, channels_of(table)
+    if isinstance(source, RecordedSource):
+        rate = rate or source.info["sfreq"]
+    return Recording(NamedRows(rows, names or table.names), channels.bad, rate, channels)
+
+
+def channels_of(table: Table) -> Channels:
+    """The table's columns among the device's, which include those that were left out."""
+    source = table._source
+    if isinstance(source, RecordedSource):
+        names = source.info["ch_names"]
+        bad = tuple(j for j, name in enumerate(names) if name in source.bad)
+        return Channels.of(names, len(names), bad).take([source.picks[j] for j in table._kept])
+    device = every = list(range(source.values.shape[1]))
+    if every != table._kept:  # a clock, a remark or a row count is no channel of the device
+        with warnings.catch_warnings(action="ignore"):
+            signal = Table(source, every, table._place, False).signal(keep_empty=True)
+        device = sorted({*table._kept, *(j for j in signal if not source.names or source.names[j])})
+    names = source.names and [source.names[j] or f"column {j + 1}" for j in device]
+    return Channels.of(names, len(device)).take(np.searchsorted(device, table._kept).tolist())
 
 
 def own_map(table: Table) -> GivenMap:
@@ -32,7 +49,7 @@ def own_map(table: Table) -> GivenMap:
     source = table._source
     if isinstance(source, RecordedSource):
         given = GivenMap.of(source.info, "the recording")
-        if given.sites.located[rows_of_channels(given.sites, table.names, [])].sum() > 1:
+        if given.sites.located[channels_of(table).device_channels].sum() > 1:
             return given
     raise InputError(
         f"{table._place} holds no positions for its channels. Name a table, a ProbeInterface "
@@ -40,34 +57,20 @@ def own_map(table: Table) -> GivenMap:
     )
 
 
-def locate(table: Table, given: GivenMap) -> tuple[list[int], np.ndarray]:
-    """The table's columns that have a site on the map, and the row of each there.
-
-    A channel is left out if the map says that it has no site. One that the map does not mention may
-    be misspelled, so that is an error, unless the channel is marked bad anyway.
-    """
-    sites, labels = given.sites, np.array(column_labels(table), object)
-    rows = rows_of_channels(sites, table.names, _device_channels(table, given))
-    unmatched = rows < 0
-    unmatched[list(recording_of(table, None).bad)] = False
-    if sites.wiring is None and unmatched.any():
-        spare = [name for row, name in enumerate(sites.names or []) if row not in rows]
-        lost = labels[unmatched].tolist()
-        drop = ",".join(lost if table.names else [label.split()[-1] for label in lost])
-        raise InputError(
-            f"There is no position in {given.origin} for {len(lost)} of the {len(rows)} channels: "
-            f"{shorten(lost)}. "
-            + (f"Its unused names are {shorten(spare)}. " if spare else "")
-            + "Spell the names alike, or leave out channels that are not on the array"
-            + (f' with --drop "{drop}".' if len(lost) <= 12 else " with --drop.")
-        )
-    placed = (rows >= 0) & sites.located[rows]
-    if placed.sum() < 2:
-        raise InputError(f"Fewer than 2 of the channels have a position in {given.origin}.")
-    if not placed.all():
-        lost = labels[~placed].tolist()
+def locate(table: Table, given: GivenMap) -> tuple[list[int], Joined]:
+    """The table's columns that have a site on the map, and the map joined to only those."""
+    try:
+        joined = join(given.sites, channels_of(table), given.origin)
+    except UnlistedError as error:
+        lost = [table.names[j] if table.names else str(table._kept[j] + 1) for j in error.columns]
+        flags = shlex.join(part for name in lost for part in ("--drop", name))
+        advice = flags if len(lost) <= 12 else "--drop"
+        raise InputError(f"{str(error).removesuffix('.')} with {advice}") from error
+    if not joined.placed.all():
+        lost = np.array(column_labels(table), object)[~joined.placed].tolist()
         warnings.warn(f"Left out {shorten(lost)}: no position in {given.origin}.", stacklevel=2)
-    return np.flatnonzero(placed).tolist(), rows[placed]
+    placed = np.flatnonzero(joined.placed).tolist()
+    return placed, joined.take(placed)
 
 
 def channel_names(table: Table, sites: Sites) -> tuple[list[str], str]:
@@ -79,25 +82,3 @@ def channel_names(table: Table, sites: Sites) -> tuple[list[str], str]:
     if sites.wiring is not None:
         return list(map(str, sites.wiring)), "Channels count from 0, as in the probe's wiring."
     return [str(j + 1) for j in table._kept], "Channels go by their column in the file, from 1."
-
-
-def _device_channels(table: Table, given: GivenMap) -> list[int]:
-    """The numbers by which a map knows the table's columns: their places in the file, from 0."""
-    wiring, columns = given.sites.wiring, table._kept
-    if wiring is None:
-        return columns
-    wired, width = set(wiring[wiring >= 0].tolist()), table._source.values.shape[1]
-    if table.names and wired == set(range(len(columns))):  # a table may have a clock in front
-        return list(range(len(columns)))
-    if max(wired, default=0) >= width:
-        raise InputError(
-            f"{given.origin} is wired to {max(wired) + 1} device channels, and {table._place} has "
-            f"{width}. Check that it is this recording's probe, and any --channels."
-        )
-    if wired - {*columns} and {*columns} - wired and len(wired) == len(columns):
-        raise InputError(
-            f"The wiring in {given.origin} counts all columns of {table._place}, and it names "
-            f"column {min(wired - {*columns}) + 1}, which was left out, but not column "
-            f"{min({*columns} - wired) + 1}. Correct the wiring, or leave out that column too."
-        )
-    return columns

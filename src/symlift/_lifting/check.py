@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from symlift._core.containers import named_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import Span
@@ -13,7 +12,8 @@ from symlift._core.threads import one_thread
 from symlift._lifting.charting import FEW_CHANNELS
 from symlift._lifting.diagnosis import diagnose
 from symlift._lifting.findings import MapCheck
-from symlift._lifting.inputs import Recording, as_recording, channel_sites
+from symlift._lifting.inputs import Recording, open_recording
+from symlift._lifting.joining import join
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import Aside, explained
 from symlift._lifting.moments.screening import Survey
@@ -76,15 +76,25 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
     >>> print(check_map(X, positions).faults[0])
     The 8 channels 8 to 15 are in reverse order.
     """
-    recording = as_recording(X)
-    rows = named_rows(recording.samples, lazy=True)
+    recording = open_recording(X)
+    rows = recording.samples
     values, names = rows.values, None if rows.names is None else list(rows.names)
     check_size(values.shape, None)
-    points = channel_sites(positions, names, values.shape[1]).positions
+    joined = join(positions, recording.channels)
+    points = joined.positions
+    if len(lost := np.flatnonzero(~joined.placed)):
+        raise InputError(
+            f"{len(lost)} of the {len(points)} channels have no position, such as "
+            f"{[names[j] if names else int(j) for j in lost[:8]]}. Give them one, or leave them "
+            "out of the recording."
+        )
     if not np.ptp(points, axis=0).any():
         raise InputError("All the positions are the same point, so there is no map to check.")
     with one_thread(values.shape[1] <= FEW_CHANNELS):
-        return _check_over_time(recording, values, names, points, verbose, generator(random_state))
+        rng = generator(random_state)
+        result = _check_over_time(recording, values, names, points, verbose, rng)
+    joined.confirm(result.order)
+    return replace(result, _channels=joined.channels)
 
 
 def _check_over_time(

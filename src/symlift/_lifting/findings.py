@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symlift._lifting.inputs import mended
+from symlift._lifting.inputs import Channels
+from symlift._lifting.joining import mended
 from symlift._lifting.testing.verdict import Measure
 
 
@@ -102,6 +103,7 @@ class MapCheck:
     fit_before: np.ndarray = field(repr=False)
     fit_after: np.ndarray = field(repr=False)
     n_rows: int
+    _channels: Channels | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return self.message
@@ -120,4 +122,5 @@ class MapCheck:
             The same kind of object, in which each channel has the place that it really has. A
             probe keeps its contacts and gets new wiring. A montage's name gives a montage.
         """
-        return mended(positions, self.names, self.order)
+        channels = self._channels or Channels.of(self.names, len(self.order))
+        return mended(positions, channels, self.order)

@@ -1,4 +1,4 @@
-"""Recordings and sensor positions as users hold them in Python."""
+"""Recordings as users hold them in Python, and where their columns are on the device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,109 +6,75 @@ from typing import Any
 
 import numpy as np
 
-from symlift._core.containers import NamedRows
-from symlift._core.errors import InputError
+from symlift._core.containers import NamedRows, named_rows
 from symlift._lifting import mne_objects
-from symlift._lifting.sites import Sites, listed_sites, moved, rows_by_name, rows_of_channels
 
-MOST_SITES = 2048
+
+@dataclass(frozen=True)
+class Channels:
+    """What a map needs to know of a recording's columns.
+
+    A probe's wiring counts all the channels that the device wrote, whether or not they are used.
+    """
+
+    names: list[str] | None
+    device_channels: np.ndarray
+    """Each column's place among the device's channels, from 0."""
+    n_device: int
+    device_names: list[str] | None = None
+    bad: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, names: Sequence[str] | None, count: int, bad: tuple[int, ...] = ()) -> "Channels":
+        """Columns that are all of the device's channels."""
+        listed = None if names is None else list(names)
+        return cls(listed, np.arange(count), count, listed, bad)
+
+    def __len__(self) -> int:
+        return len(self.device_channels)
+
+    def take(self, columns: Sequence[int]) -> "Channels":
+        return replace(
+            self,
+            names=self.names and [self.names[j] for j in columns],
+            device_channels=self.device_channels[list(columns)],
+            bad=tuple(i for i, j in enumerate(columns) if j in self.bad),
+        )
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Samples in any container, the columns marked ``bad``, and the rows a second if known."""
+    """Samples in any container, the columns marked ``bad``, and the rows a second if known.
+
+    ``open_recording`` makes ``samples`` a ``NamedRows``, and fills in ``channels``.
+    """
 
     samples: Any
     bad: tuple[int, ...] = ()
     rate: float | None = None
+    channels: Any = None
+
+    @property
+    def device_channels(self) -> np.ndarray:
+        return open_recording(self).channels.device_channels
 
 
 def as_recording(X: Any) -> Recording:
+    """``X`` with what it says of its channels. A plain array or table stays as it is."""
     if (info := mne_objects.info_of(X)) is None:
         return X if isinstance(X, Recording) else Recording(X)
+    bad = tuple(j for j, name in enumerate(info["ch_names"]) if name in info["bads"])
     picks = mne_objects.picks_of(info)
-    names = [info["ch_names"][j] for j in picks]
-    bad = tuple(j for j, name in enumerate(names) if name in info["bads"])
+    channels = Channels.of(info["ch_names"], info["nchan"], bad).take(picks)
     rows = mne_objects.rows_of(X, picks)
     continuous = isinstance(rows, mne_objects.RawRows)  # between epochs, rows do not tell the time
-    return Recording(NamedRows(rows, names), bad, info["sfreq"] if continuous else None)
+    rate = info["sfreq"] if continuous else None
+    return Recording(NamedRows(rows, channels.names), channels.bad, rate, channels)
 
 
-def as_sites(positions: Any, names: Sequence[str] | None = None) -> Sites:
-    """The sites that channels with these ``names`` may be at, in any order."""
-    sites = listed_sites(positions)
-    usable = sites.located
-    if not sites.names and not usable.all():
-        raise InputError(
-            f"Row {usable.argmin()} of positions, counting from 0, has a missing or infinite "
-            "coordinate. Fill it in, or leave that site out."
-        )
-    if sites.wiring is not None:
-        usable &= sites.wiring >= 0
-    rows = np.flatnonzero(usable)
-    if sites.catalogue and sites.names:
-        named = rows_by_name(sites.names, names) if names else np.array([-1])
-        if named.min() >= 0:
-            rows = np.intersect1d(rows, named)
-        else:  # a montage may list one site under an old and a new name
-            rows = rows[_distinct(sites.positions[rows])]
-    if len(rows) < 2:
-        raise InputError(
-            "Fewer than 2 of the sites have a position. Give a table of positions, or the name "
-            "of a montage."
-        )
-    if len(rows) > MOST_SITES:
-        raise InputError(f"positions lists {len(rows)} sites, and the limit is {MOST_SITES}.")
-    return replace(sites.take(rows), catalogue=False)
-
-
-def shared_sites(sites: Sites, channels_per_site: int) -> Sites:
-    """Each site once. With several channels a site, it may be listed once for each of them."""
-    return sites.take(_distinct(sites.positions)) if channels_per_site > 1 else sites
-
-
-def channel_sites(positions: Any, names: list[str] | None, n_channels: int) -> Sites:
-    """One site for each channel, in the order of the channels."""
-    sites = listed_sites(positions)
-    rows = rows_of_channels(sites, names, range(n_channels))
-    lost = np.flatnonzero((rows < 0) | ~sites.located[rows])
-    if len(lost) and (sites.names or sites.wiring is not None):
-        examples = [names[j] if names else int(j) for j in lost[:8]]
-        raise InputError(
-            f"{len(lost)} of the {n_channels} channels have no position, such as {examples}. "
-            + (f"The positions have names such as {sites.names[:5]}. " if sites.names else "")
-            + "Give them one, rename them, or leave them out of the recording."
-        )
-    chosen = sites.take(rows)
-    return as_sites(Sites(chosen.positions, chosen.names))
-
-
-def mended(positions: Any, names: list[str] | None, order: np.ndarray) -> Any:
-    """A copy of ``positions``, in its own form, in which channel i has the site of ``order[i]``."""
-    sites = listed_sites(positions)
-    rows = rows_of_channels(sites, names, range(len(order)))
-    if rows.min() < 0:
-        raise InputError("These are not the positions that were checked: some channels have none.")
-    return moved(positions, repair_of_rows(len(sites.positions), rows, order))
-
-
-def repair_of_rows(n_sites: int, rows: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """``order``, which counts channels, for a list of sites in which they stand at ``rows``."""
-    repair = np.arange(n_sites)
-    repair[rows] = rows[order]
-    return repair
-
-
-def require_distinct(sites: Sites) -> None:
-    _, first, numbers = np.unique(sites.positions, axis=0, return_index=True, return_inverse=True)
-    if (repeated := first[numbers] != np.arange(len(numbers))).any():
-        row = int(repeated.argmax())
-        twin, names = first[numbers[row]], sites.names
-        which = f"Rows {twin} and {row} of positions, counting from 0,"
-        if names:
-            which = f"The positions of {names[twin]!r} and {names[row]!r}"
-        raise InputError(f"{which} are the same point. Give each site its own position.")
-
-
-def _distinct(points: np.ndarray) -> np.ndarray:
-    return np.sort(np.unique(points, axis=0, return_index=True)[1])
+def open_recording(X: Any) -> Recording:
+    """``as_recording``, with ``samples`` as ``NamedRows`` that stay on disk, and ``channels``."""
+    recording = as_recording(X)
+    rows = named_rows(recording.samples, lazy=True)
+    channels = recording.channels or Channels.of(rows.names, rows.values.shape[1], recording.bad)
+    return replace(recording, samples=rows, channels=channels)

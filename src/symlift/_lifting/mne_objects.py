@@ -14,6 +14,7 @@ _AUXILIARY = (
     *("stim", "misc", "eog", "ecg", "emg", "resp", "bio", "gsr", "temperature", "eyegaze", "pupil"),
     *("ref_meg", "chpi", "exci", "ias", "syst", "dipole", "gof"),
 )
+_MOST_PRELOADED = 4 * 2**30  # bytes, as for any table that is held in memory
 
 
 class RawRows:
@@ -22,7 +23,16 @@ class RawRows:
     ndim, dtype = 2, np.dtype(np.float64)
 
     def __init__(self, raw: Any, picks: list[int]) -> None:
-        self._raw, self._picks, self.shape = raw, picks, (int(raw.n_times), len(picks))
+        self.shape = (int(raw.n_times), len(picks))
+        if _resamples_each_slice(raw, picks):
+            if 8 * self.shape[0] * self.shape[1] > _MOST_PRELOADED:
+                raise InputError(
+                    "The channels have several sampling rates, so they must be loaded whole, and "
+                    "they are too long for that. Choose channels of one rate with the argument "
+                    "'include' of mne.io.read_raw_edf."
+                )
+            raw, picks = raw.copy().pick(picks).load_data(verbose="error"), [*range(len(picks))]
+        self._raw, self._picks = raw, picks
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -36,6 +46,15 @@ class RawRows:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
+
+
+def _resamples_each_slice(raw: Any, picks: list[int]) -> bool:
+    """Whether MNE warns that slices differ from the whole, as in an EDF file with mixed rates."""
+    if raw.preload or type(raw).__name__ not in ("RawEDF", "RawBDF", "RawGDF"):
+        return False
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        raw.get_data(picks, 0, min(raw.n_times - 1, 4096), verbose="warning")
+    return any("mixed sampling" in str(each.message) for each in caught)
 
 
 def info_of(value: Any) -> Any:
@@ -89,7 +108,10 @@ def rows_of(instance: Any, picks: list[int]) -> Any:
 def locations(info: Any) -> np.ndarray:
     """Every channel's position. MNE marks a missing one with NaN or with zeros."""
     points = np.array([channel["loc"][:3] for channel in info["chs"]], float)
-    if (unset := ~points.any(axis=1)).sum() > 1:  # a single channel may really be at the origin
+    unset = ~points.any(axis=1)
+    # A flat grid may have one site at the origin, which its montage then lists. A head has none.
+    listed = any(not np.any(point["r"]) for point in _digitised(info))
+    if not (listed and unset.sum() == 1 and not np.nan_to_num(points).any(axis=0).all()):
         points[unset] = np.nan
     return points
 
@@ -112,6 +134,23 @@ def moved(value: Any, rows: np.ndarray) -> Any:
         placed = {name: points[row] for name, row in zip(names, rows, strict=True)}
         return sys.modules["mne"].channels.make_dig_montage(placed, **parts)
     copy = value.copy()
-    for channel, row in zip(info_of(copy)["chs"], rows, strict=True):
-        channel["loc"] = info_of(value)["chs"][row]["loc"].copy()
+    given, info, places = info_of(value)["chs"], info_of(copy), {}
+    for channel, row in zip(info["chs"], rows, strict=True):
+        places[_key(channel["loc"])] = given[row]["loc"][:3]
+        # After an optode pair's three points comes the channel's own wavelength.
+        own = 9 if channel["kind"] == sys.modules["mne"].io.constants.FIFF.FIFFV_FNIRS_CH else 12
+        channel["loc"][:own] = given[row]["loc"][:own]
+    for point in _digitised(info):
+        point["r"] = np.array(places.get(_key(point["r"]), point["r"]))
     return copy
+
+
+def _digitised(info: Any) -> list[Any]:
+    """The digitised points of the electrodes. MNE numbers that of the reference 0."""
+    kind = sys.modules["mne"].io.constants.FIFF.FIFFV_POINT_EEG
+    return [point for point in info["dig"] or [] if point["kind"] == kind and point["ident"]]
+
+
+def _key(point: np.ndarray) -> bytes:
+    """The same for a channel and its digitised point, which FIF stores in single precision."""
+    return np.asarray(point[:3], np.float32).tobytes()

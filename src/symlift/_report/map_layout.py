@@ -11,7 +11,7 @@ from matplotlib.patches import FancyArrowPatch
 
 from symlift._lifting.channel_map import ChannelMap
 from symlift._lifting.findings import MapCheck
-from symlift._lifting.inputs import as_sites
+from symlift._lifting.joining import as_sites
 from symlift._report.lifting_common import ALARM, GREY, INK
 from symlift._report.map_common import AMBER, PALE, Sheet, channel_labels, flatten, new_figure
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from symlift._core.errors import InputError, require
+from symlift._io.results import write_frame
 from symlift._lifting import mne_objects
 
 # For a format with a line for each site, the columns that belong to the channel, its name last.
@@ -60,6 +62,19 @@ def write_montage(path: Path, montage: Any, rows: np.ndarray, folder: Path) -> b
             line[2 * column + 1] = place[2 * column + 1]
     (folder / f"mended{path.suffix.lower()}").write_bytes(b"".join(map(b"".join, lines)))
     return True
+
+
+def write_in_head_frame(montage: Any, folder: Path) -> None:
+    """Write a montage whole, and as a table.
+
+    A table holds no frame and no fiducials, and MNE takes it to be in the head's frame.
+    """
+    mne = require("mne", "recordings", "Writing a montage")
+    with mne.use_log_level("error"):
+        places = mne.channels.transform_to_head(montage).get_positions()["ch_pos"]
+        montage.save(folder / "mended-dig.fif")
+    frame = pd.DataFrame(places.values(), pd.Index(places, name="name"), [*"xyz"])
+    write_frame(folder / "mended.tsv", frame.dropna().reset_index())
 
 
 def _is_fif(path: Path) -> bool:

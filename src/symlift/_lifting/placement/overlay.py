@@ -84,6 +84,8 @@ def congruent(points: np.ndarray, sites: np.ndarray, rng: np.random.Generator) -
     if source.shape[1] != target.shape[1] or len(target) > _MOST_CONGRUENT:
         return None
     steps = [np.quantile(neighbours(each, 1)[0], 0.3) for each in (source, target)]
+    if not all(steps):  # points that coincide set no scale
+        return None
     source, best, least = source * steps[1] / steps[0], None, 0.2
     for turn in sorted(_turns(source.shape[1], rng), key=lambda t: _gap(source @ t, target))[:24]:
         for shift in 0.5 * steps[1] * rng.standard_normal((3, source.shape[1])):
