@@ -154,3 +154,18 @@ def test_a_named_column_keeps_its_name():
 )
 def test_codes_for_a_missing_value(column, rows):
     assert np.flatnonzero(placeholders(np.asarray(column))).tolist() == rows
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_sparse_tensors_and_wide_integers():
+    torch, polars = pytest.importorskip("torch"), pytest.importorskip("polars")
+    wide = polars.DataFrame({"a": [1, 0], "b": [0, 1]}).cast(polars.Int128)
+    for X in (
+        torch.eye(2).to_sparse(),
+        torch.eye(2).to_sparse_csr(),
+        torch.eye(2).bfloat16(),
+        wide,
+    ):
+        assert as_array(X, "X").tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(InputError, match="holds no values"):
+        as_array(torch.eye(2, device="meta"), "X")

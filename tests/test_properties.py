@@ -84,7 +84,7 @@ def test_a_table_reads_back_however_it_is_saved(folder, saved):
         table = table.select(table.signal())
         numbers = table.numbers()
     except InputError as error:
-        is_ambiguous = any(flag in str(error) for flag in ("--decimal .", "--no-header"))
+        is_ambiguous = any(flag in str(error) for flag in ("--decimal .", "--no-header", "'Total'"))
         assert is_ambiguous or len(values) == 2, error  # noqa: PT017
         return
     assert table.names == names

@@ -155,8 +155,8 @@ def test_a_closed_pipe_has_a_status_of_its_own():
 @pytest.mark.parametrize(
     ("encoding", "printed"),
     [
-        ("cp1252", "Pi1 = 2 pi × 10^-3 m² ^4 \\u96fb"),
-        ("ascii", "Pi1 = 2 pi x 10^-3 m^2 ^4 \\u96fb"),
+        ("cp1252", "Pi1 = 2 pi × 10^-3 m² ^4 Dian"),
+        ("ascii", "Pi1 = 2 pi * 10^-3 m^2 ^4 Dian"),
         ("utf-8", "Π₁ = 2 π × 10⁻³ m² ⁴ 電"),
     ],
 )

@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 
 from symlift._core.errors import InputError
-from symlift._io import bookkeeping
 from symlift._io.formats import text
 from symlift._io.headers import declared_units, measurements
-from symlift._io.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -40,10 +38,10 @@ def beside(column, name="extra"):
         (RNG.choice(["fine", "", "probe 2 loose"], 60), "extra", "text"),
         ([f"S{n}" for n in N], "extra", "text"),
         (np.nan, "extra", "empty"),
-        (N + 1, "extra", "a row count"),
-        (500 - N, "extra", "a row count"),
-        ((N / 300).round(3), "extra", "a clock"),
-        (1.7e9 + N / 10 + 50 * (N > 30), "extra", "a clock"),
+        (N + 1, "No.", "a row count"),
+        (500 - N, "sample_index", "a row count"),
+        ((N / 300).round(3), "t", "a clock"),
+        (1.7e9 + N / 10 + 50 * (N > 30), "lsl_timestamp", "a clock"),
         (np.cumsum(RNG.exponential(size=60)), "elapsed_s", "a clock"),
         (N % 30 / 4, "Time (s)", "a clock"),
     ],
@@ -100,12 +98,19 @@ def test_an_even_sweep_with_a_unit_is_a_measurement(read):
         assert measurements(table, declared_units(table, {}))[-1].name == "t"
 
 
-def test_a_clock_in_an_array_on_disk_is_left_out_when_a_model_is_applied(tmp_path, monkeypatch):
-    monkeypatch.setattr(bookkeeping, "_WINDOW_CELLS", 1)
-    t = np.arange(300)
-    np.save(tmp_path / "a.npy", np.c_[t / 250, np.minimum(t, 100), RNG.normal(size=(300, 3))])
-    with pytest.warns(UserWarning, match=r"column 1 \(a clock\) of"):
-        assert read_table(tmp_path / "a.npy").match(None, 4) == [1, 2, 3, 4]
+@pytest.mark.parametrize("name", ["x", "extra"])
+def test_values_alone_make_no_clock(read, name):
+    content = beside(N / 4, name)
+    assert read(content).signal(measured=()) == list(range(9))
+    with pytest.raises(InputError, match=r"column 9 .*--drop 9.*--keep 9"):
+        read(content).signal()
+    assert read(content, keep=("9",)).signal() == list(range(9))
+
+
+@pytest.mark.parametrize("name", ["t", "n", "decay time"])
+def test_a_swept_quantity_that_may_be_a_clock_is_refused(read, name):
+    with pytest.raises(InputError, match=r"--drop 9.*--keep 9"):
+        read(beside(N / 4, name)).signal(measured=())
 
 
 def test_flags_find_a_column_without_its_unit(read):
@@ -125,7 +130,6 @@ FOOTERS = {
     "mean and sd": "\n" + row("Mean", FRAME.mean().round(1)) + row("SD", FRAME.std().round(1)),
     "range": row("min", FRAME.min()) + row("max", FRAME.max()),
     "another language": row("Summe", FRAME.sum().round(2)),
-    "no label": row("", FRAME.mean()) + row("", FRAME.std()),
     "footnote": "\n* Measured on 3 May, by hand\nn = 60\n",
     "padded footnote": "Source: the second campaign" + "," * 8 + "\n",
     "fence": "```\n",
@@ -146,18 +150,57 @@ def test_rows_that_only_resemble_a_footer(read):
     assert read("x,y\n" + "1.5,2\n" * 9).shape == (9, 2)
     with pytest.raises(InputError, match="row 3 has 1 cells"):
         read("x,y,z\n1.5,2,3\nSecond day\n2.5,1,3\n")
-    with pytest.warns(UserWarning, match="row 3 is labelled 'Subtotal', and is read as data"):
-        read("who,x,y\nAda,1.5,2\nSubtotal,1.5,2\nBo,2.5,1\n")
+    assert read("who,x,y\nAda,1.5,2\nBo,2.5,1\nprobe 2,,\n").shape == (3, 3)
+    with pytest.raises(InputError, match="row 4 has 2 cells"):
+        read("who,note,x,y\nAda,a,1.5,2\nBo,b,2.5,1\nCy,c\n")
+
+
+NAMED = FRAME.set_index(pd.Index([f"S{n}" for n in N], name="who")).to_csv()
+
+
+@pytest.mark.parametrize("every_row", [False, True])
+def test_centre_points_are_data(read, every_row):
+    assert (
+        read(FRAME.to_csv(index=False) + row("", FRAME.mean())[1:], every_row=every_row).shape[0]
+        == 61
+    )
+    assert read(NAMED + row("centre", FRAME.mean()), every_row=every_row).shape[0] == 61
+
+
+def test_a_label_counts_where_the_values_bear_it_out(read):
+    content = NAMED + row("Mean", FRAME.mean().round(1)) + row("SD", FRAME.std())
+    with pytest.warns(UserWarning, match="row 62 is left out"):
+        assert read(content).shape[0] == 60
+    assert read(content, every_row=True).shape[0] == 62
+    with pytest.raises(InputError, match="row 62 is labelled 'Total'"):
+        read(NAMED + row("Total", FRAME.sum()), every_row=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (NAMED + row("Mean", FRAME.max()), "row 62 is labelled 'Mean'"),
+        (NAMED + row("Subtotal", FRAME.sum()) + row("Z", FRAME.min()), "row 62 is labelled"),
+        (NAMED + row("Yhteensä", FRAME.sum()), "row 62 holds the sums"),
+        (NAMED + row("", FRAME.mean()) + row("", FRAME.std()), "row 62 has no label"),
+    ],
+    ids=["other values", "amid the data", "unknown word", "no label"],
+)
+def test_a_row_that_may_be_a_summary_is_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
 
 
 @pytest.mark.parametrize("first", [None, "day"])
-def test_wavelengths_are_a_header(read, first):
+def test_wavelengths_are_a_header_if_a_word_or_the_flag_says_so(read, first):
     names = [f"{400.13 + 2.14 * k:.2f}" for k in range(8)]
-    frame = FRAME.set_axis(names, axis=1).set_index(DAYS.rename(first))
-    assert read(frame.to_csv(index=bool(first))).frame(names).shape == (60, 8)
+    content = FRAME.set_axis(names, axis=1).set_index(DAYS.rename(first)).to_csv(index=bool(first))
+    assert read(content, header=None if first else True).frame(names).shape == (60, 8)
 
 
-@pytest.mark.parametrize("header", [19 + np.arange(8) / 4, [400.5, 410.5, 450.5], [903, 170, 408]])
+@pytest.mark.parametrize(
+    "header", [19 + np.arange(8) / 4, [400.5, 410.5, 450.5], [903, 170, 408], 400.5 + N[:8]]
+)
 def test_a_first_row_that_may_be_either_needs_the_flag(read, header):
     content = FRAME.iloc[:, : len(header)].to_csv(index=False, header=list(map(str, header)))
     with pytest.raises(InputError, match=r"row 1 .*--header"):

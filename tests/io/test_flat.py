@@ -29,9 +29,11 @@ def test_the_right_count_gives_the_numbers(path):
     assert np.array_equal(read(path, 25).numbers(), np.fromfile(path, "<i2").reshape(-1, 25))
 
 
-@pytest.mark.parametrize("count", [24, 30])
-def test_a_wrong_count_that_fits_the_size_is_noticed(path, count):
-    with pytest.warns(UserWarning, match=f"may not have {count} channels.*there were 25 channels"):
+@pytest.mark.parametrize("count", [24, 30, 12, 60])
+def test_a_wrong_count_that_fits_the_size_is_refused(path, count):
+    with pytest.raises(
+        InputError, match=f"not seem to have {count} channels.*there were 25 channels"
+    ):
         read(path, count)
 
 

@@ -54,7 +54,7 @@ def test_compressed_text(tmp_path, name):
 )
 def test_formats_that_are_not_read_are_named(read, name, message):
     with pytest.raises(InputError, match=message):
-        read(b"\x89\xff binary", name)
+        read(b"\x89\xff\x00 binary", name)
 
 
 @pytest.mark.parametrize("name", ["a.h5", "a.nc", "classic.nc", "2.zarr", "3.zarr"])

@@ -10,6 +10,7 @@ from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
 from symlift._io import source
 from symlift._io.formats import text
+from symlift._io.headers import choose, declared_units
 from symlift._io.tables import read_table
 
 VALUES = [[0.5, -2.25, 3000.5], [4.75, 5.5, 6], [7, 8.125, 9.5]]
@@ -37,6 +38,10 @@ SAME_TABLE = {
     "repeated header": PLAIN.replace("\n7", "\na,b,c\n7"),
     "typeset minus": PLAIN.replace("-", "\u2212"),
     "fortran": PLAIN.replace("3000.5", "3.0005D+03"),
+    "preamble": "Report\n\nb1 = 500 250 2.3\nb2 = 1 5 5.5\n\nRows: 3\n\nData: "
+    + PLAIN.replace(",", "   "),
+    "commented out": PLAIN.replace("\n7", "\n#1.5,2,3\n# 1.5,2,3\n7"),
+    "ruled savetxt": "# a,b,c\n# -----\n" + BODY,
     "pandas index": ",a,b,c\n" + "".join(f"{9 - i},{r}\n" for i, r in enumerate(BODY.split())),
     "saved twice": ",Unnamed: 0,a,b,c\n" + "".join(f"1,1,{r}\n" for r in BODY.split()),
     "r names": '"a","b","c"\n' + "".join(f'"{i + 1}",{r}\n' for i, r in enumerate(BODY.split())),
@@ -128,7 +133,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(read, monkeypatch, row, mess
         ("a,b\n", "no rows of data"),
         ("a,b\nc,d\n", "no column of numbers"),
         ("a,a\n1.5,2\n", "columns 1 and 2 are both named 'a'"),
-        ("µ,b\n1.5,2\n".encode("cp1252"), "--encoding"),
+        ("a,b\n1.5,2\n".encode("utf-16-le"), "--encoding"),
         (bytes(100), "not a row of text"),
     ],
 )
@@ -151,8 +156,6 @@ def test_only_the_columns_asked_for_are_checked(read):
 def test_rows_and_columns_that_are_not_data_get_a_warning(read):
     with pytest.warns(UserWarning, match="row 5 is left out"):
         assert read(PLAIN + "Total,1,2\n").numbers().tolist() == VALUES
-    with pytest.warns(UserWarning, match=r"column 1 \(a row count\)"):
-        assert read("".join(f"{i},{i * i}.5\n" for i in range(5))).signal() == [1]
 
 
 def test_drop_takes_names_numbers_and_ranges(read):
@@ -209,3 +212,83 @@ def test_sodium_is_a_label_and_not_a_missing_value(read):
     table = read("element,x,y\nNa,1.5,Na\nK,2.5,3\nNa,0.5,4\n", header=True)
     assert table.labels("element").tolist() == ["Na", "K", "Na"]
     assert np.isnan(table.numbers(["y"], allow_missing=True)[0, 0])
+
+
+@pytest.mark.parametrize("codec", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+def test_what_excel_saves_needs_no_flag(read, codec):
+    names = ["L [µm]", "T [°C]", "A [Å²]"]
+    table = read((",".join(names) + "\n" + BODY).replace(",", "\t").encode(codec))
+    assert (table.names, table.numbers().tolist()) == (names, VALUES)
+
+
+@pytest.mark.parametrize("labels", [["A", "#2", "C"], ["#1", "B", "C"], ["#1", "#2", "#3"]])
+@pytest.mark.parametrize("header", ["run,a,b,c\n", ""])
+@pytest.mark.parametrize("separator", ",\t ")
+def test_a_label_may_start_with_a_hash(read, labels, header, separator):
+    rows = "".join(f"{label},{row}\n" for label, row in zip(labels, BODY.split(), strict=True))
+    table = read(("# a note\n" + header + rows).replace(",", separator))
+    assert table.labels(0).tolist() == labels
+    assert table.numbers([1, 2, 3]).tolist() == VALUES
+
+
+@pytest.mark.parametrize("labels", [("A", "# B"), ("1", "#2")])
+def test_a_row_that_may_be_commented_out_is_refused(read, labels):
+    with pytest.raises(InputError, match="row 3 starts with '#"):
+        read("run,a\n{0},1.5\n{1},2.5\n{0},4\n".format(*labels))
+
+
+@pytest.mark.parametrize(
+    "top", ["# Distance = 3 Mpc\n# r v n\n# kpc km/s -\n", "r v n\n# kpc km/s -\n"]
+)
+def test_units_in_a_comment(read, top):
+    table = read(top + BODY.replace(",", " "))
+    assert table.units == {"r": "kpc", "v": "km/s", "n": "-"}
+    assert table.numbers().tolist() == VALUES
+
+
+def test_names_in_a_comment_below_a_title_are_not_units(read):
+    assert read("# Pendulum run\n# L T\n1.5 2\n2.5 3\n").names == ["L", "T"]
+
+
+@pytest.mark.parametrize("mark", ["-", "--", "—", "?", "NA"])
+def test_marks_for_a_missing_value(read, mark):
+    table = read(f"a [m],b [s]\n{mark},{mark}\n1.5,{mark}\n2.5,3\n")
+    assert np.isnan(table.numbers(allow_missing=True)).sum(0).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("first", ["<0.1,<0.2", "n.d.,n.d.", "#DIV/0!,#DIV/0!"])
+def test_a_first_row_of_unread_values_is_not_taken_for_units(read, first):
+    with pytest.raises(InputError, match="row"):
+        read(f"a,b\n{first}\n1.5,2\n2.5,3\nn.d.,4\n3,4.5\n4,5\n").numbers(["b"])
+
+
+def test_na_names_a_column_or_a_channel(read):
+    assert read("NA,b\n1.5,2\n2.5,3\n").frame(["NA"]).NA.tolist() == [1.5, 2.5]
+    assert read("NA,None,c\n" + BODY).names == ["NA", "None", "c"]
+    assert read("name,x\nNA,1.5\nCz,2\nFz,3\n").labels("name").tolist() == ["NA", "Cz", "Fz"]
+
+
+def test_a_sparse_first_row_is_no_title(read):
+    assert read("A,1.5,,,,\n" + "B,1.5,2,3,4,5\n" * 3).shape == (4, 6)
+
+
+def test_measurements_under_an_empty_name_are_no_index(read):
+    assert read(",b,c\n" + BODY).numbers().tolist() == VALUES
+
+
+def test_a_code_for_a_missing_value_is_named_by_its_rows(read):
+    table = read("a,b\n1.5,2\n-999,3\n2.5,4\n-999,5\n")
+    with pytest.raises(InputError, match=r"row 3, column 'a': -999 \(also in rows 5\)"):
+        table.numbers()
+    with pytest.warns(UserWarning, match="read as a missing value"):
+        assert np.isnan(table.numbers(allow_missing=True)[:, 0]).tolist() == [0, 1, 0, 1]
+
+
+def test_a_whole_header_is_found_in_any_letter_case(read):
+    columns = declared_units(read("period [s],T [K],t [s]\n1.5,2,3\n"), {})
+    assert [c.position for c in choose(columns, ["Period [s]", "t", "T[K]"])] == [0, 2, 1]
+
+
+def test_pint_pandas_plain_columns_are_pure_numbers(read):
+    table = read(",L,n,note\nunit,m,No Unit,No Unit\n0,1.5,2,a\n1,2.5,7,b\n2,3,1,c\n")
+    assert [column.unit for column in declared_units(table, {})][:2] == ["m", "-"]

@@ -126,7 +126,7 @@ def _split(
     features = [j for j in range(table.shape[1]) if j not in targets + grouping]
     if not features:
         raise click.UsageError("--target and --group leave no features to search.")
-    features = table.signal(features)
+    features = table.signal(features, measured=())
     check_width(len(features))
     y = None
     if len(targets) == 1 and labels in ("auto", "class"):

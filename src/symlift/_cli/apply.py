@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +63,7 @@ def apply(
         )
     if hasattr(fitted, "verbose"):
         fitted.verbose = not quiet
-    table = read_table(data, reading)
+    table = read_table(data, replace(reading, every_row=True))
     write = write_predictions if kind.startswith("Equivariant") else _write_rows
     with result_file(out) as scratch:
         n_rows, columns = write(fitted, table, scratch)

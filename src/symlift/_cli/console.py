@@ -8,10 +8,11 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-_SIGNS = {"×": "x", "·": "*", "±": "+/-", "≈": "~", "≤": "<=", "≥": ">=", "→": "->", "√": "sqrt"}
-_SIGNS |= {"°": "deg", "µ": "u", **dict.fromkeys("−–—", "-")}
-_RAISED = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True))
-_GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
+from anyascii import anyascii
+
+# Transliteration alone would print π as p, μm as mm, and 10⁻³ as 10-3.
+_GREEK = re.compile("[Α-Ωα-ω]")
+_RAISED = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
 
 
 @contextmanager
@@ -28,14 +29,11 @@ def spelling_out() -> Iterator[None]:
 
 def _replacement(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
-    text, end = error.object, error.start + 1
-    character = text[error.start]
-    if character in _RAISED:
-        while text[end : end + 1] in _RAISED:
-            end += 1
-        caret = "" if text[error.start - 1 : error.start] in _RAISED else "^"
-        return caret + "".join(_RAISED[digit] for digit in text[error.start : end]), end
-    if greek := _GREEK.fullmatch(unicodedata.name(character, "")):
-        return greek[2].lower() if greek[1] == "SMALL" else greek[2].title(), end
-    plain = unicodedata.normalize("NFKD", character).encode("ascii", "ignore").decode()
-    return _SIGNS.get(character) or plain or ascii(character)[1:-1], end
+    text, start = error.object, error.start
+    if power := _RAISED.match(text, start):
+        begun = start and _RAISED.match(text, start - 1)
+        return "^" * (not begun) + anyascii(power[0]), power.end()
+    if _GREEK.match(letter := text[start]):
+        name = unicodedata.name(letter).split()[-1]
+        return name.title() if letter.isupper() else name.lower(), start + 1
+    return anyascii(letter), start + 1

@@ -12,12 +12,14 @@ _SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 _DTYPE = r"u?int(8|16|32|64)|float(16|32|64)|[<>=]?([iu][1248]|f[248])"
 
 
-def _known_encoding(context: click.Context, parameter: click.Parameter, name: str) -> str:
+def _known_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> Any:
+    if name is None:
+        return None
     try:
         "".encode(name)
         return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
     except LookupError:
-        raise click.BadParameter(f"{name!r} is not a text encoding; try cp1252.") from None
+        raise click.BadParameter(f"{name!r} is not a text encoding; try cp1251.") from None
 
 
 def _known_dtype(context: click.Context, parameter: click.Parameter, name: str | None) -> Any:
@@ -41,7 +43,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--keep": {
         "metavar": "COLUMN",
         "multiple": True,
-        "help": "Use columns that look like a clock or a row count, and would be left out.",
+        "help": "Use columns that would be taken for a clock, a row count or an index.",
     },
     "--transpose": {"is_flag": True, "help": "The file has one sample in each column."},
     "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
@@ -58,10 +60,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "--decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
     "--encoding": {
-        "default": "utf-8",
         "metavar": "NAME",
         "callback": _known_encoding,
-        "help": "The encoding of a text file, if not UTF-8.",
+        "help": "The encoding of a text file, if not UTF-8, UTF-16 or cp1252.",
     },
     "--dtype": {
         "metavar": "TYPE",

@@ -57,8 +57,7 @@ def native(values: Any) -> Any:
     if is_dask(values):
         return native(values.compute())
     if hasattr(values, "detach"):  # a PyTorch tensor
-        values = values.detach().cpu()
-        return (values.float() if "bfloat16" in str(values.dtype) else values).numpy()
+        return _from_tensor(values)
     if _is_lazy(values):
         return np.asarray(_decoded(values))
     return _from_frame(values)
@@ -212,6 +211,22 @@ def _from_xarray(array: Any) -> Any:
     return pd.DataFrame(data, columns=names, copy=False) if names else data
 
 
+def _from_tensor(tensor: Any) -> np.ndarray:
+    if tensor.is_meta:
+        raise InputError("The tensor is on the meta device, so it holds no values.")
+    tensor = tensor.detach().cpu()
+    tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+    is_narrow = (
+        tensor.is_floating_point() and tensor.element_size() < 4
+    )  # NumPy lacks most of those
+    return (tensor.float() if is_narrow else tensor).numpy(force=True)
+
+
+def _from_polars(column: Any) -> np.ndarray:
+    is_wide = column.dtype in (narwhals.Int128, narwhals.UInt128)  # NumPy has no such type
+    return (column.cast(narwhals.Float64) if is_wide else column).to_numpy()
+
+
 def _from_frame(values: Any) -> Any:
     frame = narwhals.from_native(values, pass_through=True, allow_series=True)
     if isinstance(frame, narwhals.LazyFrame):
@@ -219,8 +234,8 @@ def _from_frame(values: Any) -> Any:
     if isinstance(frame, narwhals.DataFrame | narwhals.Series) and frame.implementation.is_polars():
         # Polars converts to pandas only through Arrow, which need not be installed.
         if isinstance(frame, narwhals.Series):
-            return pd.Series(frame.to_numpy(), name=frame.name or None)
-        return pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+            return pd.Series(_from_polars(frame), name=frame.name or None)
+        return pd.DataFrame({column.name: _from_polars(column) for column in frame.iter_columns()})
     return frame.to_pandas() if hasattr(frame, "to_pandas") else values
 
 

@@ -39,6 +39,8 @@ def placeholders(column: np.ndarray) -> np.ndarray:
     Such a code counts where it is the column's only negative value, or lies ten times as far from
     zero as all others do. Give the numbers as the user wrote them, before any change of unit.
     """
+    if not (np.abs(column) >= np.abs(_CODES).min()).any():  # the usual case, and a quick test
+        return np.zeros(column.shape, bool)
     coded = np.isin(column, _CODES.astype(column.dtype) if column.dtype.kind == "f" else _CODES)
     if not coded.any() or not len(others := column[~coded & np.isfinite(column)]):
         return np.zeros(column.shape, bool)

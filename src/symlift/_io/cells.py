@@ -1,7 +1,7 @@
 """From cells as people type them to numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import pandas as pd
 from symlift._core.errors import InputError
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>"})
+MISSING |= {"-", "--", "---", "–", "—", "?", "."}
+_ALSO_LABELS = ("na", "none", "-")  # sodium or a channel; no treatment; a sign
 _SPECIAL_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'", "#")
 
 _PLAIN = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?|inf|infinity)", re.I)
@@ -18,6 +20,11 @@ _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _TYPESET: dict[int, Any] = str.maketrans({"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _TYPESET |= str.maketrans("０１２３４５６７８９．，＋－", "0123456789.,+-")
 _SWAP = str.maketrans(".,", ",.")
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?!\d)|\d{1,4}:\d\d|\d{4}-(\d\d|[QW]\d\d?)$|\d{4}年|\d{8}T\d"
+    r"|\d\d?\.?[ -]?[^\W\d]{3,9}\.?[ ,-]*\d\d|[^\W\d]{3,9}\.? \d\d?, \d{4}|\d+ days? \d+:"
+)
+_DRESSED = re.compile(r"(?!#)\W{0,3}\d[\d.,'’ ]{0,30}(e[+-]?\d+)?(\W.{0,15}|\D{0,8}\d?)", re.I)
 
 
 def number(cell: str, decimal: str | None = None) -> float:
@@ -28,6 +35,15 @@ def number(cell: str, decimal: str | None = None) -> float:
     if decimal and (grouped := _GROUPED.fullmatch(cell)) and grouped[1] != ".":
         cell = cell.replace(grouped[1], "")
     return float(cell.lower().replace("d", "e")) if _PLAIN.fullmatch(cell) else np.nan
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.match(cell))
+
+
+def is_dressed(cell: str) -> bool:
+    """Whether a cell is a measurement in a notation that is not read: "12 kg", "(3.5)", "<0.1"."""
+    return bool(_DRESSED.fullmatch(cell))
 
 
 def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str, place: str) -> str | None:
@@ -68,21 +84,27 @@ def unescape(cell: str) -> str:
 
 
 def split_frame(
-    frame: pd.DataFrame, decimal: str | None = None, dtype: np.dtype | type = np.float64
+    frame: pd.DataFrame, decimal: str | None = None, labels: Collection[int] = ()
 ) -> tuple[np.ndarray, dict[int, pd.Series]]:
-    """A frame's numbers, and for each column the cells that are neither numbers nor missing."""
+    """A frame's numbers, and for each column the cells that are neither numbers nor missing.
+
+    In the columns of ``labels``, and in any other that holds only words, ``NA`` is a word.
+    """
     numeric = np.array([kind.kind in "biuf" for kind in frame.dtypes], dtype=bool)
     if numeric.all():
-        return frame.to_numpy(dtype, na_value=np.nan), {}
-    values: np.ndarray = np.full(frame.shape, np.nan, dtype)
-    values[:, numeric] = frame.loc[:, numeric].to_numpy(dtype, na_value=np.nan)
+        return frame.to_numpy(float, na_value=np.nan), {}
+    values: np.ndarray = np.full(frame.shape, np.nan)
+    values[:, numeric] = frame.loc[:, numeric].to_numpy(float, na_value=np.nan)
     text = {}
     for column in np.flatnonzero(~numeric).tolist():
         cells = frame.iloc[:, column].reset_index(drop=True).dropna().astype(str).str.strip()
         parsed = np.array([number(cell, decimal) for cell in cells], dtype=float)
         values[cells.index, column] = parsed
-        is_sodium = (cells == "Na") & np.isnan(parsed).all()
-        words = cells[np.isnan(parsed) & (is_sodium | ~cells.str.lower().isin(MISSING))]
+        lowered = cells.str.lower()
+        is_word = np.isnan(parsed) & ~lowered.isin(MISSING)
+        if column in labels or (is_word.any() and np.isnan(parsed).all()):
+            is_word |= lowered.isin(_ALSO_LABELS)
+        words = cells[is_word]
         if len(words):
             text[column] = words
     return values, text

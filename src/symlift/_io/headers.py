@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import is_unit, split_header
 from symlift._dimensions.parsing import parse_unit
-from symlift._io.names import find_columns
+from symlift._io.names import find_columns, fold
 from symlift._io.table import Table
+
+_NO_UNIT = "No Unit"  # what pint-pandas writes below the name of a plain column
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,25 @@ def declared_units(table: Table, overrides: Mapping[str, str]) -> list[Column]:
 
 def measurements(table: Table, columns: Sequence[Column]) -> list[Column]:
     """``columns`` less dates, text and empty ones, and less the counts and clocks with no unit."""
-    with_units = [column.position for column in columns if is_unit(column.unit)]
+    stated = [column for column in columns if table.units.get(column.label) != _NO_UNIT]
+    with_units = [column.position for column in stated if is_unit(column.unit)]
     kept = table.signal([column.position for column in columns], measured=with_units)
     return [column for column in columns if column.position in kept]
 
 
 def choose(columns: Sequence[Column], wanted: Iterable[str]) -> list[Column]:
     """Columns by their names, or by their whole headers."""
-    by_label = {column.label: column.name for column in columns}
-    names = [column.name for column in columns]
-    positions = find_columns([by_label.get(name, name) for name in wanted], names, "The table")
+    names, labels = [column.name for column in columns], [column.label for column in columns]
+    positions = find_columns([_name(text, names, labels) for text in wanted], names, "The table")
     return [columns[j] for j in positions]
+
+
+def _name(text: str, names: list[str], labels: list[str]) -> str:
+    """The name of the column whose whole header is ``text``, but for letter case and spaces."""
+    if text in labels:
+        return names[labels.index(text)]
+    fits = [name for name, label in zip(names, labels, strict=True) if fold(label) == fold(text)]
+    return fits[0] if len(fits) == 1 and text not in names else text
 
 
 def split_pairs(entries: Iterable[str], flag: str) -> dict[str, str]:
@@ -77,6 +87,8 @@ def split_pairs(entries: Iterable[str], flag: str) -> dict[str, str]:
 
 def _column(position: int, label: str, below: str | None) -> Column:
     name, written = split_header(label, bare=below is None)
+    if below == _NO_UNIT:
+        below = written if is_unit(written) else "-"
     if below is None:
         return Column(position, label, str(name), written)
     if not is_unit(written):

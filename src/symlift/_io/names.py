@@ -20,10 +20,10 @@ def find_columns(wanted: Sequence[str], names: list[str] | None, place: str) -> 
     loose: dict[str, list[int]] = {}
     for j, name in enumerate(names):
         if j not in taken:
-            loose.setdefault(_fold(name), []).append(j)
+            loose.setdefault(fold(name), []).append(j)
     found, missing = [], []
     for name in wanted:
-        candidates = [exact[name]] if name in exact else loose.pop(_fold(name), [])
+        candidates = [exact[name]] if name in exact else loose.pop(fold(name), [])
         if len(candidates) > 1:
             both = " or ".join(repr(names[j]) for j in candidates)
             raise InputError(f"In {place}, {name!r} could be {both}. Spell it as the header does.")
@@ -37,18 +37,18 @@ def find_columns(wanted: Sequence[str], names: list[str] | None, place: str) -> 
     return found
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return "".join(name.split()).casefold()
 
 
 def flagged_column(name: str, names: list[str] | None, place: str) -> int:
     """The column that a flag names, with or without the unit in its header."""
-    if names and _fold(name) not in map(_fold, names):
+    if names and fold(name) not in map(fold, names):
         from symlift._dimensions.columns import split_header
 
         bare = [str(split_header(label)[0]) for label in names]
         fits = [j for j, other in enumerate(bare) if other == name]
-        fits = fits or [j for j, other in enumerate(bare) if _fold(other) == _fold(name)]
+        fits = fits or [j for j, other in enumerate(bare) if fold(other) == fold(name)]
         if len(fits) > 1:
             both = " or ".join(repr(names[j]) for j in fits)
             raise InputError(f"In {place}, {name!r} could be {both}. Spell it as the header does.")

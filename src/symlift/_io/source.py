@@ -24,9 +24,11 @@ class ReadOptions:
     skip_rows: int = 0
     separator: str | None = None
     decimal: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     dtype: str | None = None
     channels: int | None = None
+    every_row: bool = False
+    """Whether each row is a question to be answered, so that one labelled "Mean" is a row too."""
 
 
 @dataclass(frozen=True)

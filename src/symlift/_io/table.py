@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError
+from symlift._core.numeric import placeholders
 from symlift._core.views import take_columns
-from symlift._io.bookkeeping import CLOCK, COUNT, EMPTY, TEXT, bookkeeping
+from symlift._io.bookkeeping import CLOCK, COUNT, EMPTY, HINTED, RAMP, TEXT, bookkeeping
 from symlift._io.cells import number, unescape
 from symlift._io.names import find_columns, flagged_column
 from symlift._io.source import Source, check_size, shorten
@@ -51,23 +52,35 @@ class Table:
         self,
         among: Iterable[int] | None = None,
         *,
-        measured: Collection[int] = (),
+        measured: Collection[int] | None = None,
         keep_empty: bool = False,
         keep_text: bool = False,
     ) -> list[int]:
         """The columns ``among`` all, less dates, text, row counts and clocks, which get a warning.
 
-        The ``measured`` columns, which have a unit say, stay however evenly they rise.
+        Columns are the channels of an array or, if ``measured`` is given, quantities. The
+        ``measured`` ones, which have a unit say, stay whatever they are called. A quantity may be
+        swept evenly, and may be called ``t``; a channel is hardly either.
         """
         indices = self._indices(None if among is None else list(among))
         kinds = bookkeeping(self._source, [self._kept[i] for i in indices])
+        n_ramps = sum(kind == RAMP for kind in kinds.values())
         left_out = {}
         for i in indices:
             kind, is_text = kinds.get(j := self._kept[i]), j in self._source.text
-            stays = keep_empty if kind == EMPTY else i in measured and not is_text
+            stays = keep_empty if kind == EMPTY else i in (measured or ()) and not is_text
             stays |= keep_text and kind == TEXT
-            if kind and not stays and j not in self._insisted:
-                left_out[i] = kind
+            stays |= kind == RAMP and (measured is not None or 2 * n_ramps > len(indices))
+            if not kind or stays or j in self._insisted:
+                continue
+            if kind == RAMP or (kind == HINTED and measured is not None):
+                label = f" ({self.names[i][:40]!r})" if self.names else ""
+                raise InputError(
+                    f"In {self._place}, column {j + 1}{label} runs one way, so it may be a "
+                    f"clock or a row count. Leave it out with --drop {j + 1}, or use it with "
+                    f"--keep {j + 1}."
+                )
+            left_out[i] = CLOCK if kind == HINTED else kind
         if not left_out:
             return indices
         labels = {
@@ -86,10 +99,13 @@ class Table:
         kept = self._positions(columns)
         return Table(self._source, kept, self._place, self._transposed, self._insisted)
 
-    def numbers(self, columns: Columns = None, *, allow_missing: bool = False) -> np.ndarray:
+    def numbers(
+        self, columns: Columns = None, *, allow_missing: bool = False, codes: bool = True
+    ) -> np.ndarray:
         """The columns as finite floats in memory, shared with the table where that is possible.
 
-        float32 stays float32. With ``allow_missing``, an empty cell becomes NaN.
+        float32 stays float32. With ``allow_missing``, an empty cell becomes NaN. With ``codes``,
+        a placeholder such as −999 counts as an empty cell.
         """
         chosen = self._positions(columns)
         view = self._view(chosen)
@@ -106,6 +122,24 @@ class Table:
                     f"{self._cell(start + row, chosen[column])}: the value is {fault}. "
                     "Fill it in, delete the row, or leave the column out with --drop."
                 )
+        return self._without_codes(values, chosen, allow_missing) if codes else values
+
+    def _without_codes(self, values: np.ndarray, chosen: list[int], allowed: bool) -> np.ndarray:
+        coded = {
+            k: rows for k, column in enumerate(values.T) if (rows := placeholders(column)).any()
+        }
+        values = values.copy() if coded else values
+        for k, mask in coded.items():
+            first, *rest = np.flatnonzero(mask)
+            others = f" (also in rows {shorten([str(self._line(r)) for r in rest])})" * bool(rest)
+            found = f"{self._cell(first, chosen[k])}: {values[first, k]:g}{others}"
+            if not allowed:
+                raise InputError(
+                    f"{found} stands for a missing value. Fill it in, delete such rows, or leave "
+                    "the column out with --drop."
+                )
+            warnings.warn(f"{found} is read as a missing value.", stacklevel=3)
+            values[mask, k] = np.nan
         return values
 
     def frame(self, columns: Columns = None, *, allow_missing: bool = False) -> pd.DataFrame:
@@ -121,7 +155,7 @@ class Table:
         """
         values = self._source.values
         if type(values) is np.ndarray:
-            return self.numbers(columns, allow_missing=allow_missing)
+            return self.numbers(columns, allow_missing=allow_missing, codes=False)
         return self._view(self._positions(columns))
 
     def labels(self, column: str | int, *, mixed: bool = True) -> np.ndarray:
@@ -204,9 +238,11 @@ class Table:
                 raise InputError(f"{cell}: {word[:40]!r} is not a number. {fix}")
         return take_columns(self._source.values, chosen)
 
+    def _line(self, row: int) -> int:
+        return row + 1 if self._source.rows is None else self._source.rows[row]
+
     def _cell(self, row: int, position: int) -> str:
-        source = self._source
-        line = row + 1 if source.rows is None else source.rows[row]
+        source, line = self._source, self._line(row)
         name = source.names and source.names[position]
         across, down = ("sample", "feature") if self._transposed else ("row", "column")
         return f"{self._place}, {across} {line}, {down} {repr(name) if name else position + 1}"

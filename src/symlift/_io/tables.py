@@ -46,11 +46,12 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
     if options.transpose and not source.turned and (source.names or source.rows is not None):
         source = _transposed(source, place)
     width = source.values.shape[1]
-    dropped = flagged_columns("--drop", options.drop, source.names, width, place) | _filler(source)
+    insisted = flagged_columns("--keep", options.keep, source.names, width, place)
+    dropped = flagged_columns("--drop", options.drop, source.names, width, place)
+    dropped |= _filler(source) - insisted
     kept = [j for j in range(width) if j not in dropped]
     if not kept:
         raise InputError(f"No column of {place} is left after --drop.")
-    insisted = flagged_columns("--keep", options.keep, source.names, width, place)
     table = Table(source, kept, place, options.transpose, insisted)
     if table.names:
         _check_distinct(table.names, kept, place)
@@ -106,6 +107,8 @@ def _filler(source: Source) -> set[int]:
     for j, name in enumerate(names[:-1]):
         if j not in unnamed and not (name in ("index", "level_0") and _counts_rows(source, j)):
             break
+        if np.nan_to_num(values[:, j] % 1).any():  # measurements, whose name is missing
+            break
         filler.add(j)
     return filler
 
@@ -125,7 +128,7 @@ def _transposed(source: Source, place: str) -> Source:
     if labelled is not None and filler >= set(range(labelled)):
         names, filler = list(whole.labels(labelled)), filler | {labelled}
     samples = [j for j in range(width) if j not in filler]
-    return Source(whole.numbers(samples, allow_missing=True).T, names)
+    return Source(whole.numbers(samples, allow_missing=True, codes=False).T, names)
 
 
 def _check_distinct(names: list[str], kept: list[int], place: str) -> None:

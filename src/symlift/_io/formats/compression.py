@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
@@ -28,7 +29,7 @@ def open_binary(path: Path, options: ReadOptions) -> Iterator[IO[bytes]]:
     """The unpacked bytes. ``--array`` chooses among the files of a zip archive."""
     if path.suffix.lower() != ".zip":
         with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-            yield stream
+            yield stream if path.is_file() else io.BytesIO(stream.read())  # a pipe cannot rewind
         return
     with zipfile.ZipFile(path) as archive:
         files = [member.filename for member in archive.infolist() if not member.is_dir()]

@@ -1,6 +1,5 @@
 """Flat binary files: bare numbers as acquisition systems write them, one sample after another."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +29,16 @@ def read_flat(path: Path, options: ReadOptions) -> Source:
             f"channels of {dtype}. {advice}"
         )
     if likelier:
-        warnings.warn(f"{path} may not have {count} channels. {advice}", stacklevel=2)
+        raise InputError(
+            f"{path} does not seem to have {count} channels. {advice} If you are sure of the "
+            "count, save the samples as .npy, which records its shape."
+        )
     shape = (count, -1) if options.transpose else (-1, count)
     return array_source(values.reshape(shape), options, str(path))
 
 
 def likelier_count(values: np.ndarray, count: int) -> int | None:
-    """A number of channels near ``count`` that fits the file's size, and its values better.
+    """A number of channels other than ``count`` that fits the file's size, and its values better.
 
     Read with a wrong count, every column cycles through the channels. Neighbouring columns are then
     still alike, so almost any map in the order of the wiring would pass a check. The size of the
@@ -49,7 +51,7 @@ def likelier_count(values: np.ndarray, count: int) -> int | None:
     steps = np.minimum(steps / steps.max(), np.quantile(steps / steps.max(), 0.999))
     given = _column_means(steps, count)
     rest = steps - np.resize(given, len(steps))
-    rivals = [n for n in range(count // 2 + 1, 2 * count) if len(values) % n == 0 and n > 1]
+    rivals = [n for n in range(2, 4 * count + 1) if len(values) % n == 0 and 20 * n <= len(steps)]
     price = _PRICE * rest.var() / len(rest)
     gains = {n: _column_means(rest, n).var() - price * n for n in rivals if n != count}
     best = max(gains, key=gains.__getitem__, default=None)

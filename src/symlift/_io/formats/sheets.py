@@ -16,7 +16,7 @@ import pandas as pd
 from symlift._core.errors import InputError
 from symlift._io.cells import decimal_mark, number
 from symlift._io.formats.body import gather
-from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
+from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading
 from symlift._io.source import ReadOptions, Source, choose
 
 MAX_XML_BYTES = 2**29
@@ -52,11 +52,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Source:
             decimal = options.decimal or _decimal_mark(sheets[name])
             rows = _rows(sheets[name], options.skip_rows, decimal or ".")
             head = list(islice(rows, HEAD_ROWS))
+            longest = max((len(cells) for _, cells in head), default=0)
+            head = [(line, cells + [""] * (longest - len(cells))) for line, cells in head]
             heading = find_heading(head, options.header, decimal, place)
             percent: dict[int, str] = {}
             blocks = _blocks(_in_percent(chain(head, rows), heading, percent), heading, place)
-            source = gather(blocks, decimal, place)
-    return replace(source, names=heading.names, units=heading.units, percent=percent)
+            source = gather(blocks, heading, options)
+    return replace(source, percent=percent)
 
 
 def _holds_table(sheet: Any) -> bool:
@@ -112,11 +114,7 @@ def _in_percent(rows: Iterator[Row], heading: Heading, found: dict[int, str]) ->
 def _blocks(
     rows: Iterator[Row], heading: Heading, place: str
 ) -> Iterator[tuple[list[int], pd.DataFrame]]:
-    data = (
-        (line, cells)
-        for line, cells in rows
-        if line >= heading.start and not is_comment(cells[0]) and cells != heading.names
-    )
+    data = (row for row in rows if heading.is_data(row[0], row[1] + [""] * heading.width))
     while block := list(islice(data, 1 + _BLOCK_CELLS // heading.width)):
         for line, cells in block:
             if extent(cells) > heading.width:

@@ -1,7 +1,7 @@
 """Delimited text: CSV, TSV and columns aligned with spaces.
 
-pandas parses the numbers. The separator and the heading are found here, because the libraries that
-guess them read at most half of the tables in our tests; see docs/benchmarks/files.md.
+CleverCSV finds the separator, and pandas parses the numbers. Between the two, each line is checked
+against the heading, so that a fault can be named by its row.
 """
 
 import csv
@@ -9,17 +9,20 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+import clevercsv
 import pandas as pd
 
 from symlift._core.errors import InputError
-from symlift._io.cells import decimal_mark, number
-from symlift._io.formats.body import gather, is_note, left_out
+from symlift._io.cells import decimal_mark, is_date, number
+from symlift._io.encoding import encoding_of
+from symlift._io.formats.body import gather
 from symlift._io.formats.compression import open_binary, plain_suffix
 from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
+from symlift._io.formats.summaries import is_statistic, left_out
 from symlift._io.source import ReadOptions, Source, check_size
 
 _SEPARATORS = "\t;,| "
@@ -38,9 +41,12 @@ Line = tuple[int, str]
 
 
 def read_text(path: Path, options: ReadOptions) -> Source:
-    place = str(path)
+    place, encoding = str(path), options.encoding
     try:
-        with open_binary(path, options) as raw, io.TextIOWrapper(raw, options.encoding) as stream:
+        with (
+            open_binary(path, options) as raw,
+            io.TextIOWrapper(raw, encoding := encoding or encoding_of(raw)) as stream,
+        ):
             lines = _lines(stream, options.skip_rows, path)
             head = _head(lines)
             separator = options.separator or _separator([text for _, text in head])
@@ -50,17 +56,16 @@ def read_text(path: Path, options: ReadOptions) -> Source:
             if len(head) > 10:
                 line_length = sum(len(text) for _, text in head[-10:]) / 10
                 check_size(8 * heading.width * path.stat().st_size / line_length, place, slack=2)
-            records = _records(chain(head, lines), separator, decimal, heading, place)
-            source = gather(_blocks(records, separator, decimal, heading.width), decimal, place)
+            records = _records(chain(head, lines), separator, heading)
+            return gather(_blocks(records, separator, heading), heading, options)
     except UnicodeError as error:
-        raise _not_text(path, f"is not {options.encoding.removesuffix('-sig')} text") from error
+        raise _not_text(path, f"is not {str(encoding).removesuffix('-sig')} text") from error
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a delimited table: {error}") from error
-    return replace(source, names=heading.names, units=heading.units)
 
 
 def _not_text(path: Path, fault: str) -> InputError:
-    advice = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+    advice = "save it as UTF-8, or name its encoding, as in --encoding gbk or --encoding utf-16le"
     if (suffix := plain_suffix(path)) in _TEXT_SUFFIXES:
         return InputError(f"{path} {fault}. To read it, {advice}.")
     if suffix in _FLAT_SUFFIXES:
@@ -100,23 +105,18 @@ def _head(lines: Iterator[Line]) -> list[Line]:
 
 
 def _separator(head: list[str]) -> str:
-    """The separator that leaves the fewest cells that are not numbers, and the most that are."""
-    lines = [text[:_HEAD_CHARACTERS] for text in head if not is_comment(text.lstrip())]
-    sample = list(enumerate(lines[len(lines) // 2 :][-12:]))
-
-    def merit(separator: str) -> tuple[bool, float]:
-        rows = [cells for _, cells in _rows(sample, separator)]
-        numbers = sum(
-            not math.isnan(number(cell, ".")) or not math.isnan(number(cell, ","))
-            for cells in rows
-            for cell in cells
-        )
-        splits = 2 * sum(len(cells) > 1 for cells in rows) > len(rows)
-        # A tab or semicolon in most rows outranks commas and spaces, which numbers may contain.
-        return splits and numbers > 0 and separator in "\t;|", numbers * splits
-
-    best = max(_SEPARATORS, key=merit)
-    return best if merit(best)[1] else ","
+    """The separator of the last rows that hold digits, which are surely below any titles."""
+    lines = [text for text in head if re.search(r"\d", text)]
+    lines = [text for text in lines if not is_comment(text.lstrip())] or lines
+    # The detector's time grows with the square of a line's length; aligned columns have no dialect.
+    sample = [
+        re.sub(" +", " ", text[:1000].strip(" \n")) for text in lines[len(lines) // 2 :][-12:]
+    ]
+    with suppress(clevercsv.Error, clevercsv.exceptions.NoDetectionResult):
+        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=list(_SEPARATORS))
+        if dialect and dialect.delimiter:
+            return dialect.delimiter
+    return ","
 
 
 def _rows(lines: Iterable[Line], separator: str) -> Iterator[Row]:
@@ -137,30 +137,28 @@ def _cells(text: str, more: Iterator[Line], separator: str) -> list[str]:
     return cells if any(cells) else []
 
 
-def _records(
-    lines: Iterator[Line], separator: str, decimal: str | None, heading: Heading, place: str
-) -> Iterator[Line]:
+def _records(lines: Iterator[Line], separator: str, heading: Heading) -> Iterator[Line]:
     """The rows of data, each as one line of exactly ``heading.width`` cells."""
     padding, last_name = separator + " \n", (heading.names or [""])[-1] or "\0"
     initial = last_name[0]  # a repeated header is rare, and one character is quicker to rule out
-    start, width = heading.start, heading.width
+    start, width, place = heading.start, heading.width, heading.place
     notes: list[Row] = []  # rows that do not fit, which is a fault unless no data follow
     for line, text in lines:
-        if "#" in text and is_comment(text.lstrip(" ")):
-            continue
         if separator == " " and '"' not in text:
             text = " ".join(text.split()) + "\n"
-        regular = '"' not in text and text.count(separator) == width - 1 and not notes
+        regular = (
+            '"' not in text and "#" not in text and text.count(separator) == width - 1 and not notes
+        )
         if regular and line >= start and not (initial in text and last_name in text):
             if text.strip(padding):
                 yield line, text if text.endswith("\n") else text + "\n"
             continue
         cells = _cells(text, lines, separator)
-        if line < start or not cells or cells[:width] == heading.names:
+        if not heading.is_data(line, cells):
             continue
         if notes or len(cells) < width or extent(cells) > width:
             notes.append((line, cells))
-            if is_note(cells, decimal) and len(notes) <= HEAD_ROWS:
+            if _is_note(cells, heading) and len(notes) <= HEAD_ROWS:
                 continue
             line, cells = notes[0]
             raise InputError(
@@ -175,11 +173,25 @@ def _records(
         left_out(place, [line for line, _ in notes], f"{note!r} reads as a note below the table")
 
 
+def _is_note(cells: list[str], heading: Heading) -> bool:
+    """Whether a row that does not fit the table is a statistic or prose, and no damaged data."""
+    filled = {j: cell for j, cell in enumerate(cells[:100]) if cell}
+    words = [
+        j for j, c in filled.items() if math.isnan(number(c, heading.decimal)) and not is_date(c)
+    ]
+    if not words or words[0] != min(filled):
+        return False
+    is_prose = 2 * len(words) > len(filled) and (len(filled) == 1 or not heading.labels >= {*words})
+    return is_prose or is_statistic(cells[words[0]])
+
+
 def _blocks(
-    records: Iterator[Line], separator: str, decimal: str | None, width: int
+    records: Iterator[Line], separator: str, heading: Heading
 ) -> Iterator[tuple[list[int], pd.DataFrame]]:
     # Small blocks save memory, but pandas spends time on each column of each block.
-    most = _BLOCK_CHARACTERS // (4 if width <= 128 else 1)
+    most = _BLOCK_CHARACTERS // (4 if heading.width <= 128 else 1)
+    common = ["", "NaN", "nan", "NA"]  # the rest of MISSING takes a slower way
+    missing = {j: [""] if j in heading.labels else common for j in range(heading.width)}
     while True:
         lines, texts, size = [], [], 0
         for line, text in records:
@@ -196,8 +208,11 @@ def _blocks(
             pd.read_csv(
                 buffer,
                 sep=separator,
-                decimal=decimal or ".",
-                names=range(width),
+                decimal=heading.decimal or ".",
+                names=range(heading.width),
+                dtype=dict.fromkeys(heading.labels, object),
+                keep_default_na=False,
+                na_values=missing,
                 skip_blank_lines=False,
                 low_memory=False,
                 **_EXACT,
