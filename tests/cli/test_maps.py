@@ -102,9 +102,10 @@ def test_a_flat_file_with_a_sync_channel_is_checked_against_a_probe(run, refusal
     assert "channels 8 to 15 are in reverse order" in printed
     repaired = probeinterface.read_probeinterface("out/mended.json").probes[0]
     np.testing.assert_array_equal(repaired.device_channel_indices, REVERSED[wiring])
-    assert "wired to 24 device channels, and the recording has 20" in refusal(
-        f"{line} --channels 20"
-    )
+    assert "as if there were 25 channels" in refusal(f"{line} --channels 20")
+    (100 * values[:, :20]).astype("<i2").tofile("a.dat")
+    message = refusal(f"{line} --channels 20")
+    assert "wired to 24 device channels, and the recording has 20" in message
 
 
 def test_a_change_of_wiring_is_timed_from_the_recordings_own_rate_and_map(run):
