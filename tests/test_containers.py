@@ -104,17 +104,17 @@ def test_a_dask_frame_may_mix_booleans_with_numbers():
     assert_array_equal(named_rows(frame, lazy=True).values.compute()[:, 2], [0, 1, 1, 1])
 
 
-def test_quantities_are_converted_or_warned_of():
+def test_quantities_are_converted_or_refused():
     columns = {"x": Quantity([100, 250], "cm"), "T": Quantity([0, 100], "degC"), "n": [1, 2]}
-    rows = check_rows(BaseEstimator(), columns, reset=True, units=True)
+    rows = check_rows(BaseEstimator(), columns, reset=True)
     declared = [parse_unit(text) for text in ("m", "degF", "kg")]
     assert_allclose(in_units(rows.values, rows.units, declared), [[1, 32, 1], [2.5, 212, 2]])
     with pytest.raises(InputError, match="Column 'x' is in 'centimeter'"):
         in_units(rows.values, rows.units, declared[::-1], rows.names)
     mixed = array_and_units([Quantity(1, "km"), Quantity(500, "m")], "y")
     assert_allclose(in_units(*mixed, declared[:1]), [1000, 500])
-    with pytest.warns(UserWarning, match="only its numbers"):
-        assert_array_equal(as_array(Quantity(X, "cm"), "X"), X)
+    with pytest.raises(InputError, match="must be plain numbers"):
+        as_array(Quantity(X, "cm"), "X")
 
 
 @pytest.mark.parametrize(

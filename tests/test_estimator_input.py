@@ -61,5 +61,9 @@ def test_a_masked_cell_is_never_used(fitted):
 
 def test_quantities_are_converted_by_a_model_with_units(fitted):
     model, evaluate = fitted
-    scale = 100 if hasattr(model, "units") else 1
-    assert_allclose(evaluate(Quantity(scale * X[:5].to_numpy(), "cm")), evaluate(X[:5]))
+    given = Quantity(100 * X[:5].to_numpy(), "cm")
+    if hasattr(model, "units"):
+        assert_allclose(evaluate(given), evaluate(X[:5]))
+    else:
+        with pytest.raises(InputError, match="fitted on plain numbers"):
+            evaluate(given)

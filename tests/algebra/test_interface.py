@@ -88,10 +88,8 @@ def test_containers_give_the_same_result(about_z, cylinder):
         assert np.allclose(clone(about_z).fit(table).basis_, about_z.basis_, atol=1e-4)
     expected = about_z.augment(cylinder, random_state=0)
     assert about_z.augment(dict(reversed(columns.items())), random_state=0).equals(expected)
-    with pytest.warns(UserWarning, match="only its numbers"):
-        assert np.allclose(
-            about_z.augment(Quantity(cylinder.values, "m"), random_state=0), expected
-        )
+    with pytest.raises(ValueError, match="fitted on plain numbers"):
+        about_z.augment(Quantity(cylinder.values, "m"))
 
 
 def test_the_verdict_reads_like_that_of_a_lift(about_z):

@@ -141,10 +141,11 @@ def test_a_trap_needs_the_origin():
     )
 
 
-@pytest.mark.parametrize("factor", [-1, 0.529])
-def test_forces_of_the_wrong_sign_or_unit_are_pointed_out(factor):
-    x = frames(100)
-    with pytest.warns(UserWarning, match="energies and the forces disagree"):
+@pytest.mark.parametrize("n_frames", [12, 100])
+@pytest.mark.parametrize(("factor", "cause"), [(-1, "sign"), (0.529, "unit"), (23.06, "unit")])
+def test_forces_of_the_wrong_sign_or_unit_are_refused(factor, cause, n_frames):
+    x = frames(n_frames)
+    with pytest.raises(ValueError, match=cause):
         EquivariantPotential(SPECIES, n_centres=0, random_state=0).fit(
             x, pairs(x), factor * forces(pairs, x)
         )

@@ -162,9 +162,11 @@ def test_pint_quantities_are_converted():
         model.predict({"g": 9.81, "h": quantity(1, "s")})
 
 
-def test_declared_target_units_outrank_a_stale_series_name():
+def test_a_series_name_may_not_contradict_the_declared_target_units():
     side = pd.Series([1.0, 2, 3], name="side [mm]")
-    model = UnitsRegressor(target_units="m").fit(side.to_frame(), side / 1000)
+    with pytest.raises(InputError, match="to_numpy"):
+        UnitsRegressor(target_units="m").fit(side.to_frame(), side / 1000)
+    model = UnitsRegressor(target_units="m").fit(side.to_frame(), side.to_numpy() / 1000)
     assert model.predict([[5]]) == pytest.approx(0.005)
 
 

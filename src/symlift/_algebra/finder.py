@@ -23,6 +23,7 @@ from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._core.random import generator as random_generator
 from symlift._dimensions.columns import is_unit, split_header
+from symlift._dimensions.quantities import as_fitted, remember_units, rows_as_fitted
 
 _POOL = 1024
 
@@ -159,7 +160,9 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         self : LieAlgebraFinder
         """
         rows = inputs.read_rows(X)
-        return self._adopt(self._search(rows, y, groups).run(self.n_generators), rows.names)
+        result = self._search(rows, y, groups).run(self.n_generators)
+        remember_units(self, X=rows.units, y=inputs.label_units(y))
+        return self._adopt(result, rows.names)
 
     def test_generator(
         self, generator: Any, X: Any, y: Any = None, *, translation: Any = None, groups: Any = None
@@ -251,7 +254,8 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         """
         check_is_fitted(self)
         _check_count("n_copies", n_copies)
-        X, y = self._like_fit(X), inputs.read_labels(y)
+        X, units, y = self._like_fit(X), inputs.label_units(y), inputs.read_labels(y)
+        y = as_fitted(self, "y", y, units)
         inputs.check_lengths(n := len(X), y=y)
         rng = random_generator(random_state)
         on_x, on_y = self._elements(min(n * n_copies, _POOL), scale, rng)
@@ -285,7 +289,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         """New rows with the columns of the fit: a data frame if they have labels."""
         with warnings.catch_warnings():  # a fit on a frame may augment an array, and the reverse
             warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
-            rows = check_rows(self, X, reset=False)
+            rows = rows_as_fitted(self, check_rows(self, X, reset=False))
         labels = rows.names or getattr(X, "columns", None)
         return rows.values if labels is None else pd.DataFrame(rows.values, columns=labels)
 

@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from symlift._algebra.distributions.probe import N_BLOCKS
-from symlift._core.containers import NamedRows, as_array, check_rows, native
+from symlift._core.containers import NamedRows, array_and_units, as_array, check_rows, native
 from symlift._core.errors import InputError
-from symlift._core.numeric import is_quantity
+from symlift._core.numeric import split_unit
 
 MAX_FEATURES = 32
 MAX_OUTPUTS = 32
@@ -102,8 +102,16 @@ def prepare(X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Gener
 def read_labels(values: Any) -> Any:
     """Labels or groups in any container, as pandas or NumPy holds them. They may be text."""
     values = native(values)
-    plain = isinstance(values, Mapping) or is_quantity(values)
-    return as_array(values, "y") if plain else values
+    plain = isinstance(values, Mapping) or label_units(values)
+    return array_and_units(values, "y")[0] if plain else values
+
+
+def label_units(values: Any) -> list[str | None] | None:
+    """The unit of each column of labels, or one for all, if they are Pint quantities."""
+    values = native(values)
+    columns = [v for _, v in values.items()] if isinstance(values, Mapping | pd.DataFrame) else []
+    units = [split_unit(column, "y")[1] for column in columns or [values]]
+    return units if any(units) else None
 
 
 def check_lengths(n: int, **others: Any) -> None:

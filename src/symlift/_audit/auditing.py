@@ -11,7 +11,6 @@ import pandas as pd
 from symlift._audit.blame import blame
 from symlift._audit.declarations import (
     declared_outputs,
-    header_unit,
     object_size,
     particle_encoding,
     table_encoding,
@@ -26,6 +25,7 @@ from symlift._core.containers import as_array
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.random import Seed, generator
+from symlift._dimensions.columns import header_unit
 
 FEWEST_ROWS = 12
 

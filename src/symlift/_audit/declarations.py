@@ -9,7 +9,7 @@ import pandas as pd
 
 from symlift._audit.encoding import FAMILIES, Encoding, column_groups, column_list
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import find_column, split_header
+from symlift._dimensions.columns import find_column, header_unit
 from symlift._dimensions.parsing import parse_unit
 
 OUTPUTS = ("scalar", "vector", "position", "tensor", "pseudovector", "pseudoscalar")
@@ -58,17 +58,6 @@ def declared_outputs(output: Any, units: Any, per_particle: Any) -> list[Output]
     return [Output(kind, own(units, k), k, own(per_particle, k)) for k, kind in kinds.items()]
 
 
-def header_unit(label: Hashable) -> str | None:
-    """The unit in ``speed [m/s]`` or ``speed (m/s)``. Round brackets may hold other things."""
-    written = split_header(label)[1]
-    if written and str(label).rstrip().endswith(")"):
-        try:
-            parse_unit(written)
-        except InputError:
-            return None
-    return written
-
-
 def table_encoding(
     labels: Sequence[Hashable],
     units: Any,
@@ -90,7 +79,14 @@ def table_encoding(
         raise InputError("units must map each column to its unit, as in {'speed': 'm/s'}.")
     found: dict[Hashable, Any] = dict(own_units or {})
     found |= {label: unit for label in labels if (unit := header_unit(label))}
-    found |= {_label(name, labels): unit for name, unit in (units or {}).items()}
+    for name, unit in (units or {}).items():
+        label = _label(name, labels)
+        # `x [cm]` may be overridden under that whole name; otherwise one of the two is a slip.
+        is_plain = name != label and label not in (own_units or {})
+        written = header_unit(label, strict=True) if is_plain else None
+        if written and parse_unit(written) != parse_unit(unit, name):
+            raise InputError(f"Column {label!r} is given the unit {unit!r}. Correct one of them.")
+        found[label] = unit
     resolved = {
         name: [[_label(c, labels) for c in group] for group in column_groups(family, name)]
         for name, family in families.items()

@@ -13,6 +13,7 @@ from symlift._core.containers import as_array
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import DIMENSIONLESS, Unit
 from symlift._dimensions.parsing import parse_unit
+from symlift._dimensions.quantities import measured, reconciled
 from symlift._equivariant.signature import common_dimension
 
 _Groups = tuple[tuple[Hashable, ...], ...]
@@ -118,6 +119,11 @@ class Encoding:
                 raise InputError(
                     f"Column {column!r} is in {new[column]}, which does not convert to {unit}."
                 )
+            if unit.text and new[column].text and reconciled(unit, new[column], column) != unit:
+                raise InputError(
+                    f"Column {column!r} is in {new[column]}, and {unit} differs from that by 2π "
+                    "as well as in size. Keep to cycles, as in 'Hz', or to angles, as in 'rpm'."
+                )
             new[column] = unit
         return Change(self, Encoding(new, **self._structure()), *self._affine())
 
@@ -146,6 +152,7 @@ class Encoding:
         if not self.positions:
             raise InputError("This encoding has no positions, so it has no origin to move.")
         units, (matrix, shift) = self.units, self._affine()
+        origin = measured(origin, "origin", str(units[self.positions[0][0]]))[0]
         step = self._spatial(origin, "origin", 1) * [units[c].scale for c in self.positions[0]]
         for position in self.positions:
             shift[[self.columns.index(c) for c in position]] = -step

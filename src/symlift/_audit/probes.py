@@ -13,6 +13,7 @@ from symlift._audit.change import Change, numbers
 from symlift._audit.encoding import Encoding
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import BASE_UNITS, Unit
+from symlift._dimensions.parsing import unit_meaning
 
 SYMMETRIES = ("units", "rotation", "reflection", "origin", "relabelling")
 
@@ -85,11 +86,13 @@ def _rescale(encoding: Encoding, logs: np.ndarray) -> Change:
 
 def _conversions(encoding: Encoding) -> Iterator[Probe]:
     """One unit for each dimension, if the table has several, as with metres beside kilometres."""
-    common = {unit.dimension: unit for unit in encoding.units.values()}
+    # Hz and rpm share a dimension, and so do degC and delta_degC, but count different things.
+    kinds = {c: (unit.dimension, unit_meaning(unit)) for c, unit in encoding.units.items()}
+    common = {kinds[column]: unit for column, unit in encoding.units.items()}
     new = {
-        column: common[unit.dimension]
+        column: common[kinds[column]]
         for column, unit in encoding.units.items()
-        if unit != common[unit.dimension] and not unit.dimension.is_dimensionless
+        if unit != common[kinds[column]] and not unit.dimension.is_dimensionless
     }
     if new:
         text = " and ".join(f"{column!r} is in {unit}" for column, unit in list(new.items())[:3])

@@ -15,7 +15,7 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.containers import NamedRows, check_rows, named_rows, native
 from symlift._core.errors import InputError
 from symlift._dimensions.parsing import parse_unit
-from symlift._dimensions.quantities import in_units
+from symlift._dimensions.quantities import PLAIN, in_units
 
 
 class CovariantScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Storable):
@@ -72,7 +72,7 @@ class CovariantScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Sto
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the means and scales, ignoring missing values."""
         X = native(X)
-        rows = check_rows(self, X, reset=True, units=True)
+        rows = check_rows(self, X, reset=True)
         columns: Any = getattr(X, "columns", range(rows.values.shape[1]))
         labels = list(rows.names or columns)
         own = {label: unit for label, unit in zip(labels, rows.units or (), strict=False) if unit}
@@ -104,9 +104,8 @@ class CovariantScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Sto
     def transform(self, X: Any) -> np.ndarray:
         """The dimensionless table."""
         check_is_fitted(self, "scale_")
-        return (
-            self._values(check_rows(self, X, reset=False, units=True)) - self.mean_
-        ) / self.scale_
+        rows = check_rows(self, X, reset=False)
+        return (self._values(rows, self.mean_) - self.mean_) / self.scale_
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The table in its original units."""
@@ -114,6 +113,8 @@ class CovariantScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Sto
         rows, names = named_rows(X), getattr(self, "feature_names_in_", ())
         if rows.names and len(names) and set(names) <= set(rows.names):
             rows = check_rows(self, rows, reset=False)
+        if rows.units:
+            raise InputError("The scaled table holds pure numbers, but X has units.")
         if (shape := rows.values.shape)[1:] != self.scale_.shape:
             raise InputError(f"X must have {len(self.scale_)} columns; got shape {shape}.")
         return rows.values * self.scale_ + self.mean_
@@ -123,14 +124,18 @@ class CovariantScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Sto
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _values(self, rows: NamedRows) -> np.ndarray:
+    def _values(self, rows: NamedRows, mean: np.ndarray | None = None) -> np.ndarray:
         """The numbers, with any quantities in the units of the fit."""
         if len(bad := np.argwhere(np.isinf(rows.values))):
             raise InputError(f"X{bad[0].tolist()} is infinite. Correct it, or make it NaN.")
         if rows.units is None:
             return rows.values.astype(float)
-        units = [parse_unit(text or "-") for text in self._units]
-        return in_units(rows.values, rows.units, units, rows.names)
+        units = [parse_unit(text) if text else None for text in self._units]
+        typical = None
+        if mean is not None:
+            typical = [u.to_si(m) if u else None for u, m in zip(units, mean, strict=True)]
+        wanted = [unit or PLAIN for unit in units]
+        return in_units(rows.values, rows.units, wanted, rows.names, typical).astype(float)
 
     def _export(self) -> tuple[State, Arrays]:
         check_is_fitted(self, "scale_")
@@ -160,7 +165,7 @@ class CovariantScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Sto
         model.n_features_in_ = len(model.scale_)
         if state["names"] is not None:
             model.feature_names_in_ = np.array(state["names"], object)
-        model._units = state.get("column_units") or model._declared_units(state["names"])
+        model._units = state["column_units"] or model._declared_units(state["names"])
         return model
 
     def _declared_units(self, names: list[Any] | None) -> list[str | None]:

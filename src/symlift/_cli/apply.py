@@ -97,15 +97,14 @@ def _evaluate(
     model: Any, table: Table, chosen: list[int], names: list[str] | None
 ) -> tuple[Iterable[np.ndarray], list[str]]:
     """The result in blocks of rows, and the names of its columns."""
-    import pandas as pd
-
     from symlift._core.containers import NamedRows
+    from symlift._io.geometry import rows_with_units
 
     if (kind := type(model).__name__) in _STREAMED:
         rows = table.lazy(chosen, allow_missing=kind == "ChannelMap")
         pieces = model._transform_in_pieces(NamedRows(rows, names))
         return pieces, list(model.get_feature_names_out())
-    X = pd.DataFrame(table.numbers(chosen), columns=names)
+    X = rows_with_units(table, names, len(chosen))
     return [model.transform(X)], list(model.get_feature_names_out())
 
 

@@ -91,8 +91,7 @@ def audit(
     from sys import stderr
 
     from symlift._audit import audit as run_audit
-    from symlift._audit.declarations import header_unit
-    from symlift._dimensions.columns import find_column
+    from symlift._dimensions.columns import find_column, header_unit
     from symlift._io.tables import read_table
 
     table = read_table(data, reading)

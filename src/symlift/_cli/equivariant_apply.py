@@ -29,14 +29,13 @@ def write_predictions(model: Any, table: Table, out: Path) -> tuple[int, list[st
 def _predictions(model: Any, table: Table) -> pd.DataFrame:
     import pandas as pd
 
-    from symlift._io.geometry import header, numbers
+    from symlift._io.geometry import header, numbers, rows_with_units
 
     names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
     if model.columns_ and table.names:
-        X = numbers(table, model.columns_["inputs"])
+        y = model.predict(pd.DataFrame(numbers(table, model.columns_["inputs"]), columns=names))
     else:
-        X = table.numbers(table.match(names, model.n_features_in_))
-    y = model.predict(pd.DataFrame(X, columns=names))
+        y = model.predict(rows_with_units(table, names, model.n_features_in_))
     columns = ["prediction"] if y.ndim == 1 else [f"prediction_{j}" for j in range(y.shape[1])]
     if model.columns_:
         columns = list(map(header, model.columns_["targets"]))
@@ -54,9 +53,14 @@ def _forecasts(model: Any, table: Table) -> pd.DataFrame:
     if not columns:
         names = table.names or [str(j + 1) for j in range(table.shape[1])]
         clock, *places = (
-            flagged(table, [names[j]])[0] for j in table.match(None, 1 + np.prod(shape))
+            flagged(table, [names[j]])[0][0] for j in table.match(None, 1 + np.prod(shape))
         )
-        columns = {"time": clock, "positions": places, "trajectory": None}
+        length, _, time = model._units
+        columns = {
+            "time": (clock, time),
+            "positions": [(name, length) for name in places],
+        }
+        columns["trajectory"] = None
     times = numbers(table, [columns["time"]])[:, 0]
     q = numbers(table, columns["positions"], allow_missing=True).reshape(len(times), *shape)
     seen, wanted = [], []
@@ -85,11 +89,14 @@ def _energies(model: Any, table: Table) -> pd.DataFrame:
     import numpy as np
     import pandas as pd
 
-    from symlift._io.geometry import FrameRows, header, labels, numbers
+    from symlift._dimensions.quantities import PLAIN, in_units
+    from symlift._io.geometry import FrameRows, header, labels, numbers, rows_with_units
 
     if not (columns := model.columns_):
         shape = len(model.species), model.hidden_vectors_.shape[1]
-        positions = table.numbers(table.match(None, shape[0] * shape[1])).reshape(-1, *shape)
+        given = rows_with_units(table, None, shape[0] * shape[1])
+        positions = in_units(given.values, given.units, [model._units[0] or PLAIN])
+        positions = positions.reshape(-1, *shape)
         values = np.c_[
             model.predict(positions), model.forces(positions).reshape(len(positions), -1)
         ]

@@ -69,6 +69,7 @@ def groups(
       symlift groups runs.csv --target depth
     """
     from symlift._dimensions.analysis import dimensional_analysis
+    from symlift._dimensions.columns import error_bars
     from symlift._dimensions.parsing import parse_unit
     from symlift._io.headers import choose, declared_units, measurements, split_pairs
     from symlift._io.tables import read_table
@@ -83,7 +84,9 @@ def groups(
         if target and not target_pair:
             target = choose(columns, [target])[0].name
         written |= target_pair
-        for column in columns:
+        errors = error_bars(written, next(iter(target_pair), target))
+        written = {name: unit for name, unit in written.items() if name not in errors}
+        for column in (column for column in columns if column.name in written):
             written[column.name] = written[column.name] or column.required_unit()
     else:
         written = {**split_pairs(quantities, "QUANTITIES"), **overrides, **target_pair}
@@ -167,6 +170,7 @@ def regress(
     \b
       symlift regress runs.csv --target depth --out result
     """
+    from symlift._dimensions.columns import error_bars
     from symlift._io.headers import choose, declared_units, measurements, split_pairs
     from symlift._io.tables import read_table
     from symlift._report.units_record import model_record
@@ -177,7 +181,14 @@ def regress(
     (output,) = choose(columns, [target])
     origin = choose(columns, [source] if source else [])
     others = [column for column in columns if column != output and column not in origin]
+    errors = error_bars({column.name: column.unit for column in columns}, output.name)
+    others = [column for column in others if column.name not in errors]
     chosen = choose(columns, dict.fromkeys(inputs)) or measurements(table, others)
+    if named := [column.name for column in chosen if column.name in errors]:
+        raise InputError(
+            f"{named[0]!r} is the error bar of {errors[named[0]]!r}, so it cannot be an input. "
+            "If it is a quantity of its own, rename it."
+        )
     if output in chosen or not chosen:
         raise InputError(f"The inputs must be one or more columns other than {output.name!r}.")
     model = UnitsRegressor(
@@ -198,6 +209,7 @@ def regress(
 
     skipped = table.shape[0] - len(frame)
     lines = [f"Rows: {len(frame)}" + f", and {skipped} with missing values skipped" * bool(skipped)]
+    lines += [f"Not an input: {name}, the error bar of {owner}" for name, owner in errors.items()]
     lines.append(model.summary())
     record = {"rows": len(frame), "rows_skipped": skipped, **model_record(model)}
     record["outliers"] = frame.index[model.outliers_].to_numpy() + 1
@@ -263,19 +275,25 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     import numpy as np
     import pandas as pd
 
-    from symlift._dimensions.columns import column_to_si
+    from symlift._dimensions.columns import check_constants, column_to_si
     from symlift._io.headers import choose, declared_units
 
     columns = declared_units(table, {})
+    fixed = [column for column in columns if table.names and column.name in (model.constants or ())]
+    for column in fixed:
+        cells = table.numbers([column.position], allow_missing=True)
+        label = f"{column.name} [{column.unit}]" if column.unit else column.name
+        check_constants({label: cells[~np.isnan(cells)]}, model.constants)
     names = [name for name in model.units_ if isinstance(name, str)]
     if table.names and names:
         columns = choose(columns, names)
     else:
         columns = [columns[j] for j in table.match(None, len(model.units_))]
     values = table.numbers([column.position for column in columns])
+    sizes = model._model.references
     converted = [
-        unit.from_si(column_to_si(cells, name, unit, column.unit_as(name)))
-        for cells, column, (name, unit) in zip(values.T, columns, model.units_.items(), strict=True)
+        unit.from_si(column_to_si(values[:, j], name, unit, columns[j].unit_as(name), sizes[j]))
+        for j, (name, unit) in enumerate(model.units_.items())
     ]
     X = np.column_stack(converted)
     with _naming_cells(table, dict(zip(model.units_, columns, strict=True)), range(len(X))):

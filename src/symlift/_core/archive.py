@@ -9,6 +9,7 @@ import numpy as np
 
 from symlift._core.errors import InputError
 from symlift._core.files import PathLike, staged_file
+from symlift._core.migrations import upgraded
 
 FORMAT_VERSION = 2
 _HEADER = "symlift.json"
@@ -23,7 +24,10 @@ class Storable:
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one ``.npz`` file, atomically and without pickle."""
         kind = next(cls for cls in type(self).__mro__ if Storable in cls.__bases__)
-        write_archive(path, kind.__name__, *self._export())
+        state, arrays = self._export()
+        if units := getattr(self, "units_in_", None):
+            state["units_in"] = units
+        write_archive(path, kind.__name__, state, arrays)
 
     def _export(self) -> tuple[State, Arrays]:
         """Everything needed to rebuild the fitted model: JSON values, and numeric arrays."""
@@ -59,7 +63,8 @@ def read_archive(path: PathLike) -> tuple[str, State, Arrays]:
                         f"reads up to version {FORMAT_VERSION}. Upgrade symlift to open it."
                     )
                 arrays = {name: archive[name] for name in archive if name != _HEADER}
-            return header["kind"], header["state"], arrays
+            kind = header["kind"]
+            return kind, upgraded(kind, header["state"], header["format_version"]), arrays
         except (InputError, MemoryError):
             raise
         except Exception as error:  # a damaged ZIP file raises errors of many kinds

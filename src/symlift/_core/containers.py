@@ -5,7 +5,6 @@ is for code that reads columns one by one.
 """
 
 import sys
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -64,9 +63,10 @@ def native(values: Any) -> Any:
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
-    """Real numbers of any shape, in memory, with NaN for missing values. Units are dropped."""
+    """Real numbers of any shape, in memory, with NaN for missing values. Quantities are refused."""
     array, units = array_and_units(values, name)
-    _warn_of_units(units, name)
+    if units:
+        raise InputError(f"{name} is in {next(filter(None, units))}, but must be plain numbers.")
     return array
 
 
@@ -79,14 +79,12 @@ def array_and_units(values: Any, name: str) -> tuple[np.ndarray, list[str | None
     return real_numbers(values, name), None if unit is None else [unit]
 
 
-def check_rows(
-    estimator: BaseEstimator, X: Any, *, reset: bool, lazy: bool = False, units: bool = False
-) -> NamedRows:
+def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool, lazy: bool = False) -> NamedRows:
     """The samples of a fit (``reset``), or new samples with their columns in the order of the fit.
 
     Named columns are found by name, and those that the fit did not have are ignored. With ``lazy``,
-    data that are on disk, sparse or in Dask stay there. Without ``units``, quantities give a
-    warning that their units are dropped. NaN and infinity are left for the caller to judge.
+    data that are on disk, sparse or in Dask stay there. Units, NaN and infinity are left for the
+    caller to judge.
     """
     fitted = None if reset else getattr(estimator, "feature_names_in_", None)
     try:
@@ -98,8 +96,6 @@ def check_rows(
         raise
     except ValueError as error:
         raise InputError(str(error)) from error
-    if not units:
-        _warn_of_units(rows.units, "X")
     return rows
 
 
@@ -274,12 +270,3 @@ def _checked(X: Any) -> Any:
             "The Dask array's size is unknown. Call compute_chunk_sizes() on it first."
         )
     return X
-
-
-def _warn_of_units(units: Sequence[str | None] | None, name: str) -> None:
-    if units:
-        warnings.warn(
-            f"{name} is in {next(filter(None, units))}, and only its numbers are used. "
-            "Keep to the same units whenever you use this model.",
-            stacklevel=4,
-        )

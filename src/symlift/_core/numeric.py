@@ -54,6 +54,11 @@ def split_unit(values: Any, name: Hashable) -> tuple[Any, str | None]:
     """The magnitude and unit of a Pint quantity, or of a list or series of them."""
     if isinstance(values, pd.Series):
         values = getattr(values.array, "quantity", values)  # a pint-pandas column
+    if isinstance(values, list | tuple) and values and isinstance(values[0], list | tuple):
+        cell = next(filter(is_quantity, values[0]), None)
+        if cell is not None:  # rows of single quantities
+            rows = (split_unit([cell, *row], name)[0][1:] for row in values)
+            return list(rows), format(cell.units, "D") or "1"
     if isinstance(values, list | tuple | pd.Series) and is_quantity(next(iter(values), None)):
         unit = next(iter(values)).units
         try:

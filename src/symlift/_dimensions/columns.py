@@ -13,14 +13,24 @@ from sklearn.utils import check_array, column_or_1d
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._core.numeric import split_unit
-from symlift._dimensions.analysis import check_count
+from symlift._dimensions.analysis import check_count, read_constants
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit
+from symlift._dimensions.quantities import reconciled
 
 _LONGEST_HEADER = 500
 # A derivative, or a short name over a letter that is more often a quantity than a unit.
 _RATIO = re.compile(r"d\w{1,3}/d\w|\w{1,2}/[^\WmsgKAVNJW]")
 _FULL_WIDTH = str.maketrans("（）［］", "()[]")
+_ERROR = r"(?i:err(?:or)?s?|unc(?:ert(?:ainty)?)?|σ)"
+_SPREAD = r"(?i:sd|std(?:[ _]?(?:dev|err))?|stdev|sem?|sigma)"
+# The ways to name the error of a column, as in h_err, h SD, sigma_h, e_h, ±h and u(h).
+_ERROR_OF = (
+    re.compile(rf"(.+?)(?:[ _.-]?{_ERROR}|[ _.-]{_SPREAD})"),
+    re.compile(rf"(?:{_ERROR}(?: in| of| on)?[ _.-]?|{_SPREAD}[ _.-]|[eu]_|± ?)(.+)"),
+    re.compile(rf"(?:{_ERROR}|{_SPREAD}|u) ?\((.+)\)"),
+)
+_SAME_CONSTANT = 1e-3  # 9.81, 9.80665 and 32.2 ft/s² are all one constant, in other roundings
 
 
 def split_header(header: Hashable, *, bare: bool = True) -> tuple[Hashable, str | None]:
@@ -52,6 +62,13 @@ def _split_bare(text: str) -> tuple[str, str] | None:
     if mark == "/" and _RATIO.fullmatch(f"{name}/{unit}"):
         return None
     return (name, unit) if is_unit(unit) else None
+
+
+def header_unit(label: Hashable, *, strict: bool = False) -> str | None:
+    """The unit in a header. Round brackets may hold other things, and with ``strict`` any may."""
+    written = split_header(label)[1]
+    doubtful = strict or str(label).rstrip().endswith(")")
+    return None if doubtful and not is_unit(written) else written
 
 
 def did_you_mean(name: object, names: Sequence[Hashable]) -> str:
@@ -102,8 +119,11 @@ class Columns:
             )
         return cls(tuple(found), tuple(parse_unit(text, name) for name, text in found.items()))
 
-    def to_si(self, X: Any, owner: str) -> np.ndarray:
-        """``(n, columns)``. Labelled columns are matched by name, and others by position."""
+    def to_si(self, X: Any, owner: str, typical: Any = None) -> np.ndarray:
+        """``(n, columns)``. Labelled columns are matched by name, and others by position.
+
+        ``typical`` holds the size of each column's training values in SI.
+        """
         table, labelled = _by_label(X)
         if not labelled or not any(isinstance(name, str) for name in self.names):
             if len(table) != len(self.names):
@@ -114,14 +134,85 @@ class Columns:
             if set(table) != set(self.names):
                 table = dict(zip(self.names, table.values(), strict=True))
         columns = []
-        for name, unit in zip(self.names, self.units, strict=True):
+        for j, (name, unit) in enumerate(zip(self.names, self.units, strict=True)):
             label, written = find_column(name, list(table))
-            columns.append(column_to_si(table[label], name, unit, written))
+            size = None if typical is None else typical[j]
+            columns.append(column_to_si(table[label], name, unit, written, size))
         if len(lengths := {len(column) for column in columns} - {1}) > 1:
             raise InputError(f"The columns differ in length: {sorted(lengths)}.")
         if 0 in lengths:
             raise InputError("X has no rows.")
         return np.column_stack(np.broadcast_arrays(*columns))
+
+
+def error_bars(units: Mapping[Any, Any], target: Hashable) -> dict[Hashable, Hashable]:
+    """The columns that hold the errors of others, each with the column that it belongs to.
+
+    ``units`` has the unit of every column and of the ``target``, or None. An error is named after
+    its column, as ``h_err`` is, and has that column's dimension, a percentage or no unit at all.
+    """
+    found: dict[Hashable, Hashable] = {}
+    for name, unit in units.items():
+        if not isinstance(name, str) or name == target:
+            continue
+        owners = [match[1] for form in _ERROR_OF if (match := form.fullmatch(name))]
+        # A bare "sigma" is as often a stress or a surface tension.
+        owners += [target] * bool(re.fullmatch(r"(?i)err(or)?|unc(ertainty)?|±|\+/?-", name))
+        for owner in owners:
+            if owner in units and _measures_error(unit, units[owner]):
+                found.setdefault(name, owner)
+    return found
+
+
+def _measures_error(unit: Any, of: Any) -> bool:
+    if unit is None or str(unit) in ("%", "percent"):
+        return True
+    return is_unit(unit) and is_unit(of) and parse_unit(unit).dimension == parse_unit(of).dimension
+
+
+def without_error_bars(X: Any, units: Any, target: str, unit: Unit) -> tuple[Any, Any]:
+    """``X`` and ``units``, less the columns that are ``error_bars``."""
+    table, labelled = _by_label(X)
+    if not labelled:
+        return X, units
+    if isinstance(units, list | tuple | np.ndarray):
+        units = dict(zip(table, _counted(units, table), strict=True))
+    declared = units if isinstance(units, Mapping) else {}
+    labels = {}
+    written: dict[Any, Any] = {target: str(unit)}
+    for label, values in table.items():
+        name, text = split_header(label)
+        name, text = (name, text) if is_unit(text) else (label, None)
+        labels[name] = label
+        text = _quantity_unit(values, name) or text or (units if isinstance(units, str) else None)
+        written[name] = declared.get(label, declared.get(name, text))
+    if target == "y" and target not in labels:  # a target without a name: `h_err` names it
+        stems = (re.fullmatch(r"(.+)_(?:err|unc)", str(name)) for name in labels)
+        written = {stem[1]: str(unit) for stem in stems if stem} | written
+    if not (errors := set(error_bars(written, target))):
+        return X, units
+    errors |= {labels[name] for name in errors}
+    kept = [label for label in table if label not in errors]
+    if isinstance(units, Mapping):
+        units = {name: text for name, text in units.items() if name not in errors}
+    return X[kept] if isinstance(X, pd.DataFrame) else {label: X[label] for label in kept}, units
+
+
+def check_constants(X: Any, constants: Any) -> None:
+    """Refuse a column that gives one of a model's known ``constants`` another value."""
+    table = _by_label(X)[0] if constants else {}
+    for label, values in table.items():
+        name, written = (label, None) if label in constants else split_header(label)
+        if name not in constants:
+            continue
+        number, unit = read_constants({name: constants[name]}, ())[str(name)]
+        found = column_to_si(values, name, unit, written)
+        if (other := np.flatnonzero(abs(found / unit.to_si(number) - 1) > _SAME_CONSTANT)).size:
+            raise InputError(
+                f"The model was fitted with the constant {name} = {number:g} {unit}, but the "
+                f"column {label!r} gives it as {unit.from_si(found[other[0]]):g} {unit}. To "
+                f"predict for other values, fit the model with {name!r} as a column."
+            )
 
 
 def remember_features(estimator: Any, X: Any, columns: Columns) -> None:
@@ -158,15 +249,22 @@ def declared_target(y: Any, target_units: Any) -> tuple[str, Unit]:
 
 
 def target_to_si(y: Any, name: str, unit: Unit, *, read_header: bool = False) -> np.ndarray:
-    """Heed a header only if no unit was declared: a series keeps its name through arithmetic."""
+    """A header is converted only if no unit was declared, since a name outlives arithmetic."""
     y = native(y)
     if _quantity_unit(y, name) is None and not isinstance(y, pd.Series):
         y = column_or_1d(y, warn=True)
-    written = split_header(y.name)[1] if read_header and isinstance(y, pd.Series) else None
-    return column_to_si(y, name, unit, written)
+    written = split_header(y.name)[1] if isinstance(y, pd.Series) else None
+    if not read_header and is_unit(written) and _quantity_unit(y, name) is None:
+        own = parse_unit(written)
+        if own.dimension == unit.dimension and reconciled(own, unit, name) != unit:
+            raise InputError(
+                f"The target is named {y.name!r}, but `target_units` is {str(unit)!r}. If its "
+                "numbers are in that unit, pass y.to_numpy(); otherwise convert them first."
+            )
+    return column_to_si(y, name, unit, written if read_header else None)
 
 
-def is_unit(text: str | None) -> bool:
+def is_unit(text: Any) -> bool:
     """Whether brackets hold a unit, unlike those of a name such as ``depth (mean)``."""
     try:
         parse_unit(text)
@@ -175,20 +273,17 @@ def is_unit(text: str | None) -> bool:
     return True
 
 
-def column_to_si(values: Any, name: Hashable, unit: Unit, written: Any = None) -> np.ndarray:
+def column_to_si(
+    values: Any, name: Hashable, unit: Unit, written: Any = None, typical: float | None = None
+) -> np.ndarray:
     """One column, which is in ``unit`` unless it is a quantity or its header says otherwise."""
     values, own = split_unit(values, f"Column {name!r}")
-    if own := own or written:
-        expected, unit = unit, parse_unit(own, name)
-        if unit.dimension != expected.dimension:
-            raise InputError(
-                f"Column {name!r} is in {str(unit)!r} ({unit.dimension}), but the model needs "
-                f"{str(expected)!r} ({expected.dimension}) or a unit that converts to it."
-            )
     cells = np.atleast_1d(native(values))
     if cells.ndim != 1 or cells.dtype.kind in "cmM":
         raise InputError(f"Column {name!r} must hold one real number in each row.")
     numbers = np.asarray(pd.to_numeric(cells, errors="coerce"), float)
+    if own := own or written:
+        unit = reconciled(parse_unit(own, name), unit, name, numbers, typical)
     with np.errstate(over="ignore"):
         numbers = unit.to_si(numbers)
     if (bad := np.flatnonzero(~np.isfinite(numbers))).size:

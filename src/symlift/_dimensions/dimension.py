@@ -62,6 +62,24 @@ class Unit:
         return self.text or str(self.dimension)
 
 
+@dataclass(frozen=True)
+class Meaning:
+    """What the name of a unit says, and its dimension does not."""
+
+    angles: Fraction = Fraction(0)  # the power of radians, degrees or turns in it
+    cycles: Fraction = Fraction(0)  # the power of hertz in it
+    has_turns: bool = False
+    is_difference: bool = False
+
+    def times(self, other: "Meaning", power: int | Fraction = 1) -> "Meaning":
+        return Meaning(
+            self.angles + other.angles * power,
+            self.cycles + other.cycles * power,
+            self.has_turns or other.has_turns,
+            self.is_difference or other.is_difference,
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Monomial:
     """A product of powers of named quantities, such as ``v^2/g``."""

@@ -11,8 +11,8 @@ from numbers import Real
 from typing import Any
 
 from symlift._core.errors import InputError
-from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Unit
-from symlift._dimensions.vocabulary import STANDARD_GAS_REMEDY, look_up
+from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Meaning, Unit
+from symlift._dimensions.vocabulary import STANDARD_GAS_REMEDY, look_up, meaning_of
 
 __all__ = ["Dimension", "Unit", "parse_quantity", "parse_unit"]
 
@@ -97,6 +97,12 @@ def parse_quantity(value: Any, name: object) -> tuple[float, Unit]:
         return float(number[0]), unit
 
 
+def unit_meaning(unit: Unit) -> Meaning:
+    """What a unit counts. It is read from the text, which model files of every format hold."""
+    text = _normalised(str(unit))
+    return _Reader(text).expression()[2] if text else Meaning()
+
+
 @contextmanager
 def _blaming(subject: str, text: object) -> Iterator[None]:
     try:
@@ -114,21 +120,26 @@ def _checked(text: object) -> str:
     return text.strip()
 
 
-def _read(written: object) -> Unit:
-    written = _checked(written)
+def _normalised(written: str) -> str:
+    """The unit in the spelling that the grammar knows, or no text for a pure number."""
     text = _SUPERSCRIPT.sub(r"^\g<0>", written.replace("º", "°"))
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS).replace("**", "^")
     text = re.sub(r"^\[(.*)\]$", r"\1", text).strip()
     text = re.sub(r"(?:°|\bdeg(?:rees?)?) ?([CFR])\b", r"deg\1", text)
     text = _PERCENT_OF.sub("%", re.sub(r"Δ(?=deg)", "delta_", text))
+    return "" if text in ("-", "(-)") else f"1{text}" if text.startswith("/") else text
+
+
+def _read(written: object) -> Unit:
+    text = _normalised(written := _checked(written))
     for pattern, remedy in _TRAPS.items():
         if re.search(pattern, text):
             raise InputError(f"It can be read in two ways. Write {remedy}.")
-    if text in ("", "-", "(-)"):
+    if not text:
         return Unit(DIMENSIONLESS, text=written)
-    reader = _Reader(f"1{text}" if text.startswith("/") else text)
+    reader = _Reader(text)
     try:
-        dimension, scale = reader.expression()
+        dimension, scale, _ = reader.expression()
     except (OverflowError, ZeroDivisionError):
         dimension, scale = DIMENSIONLESS, math.inf
     if not 1e-150 < scale < 1e150:
@@ -164,8 +175,8 @@ class _Reader:
         place = f"at {self.rest[:20]!r}" if self.rest else "at its end"
         return InputError(f"Reading stops {place}. Write a product of powers, as in 'kg*m^2/s^2'.")
 
-    def expression(self) -> tuple[Dimension, float]:
-        dimension, scale = self.factor()
+    def expression(self) -> tuple[Dimension, float, Meaning]:
+        dimension, scale, meaning = self.factor()
         divisor = None
         while True:
             if self.take(_DIVIDE):
@@ -173,8 +184,8 @@ class _Reader:
             elif self.take(_TIMES):
                 start, sign = self.position, 1
             else:
-                return dimension, scale
-            other, size = self.factor()
+                return dimension, scale, meaning
+            other, size, counted = self.factor()
             written = self.text[start : self.position]
             if sign == 1 and divisor:
                 raise InputError(
@@ -183,18 +194,19 @@ class _Reader:
                 )
             divisor = written if sign == -1 else None
             dimension, scale = dimension * other**sign, scale * size**sign
+            meaning = meaning.times(counted, sign)
 
-    def factor(self) -> tuple[Dimension, float]:
-        bare = None
+    def factor(self) -> tuple[Dimension, float, Meaning]:
+        bare, meaning = None, Meaning()
         if self.take(_OPEN):
-            dimension, scale = self.expression()
+            dimension, scale, meaning = self.expression()
             if not self.take(_CLOSE):
                 raise self.stuck()
         elif number := self.take(_NUMBER):
             dimension, scale = DIMENSIONLESS, float(number[0])
         elif name := self.take(_NAME):
             self.names.append(unit := look_up(name[0]))
-            dimension, scale = unit.dimension, unit.scale
+            dimension, scale, meaning = unit.dimension, unit.scale, meaning_of(name[0])
             bare = self.take(_BARE_POWER)
         else:
             raise self.stuck()
@@ -203,7 +215,7 @@ class _Reader:
         elif raised := self.take(_POWER):
             written = raised[1] or raised[2]
         else:
-            return dimension, scale
+            return dimension, scale, meaning
         above, _, below = written.partition("/")
         power = Fraction(above.strip()) / int(below or 1)
         # Pint prints a third as 0.333333.
@@ -213,4 +225,4 @@ class _Reader:
         sizes = (size for e in (power, *dimension.exponents) for size in (abs(e), e.denominator))
         if any(size > MAX_EXPONENT for size in sizes):
             raise InputError(f"Exponents and their denominators may be at most {MAX_EXPONENT}.")
-        return dimension, scale ** float(power)
+        return dimension, scale ** float(power), Meaning().times(meaning, power)

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from symlift._core.errors import InputError
-from symlift._dimensions.dimension import Dimension, Unit
+from symlift._dimensions.dimension import Dimension, Meaning, Unit
 
 _PINT_BASES = (
     "[mass]",
@@ -110,7 +110,7 @@ STANDARD_GAS_REMEDY = (
 # An amount of gas, written as the volume that it would fill at standard conditions.
 _STANDARD_GAS = re.compile(r"(?i:slpm|slm|sccm|scf[mhd]?|scm[hd]|nlpm)|N[Ll]")
 _LOGARITHMIC = ("dB", "Np", "pH", "ph", "mag", "dex", "decibel", "decade", "octave", "neper")
-_TURNS = "counts 2π radians to the turn, so 60 rpm is 6.283/s where 1 Hz is 1/s."
+_TURNS = "is an angle, so in a formula a turn is 2π radians and 60 rpm is 6.283/s."
 _NOTES = {
     "AU": "'AU' is read as the astronomical unit; write '-' for absorbance or arbitrary units.",
     "C": "'C' is read as coulomb; write 'degC' for Celsius.",
@@ -171,6 +171,17 @@ def look_up(name: str) -> Unit:
     note = _NOTES.get(name) or _NOTES.get(spelling)
     scale = float(factor) / 1000 ** float(exponents[0])  # Pint's root unit of mass is the gram
     return Unit(Dimension(exponents), scale, offset, name, (note,) if note else ())
+
+
+@cache
+def meaning_of(name: str) -> Meaning:
+    """What a name that ``look_up`` knows is a count of, by Pint's own definition of it."""
+    registry, canonical = _registry(), _canonical(_SYNONYMS.get(name, name))
+    root = registry.Quantity(1, registry.get_root_units(canonical, check_nonmult=False)[1])
+    angles = Fraction(dict(root.unit_items()).get("radian", 0))
+    stem = registry.parse_unit_name(canonical)[0][1]
+    has_turns = stem == "turn" or stem.startswith("revolution")
+    return Meaning(angles, Fraction(stem == "hertz"), has_turns, stem.startswith("delta_"))
 
 
 def _canonical(name: str) -> str | None:

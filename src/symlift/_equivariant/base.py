@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from symlift._core.archive import Arrays, State
 from symlift._core.errors import InputError, require
 from symlift._core.random import Seed, generator
+from symlift._dimensions.quantities import PLAIN, measured
 from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
 from symlift._equivariant.inputs import constant_vectors, hidden_count, unit_vectors
 from symlift._equivariant.signature import count
@@ -65,6 +66,7 @@ class EquivariantModel(BaseEstimator):
     verbose: bool
     network_: "EquivariantNetwork"
     columns_: dict[str, Any] | None
+    units_in_: dict[str, Any]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "network_")
@@ -105,6 +107,8 @@ class EquivariantModel(BaseEstimator):
         fit = fit_network(options, groups, wanted, max_iter, rng, self.verbose)
         self._blueprint = candidates[fit.choice][0]
         self.n_iter_, self.validation_error_, self.columns_ = fit.n_iter, fit.error, None
+        unit = measured(self.known_vectors, "known_vectors")[1] if len(known) else None
+        self.units_in_ = {"known_vectors": [unit]} if unit else {}
         self._adopt(fit.network, fit.evidence, ActiveSymmetry.fixing(np.r_[known, fit.needed]))
         if fit.evidence and (doubt := fit.evidence.doubt(wanted)):
             warnings.warn(doubt, stacklevel=4)
@@ -165,6 +169,8 @@ class EquivariantModel(BaseEstimator):
             new = unit_vectors(hidden_vectors, "hidden_vectors", dim, len(network.hidden))
             network.set_vectors(hidden=new)
         if known_vectors is not None:
+            (unit,) = self.units_in_.get("known_vectors", [PLAIN])
+            known_vectors = measured(known_vectors, "known_vectors", unit)[0]
             new = constant_vectors(known_vectors, "known_vectors", dim, len(network.known))
             old = network.known.cpu().numpy()
             if not np.allclose(new @ new.T, old @ old.T, rtol=0, atol=1e-4 * (old**2).sum()):
@@ -214,7 +220,7 @@ class EquivariantModel(BaseEstimator):
         except RuntimeError as error:
             raise ValueError("the arrays do not fit the network in the header") from error
         model.n_iter_, model.validation_error_ = state["n_iter"], state["validation_error"]
-        model.columns_ = state.get("columns")
+        model.columns_ = state["columns"]
         if evidence:
             evidence = HiddenVectorEvidence(evidence["n_needed"], tuple(evidence["errors"]))
         model._adopt(network, evidence, symmetry)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
+from symlift._dimensions.quantities import PLAIN
 from symlift._equivariant.base import EquivariantModel, isolated
 from symlift._equivariant.evidence import UNEXPLAINED
 from symlift._equivariant.forecasting import Forecaster
@@ -194,7 +195,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
         from symlift._equivariant.nn.hamiltonian import motion
 
-        seen = Trajectories.checked(q, None, None, times, self._units)
+        seen = Trajectories.checked(q, None, None, times, self._fitted_units())
         self._check_bodies(seen.states)
         runs, clocks = seen.separate()
         ats = clock_readings(at, "at", len(runs), seen.units[2])[0]
@@ -241,7 +242,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
 
         start, n_steps = self._fitting_states(q0, p0, ("n",)), count(n_steps, "n_steps", least=1)
         _check_size(start.size * n_steps)
-        dt = self.dt_ if dt is None else interval(dt, self._units[2])[0]
+        dt = self.dt_ if dt is None else interval(dt, self._fitted_units()[2])[0]
         # A longer interval than in training is covered in equal parts of about that length.
         parts = int(np.ceil(dt / self.dt_ - 1e-9))
         scale = self._tensor(self._scale)
@@ -259,7 +260,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
                 "This model learned accelerations from positions alone, so it has no energy. To "
                 "learn one, give fit the momenta as well."
             )
-        states = self._fitting_states(q, p, ("...",) * (finite(q, "q").ndim - 2))
+        states = self._fitting_states(q, p, ("...",) * (finite(q, "q", self._units[0]).ndim - 2))
         rows = self._tensor(states.reshape(-1, network.signature.n_columns))
         values = [network(block).cpu().numpy() for block in rows.split(network.batch_size())]
         return np.concatenate(values).reshape(states.shape[:-3])
@@ -342,9 +343,16 @@ class EquivariantDynamics(EquivariantModel, Storable):
                 f"{states.shape[-2]} in {states.shape[-1]}."
             )
 
+    def _fitted_units(self) -> Units:
+        length, momentum, time = (unit or PLAIN for unit in self._units)
+        return length, momentum, time
+
     def _fitting_states(self, q: Any, p: Any, leading: tuple[str, ...]) -> np.ndarray:
         """Positions and momenta as one array, ``(..., 2, bodies, dim)``."""
-        q, p = finite(q, "q", self._units[0]), finite(p, "p", self._units[1])
+        length, momentum, time = self._fitted_units()
+        if self.law_ != "hamiltonian" and length and time:
+            momentum = f"({length})/({time})"  # such a model takes velocities
+        q, p = finite(q, "q", length), finite(p, "p", momentum)
         axes = (*leading, "bodies", "dim")
         if q.shape != p.shape or q.ndim != len(axes) or not q.size:
             raise InputError(
@@ -364,9 +372,9 @@ class EquivariantDynamics(EquivariantModel, Storable):
     def _restore(cls, state: State, arrays: Arrays) -> Self:
         model = super()._restore(state, arrays)
         model.dt_, model._scale = interval(state["dt"])[0], np.reshape(state["state_scale"], 2)
-        model.noise_ = float(state.get("noise", 0))
-        model.outliers_ = np.array(state.get("outliers", []), int).reshape(-1, 2)
-        model._units = tuple(state.get("units", [None] * 3))
+        model.noise_ = float(state["noise"])
+        model.outliers_ = np.array(state["outliers"], int).reshape(-1, 2)
+        model._units = tuple(state["units"])
         return model
 
 

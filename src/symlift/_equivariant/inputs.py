@@ -5,20 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from symlift._core.containers import array_and_units
 from symlift._core.errors import InputError
-from symlift._dimensions.parsing import parse_unit
-from symlift._dimensions.quantities import in_units
+from symlift._dimensions.quantities import measured
 
 FEWEST_SAMPLES = 10
-
-
-def measured(values: Any, name: str, unit: str | None = None) -> tuple[np.ndarray, str | None]:
-    """Floats, with NaN where missing, and their unit. Pint quantities are converted to ``unit``."""
-    array, units = array_and_units(values, name)
-    if units and (unit := unit or next(filter(None, units))):
-        array = in_units(array, units, [parse_unit(unit, name)] * len(units))
-    return np.asarray(array, float), unit
 
 
 def finite(values: Any, name: str, unit: str | None = None) -> np.ndarray:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
+from symlift._dimensions.quantities import PLAIN, measured
 from symlift._equivariant.atomistic.fitting import fit_energy
 from symlift._equivariant.atomistic.model import EnergyModel, Kernel
 from symlift._equivariant.atomistic.ridge import Frames
@@ -22,7 +23,6 @@ from symlift._equivariant.inputs import (
     FEWEST_SAMPLES,
     finite,
     hidden_count,
-    measured,
     unit_vectors,
 )
 from symlift._equivariant.signature import count
@@ -123,7 +123,8 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         energy : array of shape (n_frames,), optional
             Without it, the predicted energies are right only up to a constant.
         forces : array of shape (n_frames, n_particles, dim), optional
-            In the unit of energy over that of length. Pint quantities are converted.
+            In the unit of energy over that of length. Pint quantities are converted. Forces
+            that contradict the energies, as gradients do by their sign, are refused.
 
         Returns
         -------
@@ -190,6 +191,12 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         """
         return self._evaluate(positions, known_vectors, hidden_vectors)[1]
 
+    def score(self, positions: Any, energy: Any, sample_weight: Any = None) -> float:
+        """R² of the predicted energies. ``energy`` may be a Pint quantity."""
+        check_is_fitted(self)
+        energy = finite(energy, "energy", self._units[1] or PLAIN)
+        return super().score(positions, energy, sample_weight)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -203,7 +210,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
             known = unit_vectors(known_vectors, "known_vectors", dim, len(known))
         if hidden_vectors is not None:
             hidden = unit_vectors(hidden_vectors, "hidden_vectors", dim, len(hidden))
-        positions = finite(positions, "positions", self._units[0])
+        positions = finite(positions, "positions", self._units[0] or PLAIN)
         positions = _positions(positions, len(model.particles.species), dim) / self._length
         energy, forces = replace(model, vectors=np.r_[known, hidden]).evaluate(positions)
         return self._mean + self._scale * energy, self._scale / self._length * forces
@@ -302,7 +309,14 @@ def _observations(
             raise InputError(f"energy must have the shape ({len(positions)},); got {energy.shape}.")
         energy = finite(energy.ravel(), "energy")
     if forces is not None:
-        forces = finite(forces, "forces", unit and length_unit and f"({unit})/({length_unit})")
+        forces, own = measured(
+            forces, "forces", unit and length_unit and f"({unit})/({length_unit})"
+        )
+        if own and unit and not length_unit:
+            raise InputError("The energies and forces have units, so the positions need one too.")
+        if own and length_unit and not unit:
+            unit = f"({own})*({length_unit})"
+        forces = finite(forces, "forces")
         if forces.shape != positions.shape:
             raise InputError(
                 f"forces must have the shape of positions, {positions.shape}; got {forces.shape}."

@@ -11,16 +11,18 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable
-from symlift._core.containers import NamedRows, as_array, check_rows
+from symlift._core.containers import NamedRows, check_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
+from symlift._dimensions.columns import header_unit
 from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.parsing import parse_unit
+from symlift._dimensions.quantities import PLAIN, measured, rows_as_fitted
 from symlift._equivariant.base import EquivariantModel, isolated
 from symlift._equivariant.evidence import stray_samples
 from symlift._equivariant.formula import formula, input_names
 from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
-from symlift._equivariant.scales import RowScales
+from symlift._equivariant.scales import RowScales, in_shared_units
 from symlift._equivariant.signature import RANKS, Signature
 
 if TYPE_CHECKING:
@@ -88,6 +90,9 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
     network_ : symlift.nn.equivariant.EquivariantNetwork
     n_iter_ : int
         The most iterations that a neural network took, or 0 if none was needed.
+    units_in_ : dict
+        The units that ``X``, ``y`` and ``known_vectors`` came in, if ``units`` declares none. Later
+        quantities are converted to them, and plain numbers and predictions are in them.
     columns_ : dict or None
         For a model that a command fitted, the columns of its table.
 
@@ -162,7 +167,10 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         self._scales, sorts, unit = None, None, np.ones(len(rows.values))
         if self.units is not None or self.target_units is not None:
             self._scales = RowScales.choose(signature, names, self.units, self.target_units, rows)
-        X, y = rows.values, _targets(y, signature, len(unit), self._scales)
+        declared = str(self._scales.target) if self._scales else None
+        y, y_unit = _targets(y, signature, len(unit), declared)
+        own = {} if self._scales else {"X": rows.units, "y": y_unit and [y_unit]}
+        X = in_shared_units(rows.values, own.get("X"), signature, names)
         if self._scales:
             X, unit = self._scales.reduce(rows)
             y = self._scales.target.to_si(y) / unit[:, None]
@@ -178,6 +186,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         problem = Problem(*map(self._tensor, (X, y, weight / (size or 1))))
         blueprint = vars(signature) | {"sorts": sorts}
         self._fit([(blueprint, problem)], np.arange(len(X)), size, _parity(y, signature))
+        self.units_in_ |= {name: list(units) for name, units in own.items() if units}
         if self.validation_error_ > _POOR and set(signature.inputs) != {"scalar"}:
             self._check_mirrors(problem, size)
         errors = problem.errors(self.network_).cpu().numpy()
@@ -204,13 +213,24 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
         signature = network.signature
         rows = self._rows(X, signature, reset=False)
-        X, unit = self._scales.reduce(rows) if self._scales else (rows.values, np.ones(1))
+        if self._scales:
+            X, unit = self._scales.reduce(rows)
+        else:
+            X, unit = rows_as_fitted(self, rows).values, np.ones(1)
+            X = in_shared_units(X, self.units_in_.get("X"), signature, rows.names)
         blocks = self._tensor(X).split(network.batch_size())
         y = np.concatenate([network(block).cpu().numpy() for block in blocks])
         y = (y + self._offset) * unit[:, None]
         if self._scales:
             y = self._scales.target.from_si(y)
         return y if RANKS[signature.output] or signature.per_particle else y[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions. ``y`` may be a Pint quantity."""
+        check_is_fitted(self)
+        unit = str(self._scales.target) if self._scales else self.units_in_.get("y", [PLAIN])[0]
+        y = measured(y, "y", unit)[0]
+        return super().score(X, y.reshape(len(y), -1), sample_weight)
 
     @property
     def formula_(self) -> str | None:
@@ -284,7 +304,12 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         return signature
 
     def _rows(self, X: Any, signature: Signature, reset: bool) -> NamedRows:
-        rows = check_rows(self, X, reset=reset, units=self.units is not None)
+        rows = check_rows(self, X, reset=reset)
+        # A header gives the unit of a column that is no quantity, unless `units` does.
+        if reset and rows.names and self.units is None:
+            given = zip(rows.names, rows.units or [None] * len(rows.names), strict=True)
+            units = [unit or header_unit(name, strict=True) for name, unit in given]
+            rows = replace(rows, units=units if any(units) else None)
         if reset and len(rows.values) < FEWEST_SAMPLES:
             raise InputError(
                 f"A fit needs at least {FEWEST_SAMPLES} samples; got n_samples={len(rows.values)}."
@@ -334,10 +359,14 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         return model
 
 
-def _targets(y: Any, signature: Signature, n_samples: int, scales: RowScales | None) -> np.ndarray:
+def _targets(
+    y: Any, signature: Signature, n_samples: int, unit: str | None
+) -> tuple[np.ndarray, str | None]:
+    """One row of targets for each sample, in ``unit`` or else in the first of their own."""
     if y is None:
         raise InputError("The fit requires y to be passed, but the target y is None.")
-    y = finite(y, "y", str(scales.target)) if scales else finite(as_array(y, "y"), "y")
+    y, unit = measured(y, "y", unit)
+    y = finite(y, "y")
     if y.shape[:1] != (n_samples,) or y.size != n_samples * signature.n_targets:
         each = " for each particle" * signature.per_particle
         raise InputError(
@@ -345,7 +374,7 @@ def _targets(y: Any, signature: Signature, n_samples: int, scales: RowScales | N
             f"{signature.dim} dimensions take ({n_samples}, {signature.n_targets}). Check output "
             "and dim."
         )
-    return y.reshape(n_samples, -1)
+    return y.reshape(n_samples, -1), unit
 
 
 def _merged_repeats(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -106,6 +106,25 @@ class RowScales:
                 )
 
 
+def in_shared_units(
+    X: np.ndarray,
+    units: Sequence[str | None] | None,
+    signature: Signature,
+    names: Sequence[Hashable] | None,
+) -> np.ndarray:
+    """X with one unit for all columns that a rotation, a shift or a relabelling mixes."""
+    if units is None:
+        return X
+    columns, shared = signature.columns, list(units)
+    families = [(i,) for i in range(len(columns))]
+    for family in (*families, signature.positions, *zip(*signature.particles, strict=True)):
+        members = [c for i in family for c in columns[i]]
+        first = next(filter(None, (shared[c] for c in members)), None)
+        for c in members:
+            shared[c] = first
+    return in_units(X, units, shared, names)
+
+
 def _by_column(units: Any, signature: Signature, names: list[Hashable]) -> list[Any]:
     if isinstance(units, Mapping):
         if missing := [name for name in names if name not in units]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from symlift._core.containers import native
 from symlift._core.errors import InputError
+from symlift._dimensions.quantities import in_units, measured
 from symlift._equivariant.glitches import find_glitches
-from symlift._equivariant.inputs import finite, measured
+from symlift._equivariant.inputs import finite
 
 Units = tuple[str | None, str | None, str | None]
 """Those of positions, momenta and times, where they came as Pint quantities."""
@@ -151,6 +152,7 @@ def clock_readings(
         if getattr(getattr(row, "dtype", None), "kind", "") in ("m", "M"):
             stamps = np.asarray(row, f"{row.dtype.kind}8[ns]")
             row = (stamps - np.zeros((), stamps.dtype)) / np.timedelta64(1, "s")
+            row, unit = in_units(row, ["s"], [unit or "s"], [name]), "s" if unit is None else unit
         row, unit = measured(row, name, unit)
         clocks.append(finite(row, f"{name}[{i}]"))
         if row.ndim != 1:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from symlift._core.containers import NamedRows
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import is_unit
 from symlift._dimensions.parsing import parse_unit
-from symlift._dimensions.quantities import in_units
+from symlift._dimensions.quantities import PLAIN, in_units
 from symlift._io.headers import choose, declared_units
 from symlift._io.table import Table
 
@@ -41,8 +42,15 @@ def numbers(table: Table, named: Sequence[Named], *, allow_missing: bool = False
     own = [
         c.unit_as(name) if is_unit(c.unit) else None for c, name in zip(columns, names, strict=True)
     ]
-    wanted = [parse_unit(unit, name) if unit else None for name, unit in named]
+    wanted = [parse_unit(unit, name) if unit else PLAIN for name, unit in named]
     return in_units(values, own, wanted, names)
+
+
+def rows_with_units(table: Table, names: Sequence[str] | None, n_columns: int) -> NamedRows:
+    """A model's columns, with the units that the table gives them, for the model to convert."""
+    columns, chosen = declared_units(table, {}), table.match(names, n_columns)
+    units = [columns[j].unit if is_unit(columns[j].unit) else None for j in chosen]
+    return NamedRows(table.numbers(chosen), names, units if any(units) else None)
 
 
 def labels(table: Table, name: str) -> np.ndarray:

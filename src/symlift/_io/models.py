@@ -51,7 +51,9 @@ def load(path: PathLike) -> Any:
     if kind not in _KINDS:
         raise InputError(f"{path} holds a {kind!r}, which is not a model that this symlift knows.")
     try:
-        return getattr(symlift, kind)._restore(state, arrays)
+        model = getattr(symlift, kind)._restore(state, arrays)
+        model.units_in_ = dict(state.get("units_in", {}))  # absent for a fit on plain numbers
+        return model
     except MissingExtraError:
         raise
     except Exception as error:

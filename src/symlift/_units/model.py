@@ -70,11 +70,13 @@ class Model:
         result = np.zeros((len(rows), 1 if level is None else 2))
         if rows.any():
             design = design.rows(rows)
-            distance = self._distance(design)
+            distance, unstilled = self._distance(design), self._unstilled(design)
             if warn:
-                _warn(self._unstilled(design), distance > 0, np.flatnonzero(rows), len(rows))
+                _warn(unstilled, distance > 0, np.flatnonzero(rows), len(rows))
             found = self._relative(design, distance, level)
             result[rows] = np.sort(found.T * self.references[-1], axis=1)
+            if level is not None:
+                result[np.flatnonzero(rows)[unstilled]] = -np.inf, np.inf
         return result[:, 0] if level is None else result
 
     def in_range(self, values: np.ndarray) -> np.ndarray:
@@ -132,7 +134,7 @@ def _warn(unstilled: np.ndarray, beyond: np.ndarray, positions: np.ndarray, n_ro
     if unstilled.any():
         warnings.warn(
             "A dimensionless group that never varied in training has another value here. "
-            "Its effect is unknown, and the intervals do not allow for it.",
+            "Its effect is unknown, so the intervals of those rows are infinite.",
             stacklevel=5,
         )
     if beyond.any():

@@ -19,10 +19,12 @@ from symlift._core.threads import one_thread
 from symlift._dimensions.analysis import analyse, notes_on, read_constants, times
 from symlift._dimensions.columns import (
     Columns,
+    check_constants,
     declared_target,
     did_you_mean,
     remember_features,
     target_to_si,
+    without_error_bars,
 )
 from symlift._dimensions.dimension import Monomial, symbol
 from symlift._units import storage
@@ -35,6 +37,7 @@ from symlift._units.laws.law import Law
 from symlift._units.model import Model, Setting
 from symlift._units.sources import leave_sources_out, read_sources
 from symlift._units.summary import describe_fit, describe_sources, formula_cautions
+from symlift._units.temperatures import settle_zeros
 
 
 class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
@@ -163,7 +166,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array, data frame or mapping
-            The inputs, one row for each measurement. Columns may be Pint quantities.
+            The inputs, one row for each measurement. Columns may be Pint quantities. One that
+            holds the error of another, such as ``h_err`` beside ``h``, is never an input.
         y : array, series or quantity
             The target.
         source : array of labels, optional
@@ -179,10 +183,11 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         n_hidden = self._n_hidden()
         if y is None:
             raise InputError("UnitsRegressor requires y to be passed, but the target y is None.")
-        columns = Columns.declared(X, self.units)
+        name, unit = declared_target(y, self.target_units)
+        inputs, units = without_error_bars(X, self.units, name, unit)
+        columns = Columns.declared(inputs, units)
         given = read_constants(self.constants, columns.names)
         known = {name: (u.to_si(number), u.dimension) for name, (number, u) in given.items()}
-        name, unit = declared_target(y, self.target_units)
         while name in (*columns.names, *known):
             name += "_"
         setting = Setting(columns, name, unit, known)
@@ -195,12 +200,14 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         options = Options(self._signed_positions(columns), n_hidden, self.estimator, self.verbose)
         rng, unseen, each = generator(self.random_state), None, list[Accuracy]()
         with one_thread(self.estimator is None):
+            if (settled := settle_zeros(setting, table, options)) != setting:
+                setting, table = settled, self._table(settled, X, y)
             model, self._samples = fit_model(setting, table, options, rng, numbers)
             if numbers is not None:
                 unseen, each = leave_sources_out(model, table, numbers, options, rng)
         self._adopt(model, unseen, dict(zip(labels, each, strict=True)))
         self._law = self._formulas = None
-        remember_features(self, X, columns)
+        remember_features(self, inputs, columns)
         if model.hidden and (doubts := model.hidden[0].doubts):
             reasons = " Also, ".join(doubts)
             warnings.warn(f"The data cannot decide the hidden constant: {reasons}", stacklevel=2)
@@ -216,7 +223,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         ----------
         X : array, data frame or mapping
             Named columns are matched by name. Plain numbers are taken to be in ``units``, while
-            Pint quantities, and columns whose headers name another unit, are converted.
+            Pint quantities, and columns whose headers name another unit, are converted. A column
+            that gives one of the ``constants`` another value is refused.
 
         Returns
         -------
@@ -229,7 +237,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         """Give bounds that hold a new measurement with probability ``level``.
 
         They are calibrated on held-out training errors, so the promise is for rows that are
-        ``in_range``. Beyond that they widen, but promise nothing.
+        ``in_range``. Beyond that they widen, but promise nothing. They are infinite where a group
+        that never varied in training has another value.
 
         Parameters
         ----------
@@ -330,7 +339,9 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         return self._model.setting.target_unit.from_si(predicted)
 
     def _inputs(self, X: Any) -> np.ndarray:
-        return self._model.setting.columns.to_si(X, type(self).__name__)
+        model = self._model
+        check_constants(X, self.constants)
+        return model.setting.columns.to_si(X, type(self).__name__, model.references)
 
     def _table(self, setting: Setting, X: Any, y: Any) -> np.ndarray:
         """The inputs and then the target, in SI."""
@@ -384,6 +395,9 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         state, arrays = storage.export(self._model, self.law_, self.formulas_)
         state |= storage.export_sources(self.unseen_accuracy_, self.source_accuracy_)
         state["find_formula"] = bool(self.find_formula)
+        if self.constants:  # a plain column of a constant is in the unit that it was given in
+            given = read_constants(self.constants, ())
+            state["constants"] = {name: f"{x!r} {unit}" for name, (x, unit) in given.items()}
         state["hidden_constants"] = self.hidden_constants
         columns = self._model.setting.columns
         state["signed"] = [columns.names[j] for j in self._signed_positions(columns)] or None
@@ -397,12 +411,13 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     def _restore(cls, state: State, arrays: Arrays) -> Self:
         model, law, formulas = storage.restore(state, arrays)
         columns, known = model.setting.columns, model.setting.known
+        in_si = {name: f"{value!r} {d}" for name, (value, d) in known.items()}
         self = cls(
             units=dict(zip(columns.names, map(str, columns.units), strict=True)),
             target_units=str(model.setting.target_unit),
-            constants={name: f"{value!r} {d}" for name, (value, d) in known.items()} or None,
+            constants=state.get("constants", in_si) or None,
             **{key: state[key] for key in ("hidden_constants", "signed", "random_state")},
-            find_formula=state.get("find_formula", True),
+            find_formula=state["find_formula"],
         )
         self._adopt(model, *storage.restore_sources(state))
         self._law, self._formulas, self._samples = law, formulas, None

@@ -76,9 +76,11 @@ def export(model: Model, law: Law, formulas: Sequence[Formula]) -> tuple[State, 
 
 def restore(state: State, arrays: Arrays) -> tuple[Model, Law, list[Formula]]:
     beyond = None
-    if state.get("n_design_points"):
+    if state["n_design_points"] is not None:
         parts = {"support": _read_part(Support, arrays), "trend": _read_part(Trend, arrays)}
         beyond = _read_part(Extrapolation, arrays, **parts)
+    elif any(name.startswith(_PREFIXES[Extrapolation]) for name in arrays):
+        raise ValueError("the number of design points is missing")
     else:
         arrays = {**_VERSION_1_ARRAYS, **arrays}
     names, units = zip(*state["columns"], strict=True)
@@ -114,14 +116,14 @@ def restore(state: State, arrays: Arrays) -> tuple[Model, Law, list[Formula]]:
         accuracy=Accuracy(**state["accuracy"]),
         outliers=arrays["outliers"],
         extrapolation=beyond,
-        n_design_points=state.get("n_design_points"),
+        n_design_points=state["n_design_points"],
     )
     # Arrays whose shapes do not fit together fail here, while the file can still be blamed.
     design = model.scaling.design(np.ones((1, len(names))))
     model.inner.band(design, 1)
     if beyond:
         beyond.predict(model.inner, design, 1 + beyond.support.distance(design.features), 1)
-    return model, _read_law(state["law"]), list(map(_read_formula, state.get("formulas", [])))
+    return model, _read_law(state["law"]), list(map(_read_formula, state["formulas"]))
 
 
 def export_sources(unseen: Accuracy | None, each: Mapping[Hashable, Accuracy]) -> State:
@@ -134,16 +136,19 @@ def export_sources(unseen: Accuracy | None, each: Mapping[Hashable, Accuracy]) -
 
 
 def restore_sources(state: State) -> tuple[Accuracy | None, dict[Hashable, Accuracy]]:
-    each = {label: Accuracy(**entry) for label, entry in state.get("sources", [])}
-    return Accuracy(**state["unseen_accuracy"]) if each else None, each
+    each = {label: Accuracy(**entry) for label, entry in state["sources"]}
+    unseen = state["unseen_accuracy"]
+    return unseen and Accuracy(**unseen), each
 
 
 def _read_law(entry: State) -> Law:
     expression: Expression | None
-    if numbers := entry.get("coefficients"):  # format version 1
+    if "coefficients" in entry and not entry["coefficients"]:  # format version 1
+        expression = None
+    elif numbers := entry.get("coefficients"):
         expression = straight_line(*numbers) if entry["groups"] else constant(*numbers)
     else:
-        expression = entry.get("expression") and _read_expression(entry["expression"])
+        expression = entry["expression"] and _read_expression(entry["expression"])
     scale, groups = _read_monomial(entry["scale"]), tuple(map(_read_monomial, entry["groups"]))
     accuracy = Accuracy(**entry["accuracy"])
     return Law(entry["target"], scale, groups, expression, entry["simple"], accuracy)
@@ -152,7 +157,7 @@ def _read_law(entry: State) -> Law:
 def _read_formula(entry: State) -> Formula:
     expression, errors = _read_expression(entry["_expression"]), map(float, entry["_errors"])
     read: State = {"_expression": expression, "_errors": tuple(errors)}
-    read["doubts"] = tuple(entry.get("doubts", ()))
+    read["doubts"] = tuple(entry["doubts"])
     return Formula(**entry | read)
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._dimensions.analysis import analyse, read_constants
-from symlift._dimensions.columns import Columns, remember_features
+from symlift._dimensions.columns import Columns, check_constants, remember_features
 from symlift._dimensions.dimension import Monomial
 from symlift._units.scaling import log_product
 
@@ -82,7 +82,7 @@ class DimensionlessGroups(TransformerMixin, BaseEstimator):
                 "No product of these columns is dimensionless. Add the inputs or `constants` that "
                 "are missing; to predict a target from them, use UnitsRegressor."
             )
-        self._columns = columns
+        self._columns, self._typical = columns, np.median(np.abs(values), axis=0)
         self._known = {name: unit.to_si(number) for name, (number, unit) in known.items()}
         self.groups_ = groups
         remember_features(self, X, columns)
@@ -91,7 +91,8 @@ class DimensionlessGroups(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """The groups, ``(n_samples, len(groups_))``."""
         check_is_fitted(self)
-        values = self._columns.to_si(X, type(self).__name__)
+        check_constants(X, self.constants)
+        values = self._columns.to_si(X, type(self).__name__, self._typical)
         values = np.hstack([values, np.tile(list(self._known.values()), (len(values), 1))])
         names = [*self._columns.names, *self._known]
         powers = np.array([[int(g.exponents.get(n, 0)) for n in names] for g in self.groups_])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import linregress
 
+from symlift._core.errors import InputError
 from symlift._equivariant.atomistic.model import EnergyModel, Kernel
 from symlift._equivariant.atomistic.ridge import Frames, Solution, fit_weights
 from symlift._equivariant.atomistic.terms import Particles, surroundings
@@ -77,6 +78,8 @@ def fit_energy(
 ) -> EnergyFit:
     """Fit with ``hidden_vectors``, or with as many as help if that is None."""
     training, held_out = _split(frames, rng)
+    if frames.energy is not None and frames.forces is not None:
+        _check_forces(EnergyModel(particles, known), training, held_out)
     total = float((held_out.target() ** 2).sum()) or 1.0
     fits: list[Solution] = []
     n_needed = 0
@@ -96,6 +99,8 @@ def fit_energy(
     errors = tuple(float(fit.errors.sum() / total) ** 0.5 for fit in fits)
     evidence = HiddenVectorEvidence(n_needed if len(held_out) >= FEWEST_HELD_OUT else None, errors)
     chosen = fits[n_needed if hidden_vectors is None else hidden_vectors]
+    if frames.energy is not None and frames.forces is not None:
+        _check_slope(chosen.trained.evaluate(held_out.positions)[0], held_out.energy)
     return EnergyFit(
         chosen.final,
         held_out.minus(chosen.trained),
@@ -104,6 +109,31 @@ def fit_energy(
         None if hidden_vectors == 0 else evidence,
         fits[n_needed].final.vectors,
     )
+
+
+def _check_forces(blank: EnergyModel, training: Frames, held_out: Frames) -> None:
+    """Pair potentials that are fitted to the forces alone must give about the right energies."""
+    seen, unseen = (replace(part[:_SCAN_FRAMES], energy=None) for part in (training, held_out))
+    model, sample = fit_weights(blank, seen, unseen).final, training[: 10 * _SCAN_FRAMES]
+    _check_slope(model.evaluate(sample.positions)[0], sample.energy)
+
+
+def _check_slope(implied: np.ndarray, energy: np.ndarray | None) -> None:
+    """Refuse energies that run against the ``implied`` ones, or follow them at another scale."""
+    if energy is None or len(energy) < 5 or not (np.ptp(implied) and np.ptp(energy)):
+        return
+    line = linregress(implied, energy)
+    if line.slope < -5 * line.stderr and line.rvalue < -0.5:
+        raise InputError(
+            "The forces have the wrong sign: the energy rises along them. They are probably "
+            "gradients of the energy, so pass their negatives."
+        )
+    # The smallest common slip is Bohr for ångström, a factor of 1.89.
+    if line.rvalue > 0.9 and abs(np.log(line.slope)) > np.log(1.5) + 5 * line.stderr / line.slope:
+        raise InputError(
+            f"The energies and the forces disagree: the energies vary {line.slope:.3g} times as "
+            "much as the forces imply. Give the forces in the unit of energy over that of length."
+        )
 
 
 def _split(frames: Frames, rng: np.random.Generator) -> tuple[Frames, Frames]:

@@ -44,6 +44,8 @@ class Features(nn.Module):
         The numbers of scalars, differences, vectors with the constant ones, and tensors.
     """
 
+    _pairs: Tensor
+
     def __init__(
         self,
         signature: Signature,
@@ -56,13 +58,10 @@ class Features(nn.Module):
         self.signature, kinds = signature, signature.inputs
         views, columns = signature.views(), signature.columns
         ranks = [RANKS[kind] for kind in kinds]
-        self._columns = [
-            torch.tensor(
-                [[c for i in view if ranks[i] == rank for c in columns[i]] for view in views],
-                dtype=torch.long,
-            )
-            for rank in range(3)
-        ]
+        for rank in range(3):
+            chosen = [[c for i in view if ranks[i] == rank for c in columns[i]] for view in views]
+            table = torch.tensor(chosen, dtype=torch.long)
+            self.register_buffer(f"_columns{rank}", table, persistent=False)
         alikes = [alike for alike in zip(*signature.particles, strict=True) if not ranks[alike[0]]]
         self.pooled = [alike[0] for alike in alikes]
         self._pooled_columns = [[columns[i][0] for i in alike] for alike in alikes]
@@ -73,7 +72,8 @@ class Features(nn.Module):
         self.rough = [j for j, i in enumerate(vectors) if i not in smooth]
         sort = [(i in signature.positions, kinds[i], sorts and sorts[i]) for i in vectors]
         self.pairs = [(a, b) for a, b in combinations(self.rough, 2) if sort[a] == sort[b]]
-        self._pairs = torch.tensor(self.pairs, dtype=torch.long).reshape(-1, 2).T
+        ends = torch.tensor(self.pairs, dtype=torch.long).reshape(-1, 2).T
+        self.register_buffer("_pairs", ends, persistent=False)
         self.invariants = InvariantScalars(lengths=self.rough, cosines=cosines and not smooth)
         self.basis = EquivariantBasis(signature.output.removeprefix("pseudo"))
         n_scalars = len(scalars) + len(alikes)
@@ -84,7 +84,7 @@ class Features(nn.Module):
         d, n_columns = self.signature.dim, self.signature.n_columns
         if x.shape[-1] != n_columns:
             raise InputError(f"The inputs take {n_columns} columns; got {x.shape[-1]}.")
-        scalars, vectors, tensors = (x[..., columns] for columns in self._columns)
+        scalars, vectors, tensors = (x[..., self.get_buffer(f"_columns{r}")] for r in range(3))
         means = [x[..., None, alike].mean(-1, keepdim=True) for alike in self._pooled_columns]
         return Views(
             torch.cat([scalars, *(mean.expand(*scalars.shape[:-1], 1) for mean in means)], -1),

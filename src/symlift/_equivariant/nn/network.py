@@ -73,6 +73,7 @@ class EquivariantNetwork(nn.Module):
     mlp_scale: Tensor
     odd_features: Tensor
     odd_bases: Tensor
+    _bases: Tensor
 
     def __init__(
         self,
@@ -133,7 +134,8 @@ class EquivariantNetwork(nn.Module):
             raise InputError("A term has the wrong parity: it would not mirror as the output does.")
         self.terms = list(terms)
         self.monomials = Monomials([monomial for _, monomial in terms]).to(self.known.device)
-        self._bases = torch.tensor([b for b, _ in terms], dtype=torch.long).to(self.known.device)
+        bases = torch.tensor([b for b, _ in terms], dtype=torch.long)
+        self.register_buffer("_bases", bases.to(self.known.device), persistent=False)
         self.weights = nn.Parameter(
             self.known.new_zeros(len(terms)) if weights is None else weights.to(self.known)
         )
