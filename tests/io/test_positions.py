@@ -108,6 +108,8 @@ LISTED = [5, 2, 7, 0, 3, 6, 1, 4]
     [
         ("a.csv", "ch,x,y\n", "{j},{x},{y}\n", "utf-8"),
         ("a.csv", "index,x,y\n", "{j},{x},{y}\n", "utf-8"),
+        ("a.csv", "x [µm];y [µm];chanMap\r\n", "{x};{y};{n}\r\n", "cp1252"),
+        ("a.txt", "Nr\tx\ty\r\n", "{n}\t{x}\t{y}\r\n", "utf-16"),
         ("a.txt", "", " {n}  {x} {y}\n", "utf-8"),
         ("a.xyz", "", "{n}\t{x}\t{y}\t0\t   E{n}\n", "utf-8"),
     ],
@@ -126,11 +128,11 @@ def test_each_numbered_channel_gets_its_mended_place(name, header, line, encodin
 
 
 def test_odd_names_are_read_and_stay_text_in_a_spreadsheet(tmp_path):
-    names = ["=cmd()", "NB", "-1+x", "a, b"]
+    names = ["=cmd()", "NA", "-1+x", "a, b"]
     table = pd.DataFrame({"name": names, "x": -POINTS[:, 0], "y": POINTS[:, 1]})
     table.to_csv(tmp_path / "a.csv", index=False)
     write_mended(read_positions(tmp_path / "a.csv"), CYCLE, tmp_path)
-    assert "\n'=cmd(),-2.0,3.0\nNB," in (tmp_path / "mended.csv").read_text()
+    assert "\n'=cmd(),-2.0,3.0\nNA," in (tmp_path / "mended.csv").read_text()
     assert read_positions(tmp_path / "mended.csv").sites.names == names
 
 

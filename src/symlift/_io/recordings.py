@@ -8,6 +8,7 @@ import numpy as np
 
 from symlift._core.containers import NamedRows
 from symlift._core.errors import InputError
+from symlift._io.bookkeeping import EMPTY, bookkeeping
 from symlift._io.formats.recordings import RecordedSource
 from symlift._io.positions import GivenMap
 from symlift._io.source import shorten
@@ -35,11 +36,12 @@ def channels_of(table: Table) -> Channels:
         names = source.info["ch_names"]
         bad = tuple(j for j, name in enumerate(names) if name in source.bad)
         return Channels.of(names, len(names), bad).take([source.picks[j] for j in table._kept])
-    device = every = list(range(source.values.shape[1]))
-    if every != table._kept:  # a clock, a remark or a row count is no channel of the device
-        with warnings.catch_warnings(action="ignore"):
-            signal = Table(source, every, table._place, False).signal(keep_empty=True)
-        device = sorted({*table._kept, *(j for j in signal if not source.names or source.names[j])})
+    device = sorted(table._kept)
+    if left_out := sorted({*range(source.values.shape[1])} - {*device}):
+        # A clock, a remark, a row count or a column without a name is no channel of the device.
+        kinds = bookkeeping(source, left_out)
+        signals = [j for j in left_out if kinds.get(j, EMPTY) == EMPTY]
+        device = sorted(device + [j for j in signals if not source.names or source.names[j]])
     names = source.names and [source.names[j] or f"column {j + 1}" for j in device]
     return Channels.of(names, len(device)).take(np.searchsorted(device, table._kept).tolist())
 
