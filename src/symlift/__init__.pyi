@@ -8,6 +8,8 @@ from ._audit import assert_covariant as assert_covariant
 from ._audit import audit as audit
 from ._core.errors import InputError as InputError
 from ._core.errors import NoSymmetryWarning as NoSymmetryWarning
+from ._core.verdict import Measure as Measure
+from ._core.verdict import Verdict as Verdict
 from ._dimensions.analysis import dimensional_analysis as dimensional_analysis
 from ._equivariant import EquivariantDynamics as EquivariantDynamics
 from ._equivariant import EquivariantPotential as EquivariantPotential
@@ -15,10 +17,10 @@ from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
 from ._lifting.channel_map import ChannelMap as ChannelMap
 from ._lifting.check import check_map as check_map
+from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift
 from ._lifting.findings import Fault as Fault
 from ._lifting.findings import MapCheck as MapCheck
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
-from ._lifting.testing.verdict import Verdict as Verdict
 from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor

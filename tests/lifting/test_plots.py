@@ -8,10 +8,9 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from symlift import InputError, SymmetryLift, Verdict, plots
+from symlift._core.verdict import Measure
 from symlift._domains.lattice import Lattice
-from symlift._lifting.linear import LinearLift
-from symlift._lifting.results import PermutationLift
-from symlift._lifting.testing.verdict import Measure
+from symlift._lifting.results import LinearLift, PermutationLift
 from symlift._report.lifting import lifting_report
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from symlift._algebra.lie.group import Reflection
 from symlift._algebra.whitening import Whitening
 from symlift._core.archive import Arrays, State
-from symlift._lifting.testing.verdict import Measure
+from symlift._core.verdict import Measure
 
 
 @dataclass(frozen=True)

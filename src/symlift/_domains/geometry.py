@@ -17,6 +17,13 @@ class Domain:
     dimension: int
     closed: bool = False
 
+    def _to_plain(self) -> str:
+        return self.name
+
+    @classmethod
+    def _from_plain(cls, name: str) -> "Domain":
+        return DOMAINS[name]
+
     @property
     def n_coordinates(self) -> int:
         return self.dimension + self.closed

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +27,13 @@ class Lattice:
     def from_axes(cls, axes: Iterable[tuple[int, bool]]) -> Self:
         shape, periodic = zip(*axes, strict=True)
         return cls(shape, periodic)
+
+    def _to_plain(self) -> Any:
+        return self.axes
+
+    @classmethod
+    def _from_plain(cls, axes: Any) -> Self:
+        return cls.from_axes(axes)
 
     def __str__(self) -> str:
         size = "×".join(map(str, self.shape))

@@ -3,8 +3,8 @@
 from typing import Any
 
 import symlift
-from symlift._core.archive import read_archive
-from symlift._core.errors import InputError, MissingExtraError
+from symlift._core.archive import blaming_damage, read_archive
+from symlift._core.errors import InputError
 from symlift._core.files import PathLike
 
 _KINDS = (
@@ -50,11 +50,7 @@ def load(path: PathLike) -> Any:
     kind, state, arrays = read_archive(path)
     if kind not in _KINDS:
         raise InputError(f"{path} holds a {kind!r}, which is not a model that this symlift knows.")
-    try:
+    with blaming_damage(path, kind):
         model = getattr(symlift, kind)._restore(state, arrays)
         model.units_in_ = dict(state.get("units_in", {}))  # absent for a fit on plain numbers
-        return model
-    except MissingExtraError:
-        raise
-    except Exception as error:
-        raise InputError(f"{path} is a damaged {kind} file ({error!r}).") from error
+    return model

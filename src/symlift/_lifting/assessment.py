@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symlift._core.verdict import Measure, Verdict
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.mapping import place_freely
 from symlift._lifting.moments import channels
@@ -26,7 +27,6 @@ from symlift._lifting.testing.changes import wiring_change
 from symlift._lifting.testing.decision import is_exact, judge_exact, judge_mapped, refusal
 from symlift._lifting.testing.maps import PATCH, assess
 from symlift._lifting.testing.statistics import chance_misfit, weigh_permutation
-from symlift._lifting.testing.verdict import Measure, Verdict
 
 _MOST_SEARCHED = 1024  # features that are assigned afresh; more keep their plain seating
 

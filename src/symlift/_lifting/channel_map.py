@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.archive import Arrays, State, Storable
+from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
@@ -115,7 +115,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         *,
         known: Mapping[Any, Any] | None = None,
         verbose: bool = False,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.positions = positions
         self.geometry = geometry
@@ -243,26 +243,18 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         return self
 
     def _export(self) -> tuple[State, Arrays]:
-        check_is_fitted(self)
-        state, arrays = self._map.export()
-        seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
         known = self.known and [(key, np.asarray(at, float)) for key, at in self.known.items()]
-        parameters = self.get_params(deep=False) | {
-            "positions": None,
-            "known": known,
-            "random_state": seed,
-        }
-        return state | {"parameters": parameters, "feature_names": self._names}, arrays
+        setup = self._export_setup(positions=None, known=known)
+        state, arrays = encode(self._map)
+        return {"geometry": state.pop("domain")} | state | setup, arrays
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
-        model, result = cls(**state["parameters"]), Map.restore(state, arrays)
+        result = decode(Map, state | {"domain": state["geometry"]}, arrays)
+        result.check()
+        model = cls._restore_setup(state, len(result.sites))
         model.known = dict(model.known) if model.known else None
         model.positions = result.known_sites if len(result.known_sites) else None
-        model.n_features_in_ = len(result.sites)
-        if state["feature_names"] is not None:
-            names = np.array(state["feature_names"], object)
-            model.feature_names_in_ = names.reshape(model.n_features_in_)
         return model._adopt(result)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlift._core.errors import InputError
+from symlift._core.verdict import Verdict
 from symlift._domains.geometry import LINE, Domain, domain_of
 from symlift._lifting.mapping import in_sites, place_freely, place_on_sites
 from symlift._lifting.maps import Map
@@ -17,7 +18,6 @@ from symlift._lifting.relations import Relations, relate
 from symlift._lifting.testing import doubt, thresholds, wording
 from symlift._lifting.testing.changes import wiring_change
 from symlift._lifting.testing.maps import assess, distance_asymmetry
-from symlift._lifting.testing.verdict import Verdict
 
 FEW_CHANNELS = 1024  # up to here, the matrices are too small to gain from threads
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symlift._lifting.linear import LinearLift
 from symlift._lifting.moments.whitening import Cloud, is_gaussian
-from symlift._lifting.results import Lift
+from symlift._lifting.results import Lift, LinearLift
 from symlift._lifting.testing.dense import GAUSSIAN, judge_dense, weigh_proposal
 from symlift._lifting.unmixing.features import MixedFeatures, cannot_fit
 from symlift._lifting.unmixing.ordering import as_given

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._core.verdict import Verdict
 from symlift._domains.geometry import domain_of
 from symlift._lifting.findings import Fault
 from symlift._lifting.mapping import place_on_sites
@@ -16,7 +17,6 @@ from symlift._lifting.relations import Relations
 from symlift._lifting.testing import doubt, thresholds
 from symlift._lifting.testing.maps import assess
 from symlift._lifting.testing.repairs import Bench, Trial
-from symlift._lifting.testing.verdict import Verdict
 
 _MOST_FAULTS = 12
 _AMPLE = 16  # channels for each repair, from which repairs are too few to fit a map by chance

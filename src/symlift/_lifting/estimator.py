@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.archive import Arrays, State, Storable
+from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.errors import NoSymmetryWarning
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
@@ -20,17 +19,24 @@ from symlift._core.threads import idle_cores
 from symlift._domains import translations
 from symlift._lifting import validation
 from symlift._lifting.inputs import as_recording
-from symlift._lifting.linear import LinearLift
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.moments.channels import explained
 from symlift._lifting.neural.settings import NeuralSettings
-from symlift._lifting.results import Lift, PermutationLift
+from symlift._lifting.results import Lift, LinearLift, PermutationLift
 from symlift._lifting.selection import search
 from symlift._lifting.trained import train_neural
 
 
 class RunnerUp(NamedTuple):
-    """The best lattice that was not chosen, and how many times worse it fits."""
+    """The best lattice that a :class:`SymmetryLift` did not choose.
+
+    Attributes
+    ----------
+    shape, periodic : tuple
+        Its axes, and which of them close.
+    misfit_ratio : float
+        How many times worse it fits than the chosen one.
+    """
 
     shape: tuple[int, ...]
     periodic: tuple[bool, ...]
@@ -67,7 +73,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     verbose : bool
         Show progress on standard error.
     random_state : int, Generator or None
-        Fix it to get the same fit again.
+        The seed. With None, every fit differs.
 
     Attributes
     ----------
@@ -128,7 +134,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         neural: NeuralSettings | str | None = None,
         device: str = "cpu",
         verbose: bool = False,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.shape = shape
         self.mixing = mixing
@@ -264,26 +270,19 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         return self
 
     def _export(self) -> tuple[State, Arrays]:
-        check_is_fitted(self)
-        parameters = self.get_params(deep=False)
-        if isinstance(self.neural, NeuralSettings):
-            parameters["neural"] = asdict(self.neural)
-        if not isinstance(self.random_state, int | np.integer):
-            parameters["random_state"] = None
-        state, arrays = self._lift.export()
-        return state | {"parameters": parameters, "feature_names": self._names}, arrays
+        settings = isinstance(self.neural, NeuralSettings)
+        setup = self._export_setup(neural=vars(self.neural) if settings else self.neural)
+        state, arrays = encode(self._lift)
+        return {"axes": state.pop("lattice")} | state | setup, arrays
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
         kind = PermutationLift if state["mixing"] == "permutation" else LinearLift
-        model, lift = cls(**state["parameters"]), kind.restore(state, arrays)
+        lift: Lift = decode(kind, state | {"lattice": state["axes"]}, arrays)
+        lift.check()
+        model = cls._restore_setup(state, lift.n_features)
         if isinstance(model.shape, list):
             model.shape = tuple(model.shape)
         if isinstance(model.neural, dict):
             model.neural = NeuralSettings(**model.neural)
-        model.n_features_in_ = lift.n_features
-        if state["feature_names"] is not None:
-            model.feature_names_in_ = np.array(state["feature_names"], object).reshape(
-                lift.n_features
-            )
         return model._adopt(lift)

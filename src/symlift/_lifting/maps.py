@@ -1,18 +1,16 @@
-"""A fitted map of channels: what it does to samples, and its form in a model file."""
+"""A fitted map of channels, and what it does to samples."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from symlift._core.archive import Arrays, State
-from symlift._domains.geometry import DOMAINS, Domain, on_unit_sphere
+from symlift._core.verdict import Verdict
+from symlift._domains.geometry import Domain, on_unit_sphere
 from symlift._domains.interpolation import Raster
 from symlift._domains.rotations import Rotations
 from symlift._lifting.moments.channels import Aside
-from symlift._lifting.testing.verdict import Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,34 +71,19 @@ class Map:
             result[layer[:, None], layer] = rotations.turn(angles)
         return result * np.outer(self.polarity, self.polarity)
 
-    def export(self) -> tuple[State, Arrays]:
-        doubts = [(channel, *why) for channel, why in self.doubts.items()]
-        state = {"geometry": self.domain.name, "verdict": self.verdict._export(), "doubts": doubts}
-        return state, {k: v for k, v in vars(self).items() if k in self._array_names()}
-
-    @classmethod
-    def restore(cls, state: State, arrays: Arrays) -> Self:
-        result = cls(
-            domain=DOMAINS[state["geometry"]],
-            verdict=Verdict._restore(state["verdict"]),
-            doubts={channel: (reason, twin) for channel, reason, twin in state["doubts"]},
-            **{name: arrays[name] for name in cls._array_names()},
-        )
-        d, placed = len(result.sites), result.sites >= 0
-        seats = np.c_[result.sites, result.bands][placed]
+    def check(self) -> None:
+        """Raise ``ValueError`` if arrays from a model file contradict each other."""
+        d, placed = len(self.sites), self.sites >= 0
+        others = self.positions, self.groups, self.polarity, self.margins, self.similarity
+        places = np.c_[self.sites, self.bands][placed]
         if not (
-            all(len(arrays[name]) == d for name in cls._array_names() if name != "known_sites")
-            and result.sites.max() < (len(result.known_sites) or d)
-            and 0 <= result.bands.min() <= result.bands.max() < d
-            and np.isfinite(result.positions[placed]).all()
-            and len(np.unique(seats, axis=0)) == len(seats)
+            all(len(array) == d for array in others)
+            and self.sites.max() < (len(self.known_sites) or d)
+            and 0 <= self.bands.min() <= self.bands.max() < d
+            and np.isfinite(self.positions[placed]).all()
+            and len(np.unique(places, axis=0)) == len(places)
         ):
             raise ValueError("its arrays contradict each other")
-        return result
-
-    @classmethod
-    def _array_names(cls) -> list[str]:
-        return [each.name for each in fields(cls) if each.type is np.ndarray]
 
     @cached_property
     def _layers(self) -> list[np.ndarray]:

@@ -1,19 +1,18 @@
-"""A fitted lift: the maps that it defines, and its form in a model file."""
+"""A fitted lift, and the maps that it defines."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
-from symlift._core.archive import Arrays, State
+from symlift._core.archive import Arrays
+from symlift._core.verdict import Status, Verdict
 from symlift._domains import translations
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.channels import Aside
-from symlift._lifting.testing.verdict import Status, Verdict
 
 _STANDING = {"found": 0, "approximate": 1, "none": 2, "unidentifiable": 2}
-_HISTORY = "history."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,8 +22,6 @@ class Lift(ABC):
     ``profile`` is the held-out correlation at each distance along each axis, and ``trouble`` says
     why a fit did not converge.
     """
-
-    ARRAYS: ClassVar[tuple[str, ...]]  # the fields of a subclass that a model file holds
 
     lattice: Lattice
     mixing: str
@@ -75,44 +72,10 @@ class Lift(ABC):
     def restated(self, status: Status, message: str) -> Self:
         return replace(self, verdict=replace(self.verdict, status=status, message=message))
 
-    def export(self) -> tuple[State, Arrays]:
-        state = {
-            "axes": self.lattice.axes,
-            "mixing": self.mixing,
-            "verdict": self.verdict._export(),
-            "runner_up": self.runner_up and (self.runner_up[0].axes, self.runner_up[1]),
-            "set_aside": [(feature, *why) for feature, why in self.aside.items()],
-            "n_iter": self.n_iter,
-            "trouble": self.trouble,
-        }
-        arrays = {name: getattr(self, name) for name in ("profile", *self.ARRAYS)}
-        return state, arrays | {_HISTORY + name: value for name, value in self.history.items()}
-
-    @classmethod
-    def restore(cls, state: State, arrays: Arrays) -> Self:
-        rival = state["runner_up"]
-        history = {k.removeprefix(_HISTORY): v for k, v in arrays.items() if k.startswith(_HISTORY)}
-        lift = cls(
-            lattice=Lattice.from_axes(state["axes"]),
-            mixing=state["mixing"],
-            verdict=Verdict._restore(state["verdict"]),
-            profile=arrays["profile"],
-            runner_up=rival and (Lattice.from_axes(rival[0]), rival[1]),
-            aside={feature: (reason, twin) for feature, reason, twin in state["set_aside"]},
-            history=history,
-            n_iter=state["n_iter"],
-            trouble=state["trouble"],
-            **{name: arrays[name] for name in cls.ARRAYS if name in arrays},
-        )
-        lift.check()
-        return lift
-
 
 @dataclass(frozen=True, kw_only=True)
 class PermutationLift(Lift):
     """``sites`` holds each feature's site, or −1 for one that was set aside."""
-
-    ARRAYS = ("sites", "gains", "stability")
 
     mixing: str = "permutation"
     sites: np.ndarray
@@ -163,6 +126,51 @@ class PermutationLift(Lift):
         occupants = np.full(self.lattice.n_sites + 1, -1)  # the last takes the unused features
         occupants[self.sites] = np.arange(len(self.sites))
         return occupants[:-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearLift(Lift):
+    """``matrix`` has the shape ``(n_sites, n_features)``, and ``patterns`` is a right inverse.
+
+    Each column of ``patterns`` is how one site shows in the features. With more features than
+    sites, what no pattern explains is sensor noise.
+    """
+
+    matrix: np.ndarray
+    patterns: np.ndarray
+
+    @property
+    def n_features(self) -> int:
+        return self.matrix.shape[1]
+
+    def forward(self, rows: np.ndarray) -> np.ndarray:
+        return rows @ self.matrix.T.astype(np.result_type(rows, np.float32))
+
+    def backward(self, lifted: np.ndarray) -> np.ndarray:
+        return lifted @ self.patterns.T.astype(np.result_type(lifted, np.float32))
+
+    def translate(self, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        lifted = self.forward(rows)
+        moved = self.backward(translations.translate(lifted, self.lattice, steps))
+        return moved + (rows - self.backward(lifted))
+
+    def components(self) -> np.ndarray:
+        return self.matrix.copy()
+
+    def generators(self) -> np.ndarray:
+        steps = map(self.lattice.steps, range(self.lattice.ndim))
+        return np.array([self.patterns[:, there] @ self.matrix[here] for here, there in steps])
+
+    def resolution_filter(self) -> np.ndarray:
+        return translations.padded_lift(self.matrix, self.lattice)[0]
+
+    def check(self) -> None:
+        if (
+            not self.matrix.shape
+            == self.patterns.T.shape
+            == (self.lattice.n_sites, self.n_features)
+        ):
+            raise ValueError("its arrays do not match its lattice")
 
 
 def _pick(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

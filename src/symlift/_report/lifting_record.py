@@ -9,7 +9,7 @@ from symlift._domains.lattice import Lattice
 from symlift._io.source import shorten
 from symlift._lifting.estimator import SymmetryLift
 from symlift._report.lifting_common import lattice_of, relabelled
-from symlift._report.measures import measure_record
+from symlift._report.measures import verdict_record
 
 STABLE = 0.9  # the least stability of a site that is not called doubtful
 
@@ -42,12 +42,9 @@ def facts(model: SymmetryLift, names: list[str]) -> dict[str, str]:
 
 def record(model: SymmetryLift, names: list[str]) -> dict[str, Any]:
     """The same for scripts."""
-    verdict, rival = model.verdict_, model.runner_up_
+    rival = model.runner_up_
     return {
-        "status": verdict.status,
-        "message": verdict.message,
-        **measure_record(verdict.evidence, verdict.thresholds),
-        "n_held_out": verdict.n_held_out,
+        **verdict_record(model.verdict_),
         "n_features": model.n_features_in_,
         "shape": model.shape_,
         "periodic": model.periodic_,

@@ -10,7 +10,7 @@ from symlift._lifting.channel_map import ChannelMap
 from symlift._report.lifting_common import relabelled
 from symlift._report.map_evidence import channel_fit, similarity
 from symlift._report.map_layout import channel_map
-from symlift._report.measures import measure_record, measure_rows, number
+from symlift._report.measures import measure_rows, number, verdict_record
 from symlift._report.page import render
 
 _MOST_LISTED = 2048
@@ -33,12 +33,8 @@ def facts(model: ChannelMap, names: list[str]) -> dict[str, str]:
 
 def record(model: ChannelMap, names: list[str], sites: list[str] | None) -> dict[str, Any]:
     """The same for scripts. ``sites`` names the known sites, if there are any."""
-    verdict = model.verdict_
     return {
-        "status": verdict.status,
-        "message": verdict.message,
-        **measure_record(verdict.evidence, verdict.thresholds),
-        "n_held_out": verdict.n_held_out,
+        **verdict_record(model.verdict_),
         "geometry": model.geometry_,
         "shape": model.shape_,
         "channels": names,

@@ -4,8 +4,30 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from symlift._lifting.testing.verdict import MEANINGS, Measure
+from symlift._core.verdict import Measure, Verdict
 
+_MEANINGS = {
+    "gain over its standard error": "How steadily the repair helps, across blocks of rows.",
+    "share of the ideal gain": "What the repair gains, over what it would on an ideal array.",
+    "share in the weakest view": "The same share, in the view of the data that supports it least.",
+    "gain over the misfit": "What the repair gains, over the scatter about the map's prediction.",
+    "map fit": "How well distances on the map predict similarities between channels; 0 to 1.",
+    "lead over chance": "How far the map fit exceeds the fit of stand-ins that have no layout.",
+    "lead over clusters": "How far the map fit exceeds the fit of nested clusters of channels.",
+    "loops": "The strength of the links that close loops, which a branching tree lacks.",
+    "fit against a free map": "The map fit, as a share of what freely chosen positions reach.",
+    "locality": "How much more alike neighbours are than other sites, on the worst axis; 0 to 1.",
+    "asymmetry": "How far correlations depend on position, and not on offset alone; 0 to 1.",
+    "neighbours confirmed": "Agreement between the lattice's links and the most related pairs.",
+    "margin over chance": "How many times better the data fit than stand-ins with no lattice.",
+    "gain spread": "Variation in standard deviation between features, relative to its mean.",
+    "offset spread": "Variation in mean between features, in standard deviations.",
+    "higher-order asymmetry": "The asymmetry of nonlinear moments, which a fit cannot arrange.",
+    "higher-order structure": "The size of those moments; 0 for Gaussian data.",
+    "skew": "The part of those moments that changes sign with the signal; 0 if it is symmetric.",
+    "edge asymmetry": "The higher-order asymmetry at the edges, where a wrong phase shows.",
+    "whitened locality": "The locality of magnitudes after whitening; 0 for independent sources.",
+}
 _UPPER_LIMITS = ("asymmetry", "spread")  # a measure whose name ends so should be small
 
 
@@ -19,10 +41,20 @@ def measure_rows(
             "value": number(measure.value),
             "noise": number(measure.noise),
             "threshold": _limit(name, thresholds.get(name)),
-            "meaning": MEANINGS.get(name, ""),
+            "meaning": _MEANINGS.get(name, ""),
         }
         for name, measure in evidence.items()
     ]
+
+
+def verdict_record(verdict: Verdict) -> dict[str, Any]:
+    """A verdict as every command's JSON gives it."""
+    return {
+        "status": verdict.status,
+        "message": verdict.message,
+        **measure_record(verdict.evidence, verdict.thresholds),
+        "n_held_out": verdict.n_held_out,
+    }
 
 
 def measure_record(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from symlift._core.verdict import Measure, Status, Verdict
 from symlift._domains.lattice import Lattice
 from symlift._lifting.testing.thresholds import (
     EXACT,
@@ -12,7 +13,6 @@ from symlift._lifting.testing.thresholds import (
     MOST_DOUBTFUL,
     SIGMAS,
 )
-from symlift._lifting.testing.verdict import Measure, Status, Verdict
 
 NOT_LOCAL = "neighbours are not reliably more alike than other pairs."
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from symlift._core.linalg import polar
+from symlift._core.verdict import Measure, Status, Verdict
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.channels import correlation
 from symlift._lifting.moments.whitening import Cloud
 from symlift._lifting.placement.seating import Seating
 from symlift._lifting.testing import decision
 from symlift._lifting.testing.statistics import Evidence, Tally, root_ratio
-from symlift._lifting.testing.verdict import Measure, Status, Verdict
 from symlift._lifting.unmixing.ordering import can_alternate
 from symlift._lifting.unmixing.stationarity import (
     LocalMoment,

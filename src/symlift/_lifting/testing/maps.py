@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from symlift._core.verdict import Measure, Status, Verdict
 from symlift._domains.geometry import PLANE, Domain, domain_of, neighbours
 from symlift._lifting.moments.links import patch, spanning_tree
 from symlift._lifting.moments.similarity import (
@@ -20,7 +21,6 @@ from symlift._lifting.placement.record import Placement
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing import thresholds
 from symlift._lifting.testing.nulls import NULL_MODELS, factors, nested_clusters
-from symlift._lifting.testing.verdict import Measure, Status, Verdict
 
 PATCH = 200  # sites on which a large array is judged
 _UNSTEADY = (

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._core.verdict import Measure
 from symlift._domains.geometry import neighbours, spacing
 from symlift._lifting.moments.similarity import (
     balanced,
@@ -20,7 +21,6 @@ from symlift._lifting.moments.similarity import (
 from symlift._lifting.placement.wiring import Move
 from symlift._lifting.relations import Relations
 from symlift._lifting.testing import thresholds
-from symlift._lifting.testing.verdict import Measure
 
 STEADINESS, SIZE, WEAKEST_VIEW, OVER_MISFIT = (
     "gain over its standard error",

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._core.verdict import Measure
 from symlift._domains.lattice import Lattice
 from symlift._lifting.moments.blocks import MOST_CACHED
 from symlift._lifting.moments.channels import affinity, correlation
@@ -17,7 +18,6 @@ from symlift._lifting.moments.screening import Survey
 from symlift._lifting.placement.growth import adjacent_pairs
 from symlift._lifting.placement.lattices import LatticeFit, place
 from symlift._lifting.placement.seating import Seating, holds_its_site
-from symlift._lifting.testing.verdict import Measure
 
 _RESAMPLES = 20
 

@@ -1,8 +1,8 @@
 """The sentences of a verdict on a map."""
 
+from symlift._core.verdict import Verdict
 from symlift._lifting.moments.blocks import Samples
 from symlift._lifting.placement.record import Placement
-from symlift._lifting.testing.verdict import Verdict
 
 UNRELATED = (
     "No two features are related beyond what chance gives in this many rows, so every arrangement "

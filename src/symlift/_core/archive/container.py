@@ -1,42 +1,20 @@
-"""The model file: one .npz of plain arrays and a versioned JSON header, with no pickle."""
+"""One .npz of plain arrays and a versioned JSON header, with no pickle."""
 
 import json
 import os
 import zipfile
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from symlift._core.errors import InputError
+from symlift._core.archive.codec import Arrays, State
+from symlift._core.archive.migrations import FORMAT_VERSION, migrate
+from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike, staged_file
-from symlift._core.migrations import upgraded
 
-FORMAT_VERSION = 2
 _HEADER = "symlift.json"
-
-State = dict[str, Any]
-Arrays = dict[str, np.ndarray]
-
-
-class Storable:
-    """Gives an estimator ``save``; ``symlift.load`` is the way back."""
-
-    def save(self, path: PathLike) -> None:
-        """Write the fitted model to one ``.npz`` file, atomically and without pickle."""
-        kind = next(cls for cls in type(self).__mro__ if Storable in cls.__bases__)
-        state, arrays = self._export()
-        if units := getattr(self, "units_in_", None):
-            state["units_in"] = units
-        write_archive(path, kind.__name__, state, arrays)
-
-    def _export(self) -> tuple[State, Arrays]:
-        """Everything needed to rebuild the fitted model: JSON values, and numeric arrays."""
-        raise NotImplementedError
-
-    @classmethod
-    def _restore(cls, state: State, arrays: Arrays) -> Self:
-        """The inverse of ``_export``."""
-        raise NotImplementedError
 
 
 def write_archive(path: PathLike, kind: str, state: State, arrays: Arrays) -> None:
@@ -50,7 +28,7 @@ def write_archive(path: PathLike, kind: str, state: State, arrays: Arrays) -> No
 
 
 def read_archive(path: PathLike) -> tuple[str, State, Arrays]:
-    """The kind, state and arrays of a model file."""
+    """The kind, state and arrays of a model file, in today's format."""
     with open(path, "rb") as stream:
         try:
             with np.lib.npyio.NpzFile(stream) as archive:
@@ -63,14 +41,27 @@ def read_archive(path: PathLike) -> tuple[str, State, Arrays]:
                         f"reads up to version {FORMAT_VERSION}. Upgrade symlift to open it."
                     )
                 arrays = {name: archive[name] for name in archive if name != _HEADER}
-            kind = header["kind"]
-            return kind, upgraded(kind, header["state"], header["format_version"]), arrays
+            kind, state = header["kind"], header["state"]
         except (InputError, MemoryError):
             raise
         except Exception as error:  # a damaged ZIP file raises errors of many kinds
             raise InputError(
                 f"{path} is empty, truncated or not a symlift model file ({error})."
             ) from error
+    with blaming_damage(path, kind):
+        migrate(kind, header["format_version"], state, arrays)
+    return kind, state, arrays
+
+
+@contextmanager
+def blaming_damage(path: PathLike, kind: str) -> Iterator[None]:
+    """For a block that interprets a file's contents, where any error means damage."""
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is a damaged {kind} file ({error!r}).") from error
 
 
 def _is_archive(path: PathLike) -> bool:
