@@ -21,7 +21,7 @@ from sklearn.manifold import Isomap, SpectralEmbedding
 from symlift import SymmetryLift
 from symlift._core.linalg import polar, power
 from symlift._domains.lattice import Lattice
-from symlift._lifting.placement.grids import assign, face_axes
+from symlift._lifting.lattices.grids import assign, face_axes
 from symlift.datasets import make_bumps, make_pulses
 
 

@@ -3,6 +3,7 @@ from . import encodings as encodings
 from . import metrics as metrics
 from . import plots as plots
 from ._algebra import LieAlgebraFinder as LieAlgebraFinder
+from ._arrays.channel_map import ChannelMap as ChannelMap
 from ._audit import CovariantScaler as CovariantScaler
 from ._audit import assert_covariant as assert_covariant
 from ._audit import audit as audit
@@ -15,7 +16,6 @@ from ._equivariant import EquivariantDynamics as EquivariantDynamics
 from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
-from ._lifting.channel_map import ChannelMap as ChannelMap
 from ._lifting.check import check_map as check_map
 from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift

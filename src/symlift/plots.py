@@ -2,12 +2,12 @@
 
 from symlift._report.algebra import plot_algebra as algebra
 from symlift._report.algebra import plot_spectrum as spectrum
-from symlift._report.lifting_layout import layout
-from symlift._report.lifting_operators import evidence, generators, resolution_filter
-from symlift._report.lifting_samples import samples
-from symlift._report.map_evidence import channel_fit, similarity
-from symlift._report.map_layout import channel_map, faults
-from symlift._report.training import loss_curves, snapshots
+from symlift._report.arrays.evidence import channel_fit, similarity
+from symlift._report.arrays.layout import channel_map, faults
+from symlift._report.lifts.layout import layout
+from symlift._report.lifts.operators import evidence, generators, resolution_filter
+from symlift._report.lifts.samples import samples
+from symlift._report.lifts.training import loss_curves, snapshots
 from symlift._report.units import plot_collapse as collapse
 
 __all__ = [

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 
 import symlift
 from symlift import SymmetryLift
-from symlift._report import lifting
+from symlift._report.lifts import report as lifting
 
 
 @pytest.fixture(scope="module")

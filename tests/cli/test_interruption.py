@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from symlift._io import results
-from symlift._report import lifting
+from symlift._report.lifts import report as lifting
 
 COMMANDS = ["discover x.npy --out result", "apply result x.npy --out result/lifted.npy"]
 

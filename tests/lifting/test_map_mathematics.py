@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
+from symlift._arrays.moments.channels import correlation
+from symlift._arrays.moments.sums import Moments
+from symlift._arrays.placement import embedding, kernel
+from symlift._arrays.placement.assignment import Assignment, swap_gains
+from symlift._arrays.placement.symmetries import symmetries, twists
 from symlift._domains.geometry import DOMAINS
-from symlift._lifting.moments.channels import correlation
-from symlift._lifting.moments.sums import Moments
-from symlift._lifting.placement import embedding, kernel, wiring
-from symlift._lifting.placement.assignment import Assignment, swap_gains
-from symlift._lifting.placement.symmetries import symmetries, twists
+from symlift._lifting.placement import wiring
 
 seeded = settings(max_examples=15, derandomize=True, deadline=None)
 

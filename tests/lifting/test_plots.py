@@ -10,8 +10,8 @@ from sklearn.exceptions import NotFittedError
 from symlift import InputError, SymmetryLift, Verdict, plots
 from symlift._core.verdict import Measure
 from symlift._domains.lattice import Lattice
-from symlift._lifting.results import LinearLift, PermutationLift
-from symlift._report.lifting import lifting_report
+from symlift._lifting.lifts import LinearLift, PermutationLift
+from symlift._report.lifts.report import lifting_report
 
 
 def planted(shape, status="found", dense=False):

@@ -7,8 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from symlift import SymmetryLift, datasets, metrics
 from symlift._domains.lattice import Lattice
-from symlift._lifting.moments.whitening import Cloud
 from symlift._lifting.unmixing.starts.reflections import undo_reflections
+from symlift._lifting.whitening.samples import Cloud
 
 
 def shuffled_field(shape, n_samples=4000, periodic=False, **options):

@@ -6,9 +6,9 @@ from scipy.signal import lfilter
 
 import symlift
 from symlift import InputError, SymmetryLift, datasets, metrics
-from symlift._lifting.moments.subspace import signal_rank
-from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.entropy import sharpest_alternation
+from symlift._lifting.unmixing.starts.entropy import sharpest_alternation
+from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.subspace import signal_rank
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 N = 12_000

@@ -19,7 +19,7 @@ from symlift._core.archive import read_archive, write_archive
 from symlift._lifting.neural import rehearsal, training
 from symlift._lifting.neural.trainer import Trainer
 from symlift._lifting.neural.training import train
-from symlift._report.training import loss_curves, snapshots
+from symlift._report.lifts.training import loss_curves, snapshots
 from symlift.nn.lifting import FittedLift
 
 HERE = Path(__file__).parent

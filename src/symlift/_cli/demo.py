@@ -58,7 +58,7 @@ def demo(out: Path, seed: int, as_json: bool, quiet: bool) -> None:
     from sklearn.datasets import load_sample_images
 
     from symlift import datasets
-    from symlift._report.lifting_demo import before_and_after, demo_figure
+    from symlift._report.demo.lifts import before_and_after, demo_figure
 
     figure, parts = demo_figure()
     array, check = _map_and_check(parts[0], seed, quiet)
@@ -98,7 +98,7 @@ def _map_and_check(part: SubFigure, seed: int, quiet: bool) -> tuple[dict[str, A
 
     from symlift import ChannelMap, check_map, datasets
     from symlift._core.containers import NamedRows
-    from symlift._report.map_demo import draw_array
+    from symlift._report.demo.array import draw_array
 
     rng = np.random.default_rng(seed)
     X, positions, names = datasets.make_sensor_array(random_state=rng)

@@ -123,7 +123,7 @@ def discover(
     from symlift._io.tables import read_table
     from symlift._lifting.estimator import SymmetryLift
     from symlift._lifting.validation import check_size
-    from symlift._report.lifting_record import facts, record
+    from symlift._report.lifts.summary import facts, record
 
     model = SymmetryLift(
         shape,
@@ -192,8 +192,8 @@ def _write(
     out: Path, model: SymmetryLift, X: NamedRows, names: list[str], source: str, lifted: bool
 ) -> list[Path]:
     from symlift._io.results import write_frame, write_table
-    from symlift._report.lifting import lifting_report
-    from symlift._report.lifting_record import site_table
+    from symlift._report.lifts.report import lifting_report
+    from symlift._report.lifts.summary import site_table
 
     with results_folder(out) as stage:
         model.save(stage / "model.npz")

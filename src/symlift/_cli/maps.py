@@ -95,12 +95,15 @@ def map_(
       symlift map recording.edf --out result
       symlift map recording.edf --positions cap.tsv --out result
     """
+    from symlift._arrays.channel_map import ChannelMap
     from symlift._io.results import write_frame
     from symlift._io.streamed import column_labels
     from symlift._io.tables import read_table
     from symlift._lifting.channel_map import ChannelMap
     from symlift._lifting.joining import as_sites, shared_sites
     from symlift._report import maps
+    from symlift._lifting.inputs import as_sites, shared_sites
+    from symlift._report.arrays import maps
 
     table = read_table(data, reading)
     table = table.select(used := table.signal(keep_empty=True))

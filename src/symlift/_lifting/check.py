@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from symlift._arrays.inference import thresholds, wording
+from symlift._arrays.inference.changes import wiring_change
+from symlift._arrays.mapping import FEW_CHANNELS
+from symlift._arrays.moments.blocks import Samples
+from symlift._arrays.moments.channels import Aside, explained
+from symlift._arrays.moments.screening import Survey
+from symlift._arrays.placement.graph import arrays_on_sites
+from symlift._arrays.placement.relations import Relations, relate
+from symlift._core.containers import named_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import Span
 from symlift._core.threads import one_thread
-from symlift._lifting.charting import FEW_CHANNELS
 from symlift._lifting.diagnosis import diagnose
 from symlift._lifting.findings import MapCheck
 from symlift._lifting.inputs import Recording, open_recording
@@ -21,6 +29,7 @@ from symlift._lifting.placement.graph import arrays_on_sites
 from symlift._lifting.relations import Relations, relate
 from symlift._lifting.testing import thresholds, wording
 from symlift._lifting.testing.changes import wiring_change
+from symlift._lifting.inputs import Recording, as_recording, channel_sites
 from symlift._lifting.testing.repairs import Bench, Trials
 from symlift._lifting.validation import check_size
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symlift._lifting.moments.whitening import Cloud, is_gaussian
-from symlift._lifting.results import Lift, LinearLift
-from symlift._lifting.testing.dense import GAUSSIAN, judge_dense, weigh_proposal
-from symlift._lifting.unmixing.features import MixedFeatures, cannot_fit
-from symlift._lifting.unmixing.ordering import as_given
+from symlift._lifting.inference.dense import GAUSSIAN, judge_dense, weigh_proposal
+from symlift._lifting.lifts import Lift, LinearLift
 from symlift._lifting.unmixing.solver import proposals
+from symlift._lifting.unmixing.starts.ordering import as_given
 from symlift._lifting.unmixing.trials import Problem, Proposal
+from symlift._lifting.whitening.features import MixedFeatures, cannot_fit
+from symlift._lifting.whitening.samples import Cloud, is_gaussian
 
 DENSE = ("orthogonal", "linear")
 _SLIGHT = 0.06  # asymmetry that no other proposal is likely to better

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._arrays.inference import doubt, thresholds
+from symlift._arrays.inference.assessment import assess
+from symlift._arrays.placement.graph import arrays_on_sites
+from symlift._arrays.placement.record import Placement
+from symlift._arrays.placement.relations import Relations
+from symlift._arrays.placement.search import place_on_sites
+from symlift._arrays.placement.symmetries import nearest_to_identity
 from symlift._core.verdict import Verdict
 from symlift._domains.geometry import domain_of
 from symlift._lifting.findings import Fault
-from symlift._lifting.mapping import place_on_sites
-from symlift._lifting.placement.graph import arrays_on_sites
-from symlift._lifting.placement.record import Placement
-from symlift._lifting.placement.symmetries import nearest_to_identity
 from symlift._lifting.placement.wiring import Move, best_moves
-from symlift._lifting.relations import Relations
-from symlift._lifting.testing import doubt, thresholds
-from symlift._lifting.testing.maps import assess
 from symlift._lifting.testing.repairs import Bench, Trial
 
 _MOST_FAULTS = 12

@@ -11,6 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from symlift._arrays.moments.blocks import Samples
+from symlift._arrays.moments.channels import explained
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.errors import NoSymmetryWarning
 from symlift._core.random import Seed, generator
@@ -19,10 +21,8 @@ from symlift._core.threads import idle_cores
 from symlift._domains import translations
 from symlift._lifting import validation
 from symlift._lifting.inputs import as_recording
-from symlift._lifting.moments.blocks import Samples
-from symlift._lifting.moments.channels import explained
+from symlift._lifting.lifts import Lift, LinearLift, PermutationLift
 from symlift._lifting.neural.settings import NeuralSettings
-from symlift._lifting.results import Lift, LinearLift, PermutationLift
 from symlift._lifting.selection import search
 from symlift._lifting.trained import train_neural
 

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
+from symlift._arrays.inference import wording
+from symlift._arrays.moments.blocks import Samples
+from symlift._arrays.moments.screening import Survey, plainly_unrelated
 from symlift._domains.lattice import Shape
-from symlift._lifting.assessment import permutation_lift, unrelated_lift
 from symlift._lifting.dense import DENSE, challenge, unmix
-from symlift._lifting.moments.blocks import Samples
-from symlift._lifting.moments.screening import Survey, plainly_unrelated
-from symlift._lifting.placement.grids import LEAST_FILLED
-from symlift._lifting.results import Lift
-from symlift._lifting.testing import wording
-from symlift._lifting.unmixing.features import MixedFeatures
+from symlift._lifting.lattices.grids import LEAST_FILLED
+from symlift._lifting.lifts import Lift
+from symlift._lifting.permutation import permutation_lift, unrelated_lift
 from symlift._lifting.validation import shape_mismatch
+from symlift._lifting.whitening.features import MixedFeatures
 
 
 def search(

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from symlift._arrays.moments.blocks import Samples
+from symlift._arrays.moments.screening import Survey
 from symlift._core.errors import InputError, require
 from symlift._domains.lattice import Shape
 from symlift._lifting.dense import DENSE, dense_lift
-from symlift._lifting.moments.blocks import Samples
-from symlift._lifting.moments.screening import Survey
-from symlift._lifting.moments.whitening import MOST_NUMBERS
+from symlift._lifting.lifts import Lift
 from symlift._lifting.neural.settings import NeuralSettings
-from symlift._lifting.results import Lift
 from symlift._lifting.selection import search
-from symlift._lifting.unmixing.features import MixedFeatures, cannot_fit, too_wide
 from symlift._lifting.unmixing.mending import refine_proposal
-from symlift._lifting.unmixing.ordering import as_given
+from symlift._lifting.unmixing.starts.ordering import as_given
 from symlift._lifting.unmixing.trials import Problem, Proposal
+from symlift._lifting.whitening.features import MixedFeatures, cannot_fit, too_wide
+from symlift._lifting.whitening.samples import MOST_NUMBERS
 
 _CLOSE = 0.98  # correlation above which two lifts count as versions of one
 

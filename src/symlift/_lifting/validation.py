@@ -14,8 +14,8 @@ from symlift._dimensions.quantities import remember_units, rows_as_fitted
 from symlift._domains.geometry import DOMAINS, Domain, spacing
 from symlift._domains.lattice import Shape
 from symlift._lifting.inputs import as_recording
+from symlift._lifting.lattices.grids import LEAST_FILLED
 from symlift._lifting.neural.settings import NeuralSettings
-from symlift._lifting.placement.grids import LEAST_FILLED
 
 MIXINGS = ("auto", "permutation", "orthogonal", "linear")
 SOLVERS = ("moments", "neural")

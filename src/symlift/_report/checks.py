@@ -7,9 +7,9 @@ import pandas as pd
 
 from symlift._io.source import shorten
 from symlift._lifting.findings import MapCheck
-from symlift._report.lifting_common import relabelled
-from symlift._report.map_evidence import channel_fit, similarity
-from symlift._report.map_layout import faults
+from symlift._report.arrays.evidence import channel_fit, similarity
+from symlift._report.arrays.layout import faults
+from symlift._report.figures import relabelled
 from symlift._report.measures import measure_record, measure_rows, number
 from symlift._report.page import render
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from symlift._lifting.placement.assignment import swap_gains
+from symlift._arrays.placement.assignment import swap_gains
 
 Kind = Literal["swap", "reversed", "banks", "slip"]
 

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symlift._core.verdict import Measure
-from symlift._domains.geometry import neighbours, spacing
-from symlift._lifting.moments.similarity import (
+from symlift._arrays.inference import thresholds
+from symlift._arrays.moments.similarity import (
     balanced,
     jackknife_error,
     likely_similarity,
     logarithm,
 )
+from symlift._arrays.placement.relations import Relations
+from symlift._core.verdict import Measure
+from symlift._domains.geometry import neighbours, spacing
 from symlift._lifting.placement.wiring import Move
-from symlift._lifting.relations import Relations
-from symlift._lifting.testing import thresholds
 
 STEADINESS, SIZE, WEAKEST_VIEW, OVER_MISFIT = (
     "gain over its standard error",

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from symlift._core.linalg import polar
-from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.entropy import resolve, sharpest_alternation, sharpest_sign
-from symlift._lifting.unmixing.ordering import with_polarity
+from symlift._lifting.unmixing.starts.entropy import resolve, sharpest_alternation, sharpest_sign
 from symlift._lifting.unmixing.starts.matching import match_waves
+from symlift._lifting.unmixing.starts.ordering import with_polarity
 from symlift._lifting.unmixing.starts.reflections import undo_reflections
 from symlift._lifting.unmixing.trials import (
     CLEAN,
@@ -22,6 +21,7 @@ from symlift._lifting.unmixing.trials import (
     screen,
     settled,
 )
+from symlift._lifting.whitening.samples import Cloud
 
 _MOST_MENDS = 4
 

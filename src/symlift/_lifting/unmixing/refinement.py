@@ -14,7 +14,6 @@ from scipy.sparse.linalg import LinearOperator, cg
 from symlift._core.linalg import cayley, power
 from symlift._core.progress import progress
 from symlift._domains.lattice import Lattice
-from symlift._lifting.moments.whitening import Cloud
 from symlift._lifting.unmixing.stationarity import (
     LocalMoment,
     ShiftFit,
@@ -22,6 +21,7 @@ from symlift._lifting.unmixing.stationarity import (
     local_moments,
     stationary_covariance,
 )
+from symlift._lifting.whitening.samples import Cloud
 
 _LARGEST_TURN = 0.7
 _NEAR = 0.06  # turn below which steps are extrapolated

@@ -14,24 +14,24 @@ from scipy.stats import ortho_group
 
 from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice
-from symlift._lifting.moments.whitening import is_skewed
-from symlift._lifting.unmixing import entropy, trials
+from symlift._lifting.unmixing import trials
 from symlift._lifting.unmixing.mending import finish, mended
-from symlift._lifting.unmixing.ordering import (
+from symlift._lifting.unmixing.starts import entropy, topography
+from symlift._lifting.unmixing.starts.bounded import Bounded
+from symlift._lifting.unmixing.starts.filters import deconvolutions
+from symlift._lifting.unmixing.starts.independent import independent_rotation
+from symlift._lifting.unmixing.starts.matching import match_waves
+from symlift._lifting.unmixing.starts.ordering import (
     Ordered,
     as_given,
     order_filters,
     order_sites,
     with_polarity,
 )
-from symlift._lifting.unmixing.starts import topography
-from symlift._lifting.unmixing.starts.bounded import Bounded
-from symlift._lifting.unmixing.starts.filters import deconvolutions
-from symlift._lifting.unmixing.starts.independent import independent_rotation
-from symlift._lifting.unmixing.starts.matching import match_waves
 from symlift._lifting.unmixing.starts.reflections import undo_reflections
 from symlift._lifting.unmixing.starts.variation import least_variation
 from symlift._lifting.unmixing.trials import HOPEFUL, Problem, Proposal, Trial
+from symlift._lifting.whitening.samples import is_skewed
 
 _PLAUSIBLE = 0.5  # misfit of an order above which its rows are not worth refining
 _PINNED = 3  # sharpness above which the values alone fix the sites

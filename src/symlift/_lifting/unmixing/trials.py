@@ -7,10 +7,10 @@ import numpy as np
 
 from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice, Shape
-from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.entropy import is_sharper, negate_strongest, sharpest_sign
-from symlift._lifting.unmixing.ordering import Ordered, as_given, with_polarity
 from symlift._lifting.unmixing.refinement import Refined, refine
+from symlift._lifting.unmixing.starts.entropy import is_sharper, negate_strongest, sharpest_sign
+from symlift._lifting.unmixing.starts.ordering import Ordered, as_given, with_polarity
+from symlift._lifting.whitening.samples import Cloud
 
 HOPEFUL = 0.25  # misfit of a refined start below which it may yet be mended
 CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a lift with no flaw

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.stiefel import descend
+from symlift._lifting.unmixing.starts.stiefel import descend
+from symlift._lifting.whitening.samples import Cloud
 
 _LEAST_NEIGHBOURS = 40  # rows whose mean is the baseline
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import toeplitz
 
 from symlift._core.linalg import polar
-from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.ordering import stray_rows
+from symlift._lifting.unmixing.starts.ordering import stray_rows
+from symlift._lifting.whitening.samples import Cloud
 
 
 def deconvolutions(cloud: Cloud, rows: np.ndarray) -> Iterator[np.ndarray]:

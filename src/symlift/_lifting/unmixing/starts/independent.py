@@ -9,7 +9,7 @@ from scipy.stats import ortho_group
 
 from symlift._core.linalg import polar, power
 from symlift._core.progress import progress
-from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.whitening.samples import Cloud
 
 _BANDS = 5
 _STEPS = 30

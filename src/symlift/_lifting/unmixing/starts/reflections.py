@@ -7,7 +7,7 @@ and no rotation undoes a reflection. But it dents the shift invariance of the sp
 import numpy as np
 
 from symlift._domains.lattice import Lattice
-from symlift._lifting.moments.whitening import Cloud
+from symlift._lifting.whitening.samples import Cloud
 
 _PATCH = 21  # sites that one reflection may involve
 _LEAST_GAIN = 0.1  # undoing a lone reflection gains about 1

@@ -6,12 +6,12 @@ energy correlation of topographic ICA.
 
 import numpy as np
 
+from symlift._arrays.moments.channels import correlation
 from symlift._domains.lattice import Lattice
-from symlift._lifting.moments.channels import correlation
-from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.placement.lattices import nearest_features
-from symlift._lifting.placement.seriation import graph_modes
+from symlift._lifting.lattices.search import nearest_features
+from symlift._lifting.lattices.seriation import graph_modes
 from symlift._lifting.unmixing.starts.matching import match_waves
+from symlift._lifting.whitening.samples import Cloud
 
 _PATTERNS = 9
 _SURVIVORS = (24, 12, 8, 6)  # guesses in each round of the search for a map

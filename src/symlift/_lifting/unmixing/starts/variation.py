@@ -13,10 +13,10 @@ import numpy as np
 from symlift._core.linalg import power
 from symlift._core.progress import progress
 from symlift._domains.lattice import Lattice
-from symlift._lifting.moments.whitening import Cloud
-from symlift._lifting.unmixing.entropy import sharpest_sign
+from symlift._lifting.unmixing.starts.entropy import sharpest_sign
 from symlift._lifting.unmixing.starts.matching import match_waves
-from symlift._lifting.unmixing.stiefel import stochastic_turns
+from symlift._lifting.unmixing.starts.stiefel import stochastic_turns
+from symlift._lifting.whitening.samples import Cloud
 
 _STIFFNESS = 0.3  # weight of a shift-invariant spectrum beside the variation
 _MOST_ROUNDS = 10

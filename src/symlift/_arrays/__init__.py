@@ -1,0 +1,1 @@
+"""Sensor arrays: finding their maps, and checking their wiring."""

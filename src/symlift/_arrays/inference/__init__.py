@@ -1,0 +1,1 @@
+"""Judging a map on rows that did not choose it."""

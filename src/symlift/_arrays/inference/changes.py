@@ -1,0 +1,63 @@
+"""Noticing that the wiring changes partway through a recording.
+
+A signal may change its nature at any time, and a channel may die. Only rewiring makes one strong
+link vanish for good while another appears between channels that were strangers.
+"""
+
+import numpy as np
+
+from symlift._arrays.moments.blocks import Samples
+from symlift._arrays.moments.similarity import Blend
+from symlift._core.streaming import map_rows
+
+_JUMP = 0.5  # of a typical link, from the weakest stretch on one side to the strongest on the other
+_MOST_CHANNELS = 512
+_PROBES = 64
+
+
+def wiring_change(samples: Samples, blend: Blend) -> int | None:
+    """The first row after a change, or None if the middle of the recording shows none."""
+    if len(blend.columns) > _MOST_CHANNELS or len(samples.blocks) < 16:
+        return None
+    count = 16 if samples.n_samples > 4000 else 8
+    stretches = np.array_split(np.arange(len(samples.blocks)), count)
+    each = np.array([blend.measure(samples, blocks.tolist()) for blocks in stretches])
+    scatter = 1.48 * np.median(np.abs(np.diff(each, axis=0)), axis=(0, 1)) / np.sqrt(2)
+    noise, best, found = np.maximum.outer(scatter, scatter), _JUMP, None
+    for middle in range(2, count - 2):
+        before, after = each[:middle], each[middle + 1 :]
+        lost, gained = (
+            np.where(weak.mean(axis=0) < 0.3, strong.min(axis=0) - weak.max(axis=0), 0)
+            for strong, weak in ((before, after), (after, before))
+        )
+        # A channel that was rewired has partners on both sides.
+        alive = np.minimum(*(side.mean(axis=0).max(axis=1) for side in (before, after))) > _JUMP
+        lost, gained = ((jumps - noise) * np.outer(alive, alive) for jumps in (lost, gained))
+        if (jump := min(lost.max(), gained.max())) > best:
+            best, found = jump, (middle, lost, gained)
+    if found is None:
+        return None
+    middle, lost, gained = found
+    pairs = np.unravel_index([lost.argmax(), gained.argmax()], lost.shape)
+    columns = np.array([[np.argmax(blend.units == unit) for unit in end] for end in pairs])
+    start, stop = samples.blocks[stretches[1][0]][0], samples.blocks[stretches[-2][-1]][1]
+    return _locate(samples, blend, columns, start, stop)
+
+
+def _locate(samples: Samples, blend: Blend, pairs: np.ndarray, start: int, stop: int) -> int:
+    """Narrow down where the second pair of columns becomes more alike than the first."""
+    columns, signs = blend.columns[pairs.ravel()], np.sign(blend.factors[pairs.ravel()])
+
+    def vote(rows: np.ndarray, _: int) -> float:
+        steps = np.nan_to_num(np.diff(samples.cleaning.apply(rows, columns)[0], axis=0)) * signs
+        steps /= np.linalg.norm(steps, axis=0) + 1e-30
+        return float(steps[:, 1] @ steps[:, 3] - steps[:, 0] @ steps[:, 2])
+
+    while True:
+        length = int(np.clip((stop - start) // _PROBES, 8, 512))
+        firsts = np.unique(np.linspace(start, stop - length, _PROBES).astype(int))
+        votes = list(map_rows(vote, samples.X, [(first, first + length) for first in firsts]))
+        split = int(np.argmin(np.cumsum([0, *votes[:-1]])))
+        if stop - start <= 8 * _PROBES:
+            return int(firsts[split])
+        start, stop = firsts[max(split - 6, 0)], firsts[min(split + 6, len(firsts) - 1)] + length

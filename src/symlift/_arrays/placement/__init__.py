@@ -1,0 +1,1 @@
+"""From similarities between channels to their places."""

@@ -1,0 +1,92 @@
+"""The graph that links each channel to those most like it."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.spatial.distance import cdist
+
+from symlift._arrays.moments.links import nearest_features, spanning_tree
+from symlift._arrays.moments.similarity import likely_similarity
+
+_CANDIDATES = 48
+_PIVOTS = 96
+_WEAK = 0.3  # of a typical link
+_SMALLEST_ARRAY = 4
+_ALIKE = 0.4  # correlation between the weak links of two arrays and those that the sites predict
+
+
+def geodesics(
+    similarity: np.ndarray, floor: float, count: int = 6
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some well-spread pivot channels, and every channel's distance to each along the graph.
+
+    A channel is linked to its ``count`` nearest, where the link is roughly mutual and above
+    ``floor``. The length of a link comes from ranks alone, so gains and noise levels do not matter.
+    """
+    d, nearest = len(similarity), nearest_features(similarity, _CANDIDATES)
+    ranks = np.full((d, d), nearest.shape[1] + 1, np.int8)
+    ranks[np.arange(d)[:, None], nearest] = np.arange(1, nearest.shape[1] + 1)
+    here, there = np.nonzero((ranks <= count) & (2 * count >= ranks.T) & (similarity > floor))
+    ends = np.unique(np.hstack([[here, there], spanning_tree(similarity)]), axis=1)
+    lengths = np.sqrt((ranks[ends[0], ends[1]].astype(float) + ranks[ends[1], ends[0]]) / 2)
+    graph = csr_array((lengths, tuple(ends)), (d, d))
+    if d <= _PIVOTS:
+        return np.arange(d), dijkstra(graph, directed=False)
+    pivots, rows = [0], [dijkstra(graph, directed=False, indices=0)]
+    reach = rows[0]
+    while len(pivots) < _PIVOTS:
+        pivots.append(int(reach.argmax()))
+        rows.append(dijkstra(graph, directed=False, indices=pivots[-1]))
+        reach = np.minimum(reach, rows[-1])
+    return np.array(pivots), np.transpose(rows)
+
+
+def separate_arrays(similarity: np.ndarray, noise: float) -> np.ndarray:
+    """A label for each channel, in order of first appearance.
+
+    Two sets of channels are separate if the strongest link between them is weak, and does not
+    stand out from the other pairs across them, as a link between true neighbours would.
+    """
+    d, ends = len(similarity), np.array(spanning_tree(similarity))
+    strength = similarity[ends[0], ends[1]]
+    strong = ends[:, strength >= _WEAK]
+    labels = connected_components(csr_array((np.ones(strong.shape[1]), tuple(strong)), (d, d)))[1]
+    for link in np.argsort(-strength)[strong.shape[1] :]:
+        first, second = (labels == labels[end] for end in ends[:, link])
+        across = similarity[np.ix_(first, second)]
+        level = np.median(across)
+        spread = max(1.48 * np.median(np.abs(across - level)), noise)
+        stands_out = strength[link] - level > (np.sqrt(2 * np.log(across.size)) + 2) * spread
+        if stands_out or min(across.shape) < _SMALLEST_ARRAY:
+            labels[second] = labels[ends[0, link]]
+    _, starts, labels = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(starts))[labels]
+
+
+def arrays_on_sites(similarity: np.ndarray, noise: float, points: np.ndarray) -> np.ndarray:
+    """Separate arrays among channels at known ``points``.
+
+    Shanks side by side may have no strong link, and still be one array: their many weak links
+    together follow the pattern that the sites predict.
+    """
+    labels = separate_arrays(similarity, noise)
+    if not labels.any():
+        return labels
+    members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    expected, tied = likely_similarity(points), np.zeros((len(members),) * 2, bool)
+    for (a, first), (b, second) in combinations(enumerate(members), 2):
+        # From afar, one array shows another only a gradient, which any shared source can mimic.
+        span = min(np.linalg.norm(np.ptp(points[each], axis=0)) for each in (first, second))
+        if cdist(points[first], points[second]).min() < 2 * span:
+            seen, due = (_pattern(each[np.ix_(first, second)]) for each in (similarity, expected))
+            tied[a, b] = np.vdot(seen, due) > max(_ALIKE, 5 / np.sqrt(seen.size))
+    return connected_components(tied, directed=False)[1][labels]
+
+
+def _pattern(block: np.ndarray) -> np.ndarray:
+    """The block without its row and column means, at unit size."""
+    block = block - block.mean(axis=0)
+    block -= block.mean(axis=1, keepdims=True)
+    return block / (np.linalg.norm(block) + 1e-12)

@@ -1,0 +1,1 @@
+"""Judging a lift on rows that did not choose it."""

@@ -1,0 +1,1 @@
+"""Finding the lattice on which features lie, and the site of each."""

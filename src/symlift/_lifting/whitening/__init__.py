@@ -1,0 +1,1 @@
+"""The features of a dense mixing, their signal subspace, and whitened samples."""

@@ -1,0 +1,1 @@
+"""The figures, words and pages of maps, checks and studies."""

@@ -1,0 +1,1 @@
+"""The picture that ``symlift demo`` draws."""

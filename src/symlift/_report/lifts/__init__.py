@@ -1,0 +1,1 @@
+"""The figures, words and page of a fitted ``SymmetryLift``."""
