@@ -297,7 +297,7 @@ def test_data_with_no_domain_get_no_map(draw):
         model.transform(X)
 
 
-@pytest.mark.parametrize(("shape", "cause"), [((6, 6), "of their own"), ((3, 12), "stand-ins")])
+@pytest.mark.parametrize(("shape", "cause"), [((6, 6), "of their own"), ((3, 12), "surrogates")])
 def test_wrong_sites_are_not_taken_on_trust(shape, cause, field_at):
     verdict = mapped(field_at(grid(*shape)), grid(36)).verdict_
     assert verdict.status == "none"

@@ -9,7 +9,7 @@ from scipy.optimize import approx_fprime
 
 from symlift._arrays.moments.channels import correlation
 from symlift._arrays.moments.sums import Moments
-from symlift._arrays.placement import embedding, kernel
+from symlift._arrays.placement import embedding, free
 from symlift._arrays.placement.assignment import Assignment, swap_gains
 from symlift._arrays.placement.symmetries import symmetries, twists
 from symlift._domains.geometry import DOMAINS
@@ -49,7 +49,7 @@ def test_the_gain_of_a_move_is_the_change_in_score(spare, seed):
 
 
 @pytest.mark.parametrize("domain", DOMAINS.values(), ids=DOMAINS)
-@pytest.mark.parametrize("module", [embedding, kernel])
+@pytest.mark.parametrize("module", [embedding, free])
 def test_gradients_match_finite_differences(module, domain, monkeypatch):
     rng, errors, minimize = np.random.default_rng(0), [], module.minimize
 
@@ -62,9 +62,9 @@ def test_gradients_match_finite_differences(module, domain, monkeypatch):
 
     monkeypatch.setattr(module, "minimize", checked)
     similarity = 0.2 * np.abs(symmetric(12, rng))
-    if module is kernel:
+    if module is free:
         start = domain.project(rng.standard_normal((12, domain.n_coordinates)))
-        kernel.fit_kernel(similarity, start, domain, steps=1)
+        free.fit_kernel(similarity, start, domain, steps=1)
     else:
         embedding.Neighbourhoods(similarity).embed(domain, steps=1)
     assert max(errors) < 1e-3

@@ -27,7 +27,8 @@ def planted(shape, status="found", dense=False):
         "aside": {d - 1: ("noise", None)},
     }
     if dense:
-        lift = LinearLift(mixing="linear", matrix=rng.standard_normal((d, d)), **common)
+        matrix = rng.standard_normal((d, d))
+        lift = LinearLift(mixing="linear", matrix=matrix, patterns=np.linalg.inv(matrix), **common)
     else:
         sites = np.append(1 + rng.permutation(d - 1), -1)
         gains = np.r_[-1.0, np.ones(d - 1)]

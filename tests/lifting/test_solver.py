@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from symlift import SymmetryLift, datasets, metrics
 from symlift._domains.lattice import Lattice
 from symlift._lifting.unmixing.starts.reflections import undo_reflections
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 
 def shuffled_field(shape, n_samples=4000, periodic=False, **options):
@@ -98,12 +98,12 @@ def test_a_local_reflection_is_undone_and_a_right_frame_is_left_alone(periodic):
     X = datasets.make_gaussian_field(20_000, (9, 10), periodic=periodic, random_state=0)
     X = X.reshape(-1, 90)
     variances, frame = (part[..., ::-1] for part in np.linalg.eigh(np.cov(X.T)))
-    cloud = Cloud(X, [], frame, frame, variances / variances.mean())
+    whitened = WhitenedSamples(X, [], frame, frame, variances / variances.mean())
     normal = np.zeros(90)
     normal[[44, 34, 43, 45, 54]] = np.array([5, -1, -1, -1, -1]) / 29**0.5
-    mended = undo_reflections(cloud, frame - 2 * np.outer(normal, normal @ frame), lattice)
+    mended = undo_reflections(whitened, frame - 2 * np.outer(normal, normal @ frame), lattice)
     assert np.diag(mended @ frame.T).min() > 0.95
-    np.testing.assert_array_equal(undo_reflections(cloud, frame, lattice), frame)
+    np.testing.assert_array_equal(undo_reflections(whitened, frame, lattice), frame)
 
 
 def test_distorted_spins_come_back_as_a_ring():

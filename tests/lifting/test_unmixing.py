@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 import symlift
 from symlift import InputError, SymmetryLift, datasets, metrics
 from symlift._lifting.unmixing.starts.entropy import sharpest_alternation
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 from symlift._lifting.whitening.subspace import signal_rank
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -138,9 +138,12 @@ def test_the_fastest_wave_gets_its_sign_from_the_entropy():
     X = X - X.mean(axis=0)
     variances, frame = (part[..., ::-1] for part in np.linalg.eigh(np.cov(X.T)))
     z = (X @ frame / np.sqrt(variances)).astype(np.float32)
-    cloud, wave = Cloud(z, [], frame, frame, variances / variances.mean()), (-1) ** np.arange(24)
+    whitened, wave = (
+        WhitenedSamples(z, [], frame, frame, variances / variances.mean()),
+        (-1) ** np.arange(24),
+    )
     faint = wave @ frame / variances
     wrong = frame - 2 * np.outer(frame @ faint, faint) / (faint @ faint)
     assert np.diag(wrong @ frame.T).min() < 0.92
-    np.testing.assert_array_equal(sharpest_alternation(cloud, frame, wave), frame)
-    assert np.diag(sharpest_alternation(cloud, wrong, wave) @ frame.T).min() > 0.98
+    np.testing.assert_array_equal(sharpest_alternation(whitened, frame, wave), frame)
+    assert np.diag(sharpest_alternation(whitened, wrong, wave) @ frame.T).min() > 0.98

@@ -88,3 +88,14 @@ def test_features_that_are_hard_to_tell_apart_have_low_stability():
     hidden[:, 15] += 0.3 * hidden.std() * np.random.default_rng(2).standard_normal(600)
     stability = SymmetryLift((31,), random_state=0).fit(np.c_[hidden, twin]).stability_
     assert stability[[15, 30]].max() < 0.95 < np.median(stability)
+
+
+@pytest.mark.parametrize("n_samples", [150, 300, 3000])
+def test_the_reported_thresholds_are_those_that_decide(n_samples):
+    """With few rows, an asymmetry above 0.1 may be no more than noise."""
+    found = verdict(datasets.make_gaussian_field(n_samples, (16,), random_state=0))
+    assert found.positive
+    passed = found.evidence["asymmetry"].value < found.thresholds["asymmetry"]
+    assert passed == ("its asymmetry is" not in found.message and "needed" not in found.message)
+    for name in {"locality", "map fit", "lead over chance"} & found.thresholds.keys():
+        assert found.evidence[name].value > found.thresholds[name]

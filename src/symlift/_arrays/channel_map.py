@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from symlift._arrays import validation
 from symlift._arrays.fitted_map import Map
-from symlift._arrays.mapping import FEW_CHANNELS, chart
+from symlift._arrays.mapping import FEW_CHANNELS, map_channels
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import explained
-from symlift._arrays.moments.screening import Survey
+from symlift._arrays.moments.screening import Screening
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.random import Seed, generator
@@ -137,14 +138,16 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         recording = as_recording(X)
         X = validation.check_samples(self, recording.samples, reset=True)
         sites = self._sites()
-        validation.check_size(X.shape, None, MOST_CHANNELS)
+        validation.check_size(X.shape, MOST_CHANNELS)
         known = validation.check_known(self.known, self._names, X.shape[1], sites, domain)
         samples = Samples(
             X, self._names, self.verbose, raw=True, bad=recording.bad, rate=recording.rate
         )
         rng = generator(self.random_state)
         with one_thread() if X.shape[1] <= FEW_CHANNELS else idle_cores():
-            result = chart(Survey(samples), sites, domain, self.channels_per_site, known, rng)
+            result = map_channels(
+                Screening(samples), sites, domain, self.channels_per_site, known, rng
+            )
         return self._adopt(result)
 
     def transform(self, X: Any, *, out: Any = None) -> Any:

@@ -10,11 +10,10 @@ from symlift._arrays.inference import doubt, thresholds, wording
 from symlift._arrays.inference.assessment import assess, distance_asymmetry
 from symlift._arrays.inference.changes import wiring_change
 from symlift._arrays.moments.channels import Aside
-from symlift._arrays.moments.screening import Survey
-from symlift._arrays.moments.similarity import Blend
-from symlift._arrays.placement.record import Placement
+from symlift._arrays.moments.screening import Screening
+from symlift._arrays.moments.similarity import SimilarityMetric
 from symlift._arrays.placement.relations import Relations, relate
-from symlift._arrays.placement.search import in_sites, place_freely, place_on_sites
+from symlift._arrays.placement.search import Placement, in_sites, place_freely, place_on_sites
 from symlift._core.errors import InputError
 from symlift._core.verdict import Verdict
 from symlift._domains.geometry import LINE, Domain, domain_of
@@ -22,8 +21,8 @@ from symlift._domains.geometry import LINE, Domain, domain_of
 FEW_CHANNELS = 1024  # up to here, the matrices are too small to gain from threads
 
 
-def chart(
-    survey: Survey,
+def map_channels(
+    screening: Screening,
     sites: np.ndarray | None,
     domain: Domain | None,
     size: int,
@@ -31,13 +30,13 @@ def chart(
     rng: np.random.Generator,
 ) -> Map:
     """Map the channels, ``size`` to a site. ``known`` gives the positions of some of them."""
-    samples, survey = survey.samples, survey.fallback()
-    _require_room(len(survey.live), sites, size)
-    if not (survey.related or survey.slow):
-        return _in_column_order(survey, sites, domain, size)
-    channels = relate(survey)
+    samples, screening = screening.samples, screening.fallback()
+    _require_room(len(screening.live), sites, size)
+    if not (screening.related or screening.slow):
+        return _in_column_order(screening, sites, domain, size)
+    channels = relate(screening)
     relations, bands = in_sites(channels, size, rng)
-    unit_of = dict(zip(relations.live.tolist(), relations.blend.units.tolist(), strict=True))
+    unit_of = dict(zip(relations.live.tolist(), relations.metric.units.tolist(), strict=True))
     anchors = {unit_of[channel]: at for channel, at in known.items() if channel in unit_of}
     risk = np.zeros(len(relations.similarity))
     if sites is None:
@@ -49,7 +48,7 @@ def chart(
     assessment = assess(placement, relations, rng)
     verdict, margins = assessment.verdict, np.zeros(len(risk))
     reasons = dict.fromkeys(np.flatnonzero(~assessment.confirmed).tolist(), doubt.UNCONFIRMED)
-    if (row := wiring_change(samples, relations.blend)) is not None:
+    if (row := wiring_change(samples, relations.metric)) is not None:
         verdict = replace(verdict, status="none", message=wording.rewired(row))
         reasons = dict.fromkeys(range(len(risk)), doubt.UNCONFIRMED)
     elif verdict.positive:
@@ -101,12 +100,16 @@ def _described(
 
 
 def _in_column_order(
-    survey: Survey, sites: np.ndarray | None, domain: Domain | None, size: int
+    screening: Screening, sites: np.ndarray | None, domain: Domain | None, size: int
 ) -> Map:
     """For unrelated channels, which fit every map alike."""
-    samples, d = survey.samples, len(survey.live)
+    samples, d = screening.samples, len(screening.live)
     channels = Relations(
-        samples, Blend.of(survey.live, survey.view), survey.correlations, 1, survey.aside
+        samples,
+        SimilarityMetric.of(screening.live, screening.view),
+        screening.correlations,
+        1,
+        screening.aside,
     )
     units, bands = np.divmod(np.arange(d), size)
     count, space = units[-1] + 1, domain or LINE
@@ -119,7 +122,7 @@ def _in_column_order(
     placement = Placement(space, points, np.arange(count), np.zeros(count, int), sites is not None)
     verdict = Verdict("unidentifiable", wording.UNRELATED, {}, samples.count(samples.held_out))
     reasons = dict.fromkeys(range(count), doubt.UNCONFIRMED)
-    relations = replace(channels, blend=replace(channels.blend, units=units))
+    relations = replace(channels, metric=replace(channels.metric, units=units))
     return _by_channel(
         channels, relations, placement, verdict, reasons, np.zeros(count), bands, domain
     )
@@ -135,7 +138,7 @@ def _by_channel(
     bands: np.ndarray,
     domain: Domain | None,
 ) -> Map:
-    d, live, units = relations.samples.n_features, relations.live, relations.blend.units
+    d, live, units = relations.samples.n_features, relations.live, relations.metric.units
 
     def spread(values: np.ndarray, missing: float) -> np.ndarray:
         result = np.full((d, *values.shape[1:]), missing, values.dtype)
@@ -156,7 +159,7 @@ def _by_channel(
         sites=spread(placement.sites[units], -1),
         groups=spread(placement.groups[units], -1),
         bands=spread(bands, 0),
-        polarity=spread(np.sign(relations.blend.factors), 1),
+        polarity=spread(np.sign(relations.metric.factors), 1),
         margins=spread(margins[units], np.nan),
         similarity=similarity,
     )

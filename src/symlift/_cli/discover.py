@@ -122,7 +122,7 @@ def discover(
     from symlift._io.streamed import column_labels, naming_cells
     from symlift._io.tables import read_table
     from symlift._lifting.estimator import SymmetryLift
-    from symlift._lifting.validation import check_size
+    from symlift._lifting.validation import check_shape
     from symlift._report.lifts.summary import facts, record
 
     model = SymmetryLift(
@@ -140,7 +140,7 @@ def discover(
     used = table.signal()
     table = table.select(used)
     values, names = table.lazy(), column_labels(table)
-    check_size(table.shape, None if isinstance(shape, str) else shape)
+    check_shape(table.shape, None if isinstance(shape, str) else shape)
     if out and not no_lifted:
         _check_room(out, values)
 

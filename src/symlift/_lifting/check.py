@@ -10,7 +10,7 @@ from symlift._arrays.inference.changes import wiring_change
 from symlift._arrays.mapping import FEW_CHANNELS
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import Aside, explained
-from symlift._arrays.moments.screening import Survey
+from symlift._arrays.moments.screening import Screening
 from symlift._arrays.placement.graph import arrays_on_sites
 from symlift._arrays.placement.relations import Relations, relate
 from symlift._core.containers import named_rows
@@ -31,7 +31,7 @@ from symlift._lifting.testing import thresholds, wording
 from symlift._lifting.testing.changes import wiring_change
 from symlift._lifting.inputs import Recording, as_recording, channel_sites
 from symlift._lifting.testing.repairs import Bench, Trials
-from symlift._lifting.validation import check_size
+from symlift._lifting.validation import check_shape
 
 _SYMMETRIC = (
     "A fault that maps the layout onto itself, such as a symmetric probe that is plugged in wholly "
@@ -88,7 +88,7 @@ def check_map(X: Any, positions: Any, *, random_state: Seed = 0, verbose: bool =
     recording = open_recording(X)
     rows = recording.samples
     values, names = rows.values, None if rows.names is None else list(rows.names)
-    check_size(values.shape, None)
+    check_shape(values.shape, None)
     joined = join(positions, recording.channels)
     points = joined.positions
     if len(lost := np.flatnonzero(~joined.placed)):
@@ -120,10 +120,10 @@ def _check_over_time(
         samples = Samples(
             values, names, verbose, raw=True, span=span, bad=recording.bad, rate=recording.rate
         )
-        return relate(Survey(samples).fallback())
+        return relate(Screening(samples).fallback())
 
     relations = related(None)
-    row = wiring_change(relations.samples, relations.blend)
+    row = wiring_change(relations.samples, relations.metric)
     if row is None:
         return _check(relations, points, rng)
     before, after = (
@@ -206,7 +206,7 @@ def _check(relations: Relations, points: np.ndarray, rng: np.random.Generator) -
 
 def _bad_channels(relations: Relations) -> Aside:
     plain = {"constant": "dead", "duplicate": "bridged to, or a copy"}
-    bad: Aside = {int(c): ("flipped", None) for c in relations.live[relations.blend.factors < 0]}
+    bad: Aside = {int(c): ("flipped", None) for c in relations.live[relations.metric.factors < 0]}
     bad |= {int(c): ("noisy", None) for c in relations.live[relations.noisy]}
     bad |= {c: (plain.get(why, why), twin) for c, (why, twin) in relations.aside.items()}
     return dict(sorted(bad.items()))

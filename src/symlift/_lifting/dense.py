@@ -10,7 +10,7 @@ from symlift._lifting.unmixing.solver import proposals
 from symlift._lifting.unmixing.starts.ordering import as_given
 from symlift._lifting.unmixing.trials import Problem, Proposal
 from symlift._lifting.whitening.features import MixedFeatures, cannot_fit
-from symlift._lifting.whitening.samples import Cloud, is_gaussian
+from symlift._lifting.whitening.samples import WhitenedSamples, is_gaussian
 
 DENSE = ("orthogonal", "linear")
 _SLIGHT = 0.06  # asymmetry that no other proposal is likely to better
@@ -20,7 +20,7 @@ class _Outcome(NamedTuple):
     """The best lift, if the solver proposed any, and the samples that it last worked on."""
 
     lift: LinearLift | None
-    cloud: Cloud
+    whitened: WhitenedSamples
     gaussian: bool
 
 
@@ -44,36 +44,36 @@ def unmix(
     """The best dense lift under these kinds of mixing, however poor it is."""
     if obstacle := features.obstacle():
         raise cannot_fit(obstacle)
-    best, cloud, gaussian = _search(features, mixings, max_iter, rng)
+    best, whitened, gaussian = _search(features, mixings, max_iter, rng)
     if (
         features.shape
-        and cloud.size < features.signal_rank
+        and whitened.size < features.signal_rank
         and not (best and best.verdict.positive)
     ):
         raise cannot_fit(features.mismatch())  # nothing bears out a shape that is too small
     if best is None:
         # With nothing better to offer, lift to the principal components.
-        ordered = as_given(cloud, np.eye(cloud.size), features.shape or (cloud.size,))
-        best = dense_lift(features, cloud, Proposal(ordered, mixings[0]), rng)
+        ordered = as_given(whitened, np.eye(whitened.size), features.shape or (whitened.size,))
+        best = dense_lift(features, whitened, Proposal(ordered, mixings[0]), rng)
     return best.restated("unidentifiable", GAUSSIAN) if gaussian else best
 
 
 def dense_lift(
-    features: MixedFeatures, cloud: Cloud, proposal: Proposal, rng: np.random.Generator
+    features: MixedFeatures, whitened: WhitenedSamples, proposal: Proposal, rng: np.random.Generator
 ) -> LinearLift:
     """Weigh a proposal, and express it in the data's own features."""
-    evidence = weigh_proposal(cloud, proposal, rng)
+    evidence = weigh_proposal(whitened, proposal, rng)
     # Scale and overall sign are free: keep volumes, and point the signal's long tail upwards.
-    y = cloud.unwhitened(20_000) @ proposal.unmixing.T.astype(np.float32)
-    volume = np.exp(np.linalg.slogdet(proposal.unmixing)[1] / cloud.size)
+    y = whitened.unwhitened(20_000) @ proposal.unmixing.T.astype(np.float32)
+    volume = np.exp(np.linalg.slogdet(proposal.unmixing)[1] / whitened.size)
     unmixing = proposal.unmixing / (volume * (np.sign(np.vdot(y, y * y)) or 1))
-    matrix, patterns = np.zeros((2, cloud.size, features.samples.n_features))
-    matrix[:, features.columns] = unmixing @ cloud.basis.T
-    patterns[:, features.columns] = np.linalg.solve(unmixing.T, cloud.patterns.T)
+    matrix, patterns = np.zeros((2, whitened.size, features.samples.n_features))
+    matrix[:, features.columns] = unmixing @ whitened.basis.T
+    patterns[:, features.columns] = np.linalg.solve(unmixing.T, whitened.patterns.T)
     return LinearLift(
         lattice=proposal.lattice,
         mixing=proposal.mixing,
-        verdict=judge_dense(evidence.measures, proposal, [len(z) for z in cloud.held_out]),
+        verdict=judge_dense(evidence.measures, proposal, [len(z) for z in whitened.held_out]),
         profile=evidence.profile,
         runner_up=proposal.ordered.runner_up,
         aside=features.aside,
@@ -90,21 +90,23 @@ def _search(
     """Try each likely number of sites, until one gives a positive verdict."""
     lifts: list[LinearLift] = []
     for size in features.sizes():
-        cloud = features.cloud(size, rng)
-        if gaussian := is_gaussian(cloud):
+        whitened = features.whitened(size, rng)
+        if gaussian := is_gaussian(whitened):
             continue
-        problem = Problem(cloud, features.shape, mixings, max_iter, rng, features.samples.verbose)
+        problem = Problem(
+            whitened, features.shape, mixings, max_iter, rng, features.samples.verbose
+        )
         lifts += _lifts(features, problem)
         if any(lift.verdict.positive for lift in lifts):
             break
-    return _Outcome(min(lifts, key=_merit, default=None), cloud, gaussian)
+    return _Outcome(min(lifts, key=_merit, default=None), whitened, gaussian)
 
 
 def _lifts(features: MixedFeatures, problem: Problem) -> list[LinearLift]:
     """Judge proposals until one leaves nothing to gain, or they stop getting better."""
     lifts: list[LinearLift] = []
     for proposal in proposals(problem):
-        lifts.append(dense_lift(features, problem.cloud, proposal, problem.rng))
+        lifts.append(dense_lift(features, problem.whitened, proposal, problem.rng))
         verdict = lifts[-1].verdict
         merits = [_merit(lift)[1] for lift in lifts if lift.verdict.status != "none"]
         patience = 2 if verdict.positive else 1

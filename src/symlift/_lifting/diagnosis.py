@@ -8,9 +8,8 @@ import numpy as np
 from symlift._arrays.inference import doubt, thresholds
 from symlift._arrays.inference.assessment import assess
 from symlift._arrays.placement.graph import arrays_on_sites
-from symlift._arrays.placement.record import Placement
 from symlift._arrays.placement.relations import Relations
-from symlift._arrays.placement.search import place_on_sites
+from symlift._arrays.placement.search import Placement, place_on_sites
 from symlift._arrays.placement.symmetries import nearest_to_identity
 from symlift._core.verdict import Verdict
 from symlift._domains.geometry import domain_of

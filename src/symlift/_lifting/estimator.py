@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import explained
+from symlift._arrays.validation import check_input_features, check_samples, check_steps, forget
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.errors import NoSymmetryWarning
 from symlift._core.random import Seed, generator
@@ -149,10 +150,10 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         shape = validation.check_options(self.shape, self.mixing, self.solver, self.max_iter)
-        validation.forget(self)
+        forget(self)
         recording = as_recording(X)
-        X = validation.check_samples(self, recording.samples, reset=True)
-        validation.check_size(X.shape, shape)
+        X = check_samples(self, recording.samples, reset=True)
+        validation.check_shape(X.shape, shape)
         samples = Samples(X, self._names, self.verbose, bad=recording.bad, rate=recording.rate)
         rng = generator(self.random_state)
         if self.solver == "neural":
@@ -188,8 +189,8 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         step interpolates with Fourier modes.
         """
         check_is_fitted(self)
-        X = validation.check_samples(self, X, reset=False)
-        steps = validation.check_steps(t, self._lift.lattice.ndim)
+        X = check_samples(self, X, reset=False)
+        steps = check_steps(t, self._lift.lattice.ndim)
         return self._apply(partial(self._lift.translate, steps=steps), X, X.shape[1], None)
 
     @property
@@ -224,7 +225,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """``site_0_0``, ``site_0_1`` and so on."""
         check_is_fitted(self)
-        validation.check_input_features(input_features, self._names, self.n_features_in_)
+        check_input_features(input_features, self._names, self.n_features_in_)
         sites = self._lift.lattice.coordinates
         return np.array(["_".join(["site", *map(str, site)]) for site in sites], dtype=object)
 
@@ -243,7 +244,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
 
     def _to_lift(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = validation.check_samples(self, X, reset=False)
+        X = check_samples(self, X, reset=False)
         if not self.verdict_.positive:
             message = f"The lifted values may mean nothing. {self.verdict_}"
             warnings.warn(message, NoSymmetryWarning, stacklevel=4)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlift._arrays.moments.blocks import Samples
-from symlift._arrays.moments.screening import Survey
+from symlift._arrays.moments.screening import Screening
 from symlift._core.errors import InputError, require
 from symlift._domains.lattice import Shape
 from symlift._lifting.dense import DENSE, dense_lift
@@ -42,14 +42,15 @@ def train_neural(
         first = search(samples, shape, mixing, max_iter, rng)
         shape = first.lattice.shape
     warm = first if settings.start == "warm" else None
-    features = MixedFeatures(Survey(samples, shape))
+    features = MixedFeatures(Screening(samples, shape))
     if obstacle := features.obstacle():
         raise cannot_fit(obstacle)
-    cloud, columns = features.cloud(math.prod(shape), rng), features.columns
-    if len(columns) != cloud.size or features.rank < cloud.size:
+    whitened, columns = features.whitened(math.prod(shape), rng), features.columns
+    if len(columns) != whitened.size or features.rank < whitened.size:
         raise InputError(
-            f"The neural solver needs one independent feature for each of the {cloud.size} sites, "
-            f'and {len(columns)} features span {features.rank} dimensions. Use solver="moments".'
+            f"The neural solver needs one independent feature for each of the {whitened.size} "
+            f"sites, and {len(columns)} features span {features.rank} dimensions. "
+            'Use solver="moments".'
         )
     linear = "linear" in (mixing, warm and warm.mixing)
     trained = train(
@@ -64,19 +65,19 @@ def train_neural(
         verbose=samples.verbose,
     )
     proposal = Proposal(
-        as_given(cloud, trained.components @ cloud.basis, shape),
+        as_given(whitened, trained.components @ whitened.basis, shape),
         mixing=DENSE[linear],
         n_iter=int(trained.history["step"][-1]),
         trouble="" if trained.converged else trained.message,
     )
-    lift = dense_lift(features, cloud, proposal, rng)
+    lift = dense_lift(features, whitened, proposal, rng)
     if lift.verdict.status == "none":
         # Training noise alone fails the test, so ask whether an exact lift lies close by.
         mended = refine_proposal(
-            Problem(cloud, shape, (), max_iter, rng, samples.verbose), proposal
+            Problem(whitened, shape, (), max_iter, rng, samples.verbose), proposal
         )
-        exact = dense_lift(features, cloud, mended, rng)
-        likeness = cloud.likeness(proposal.unmixing, mended.unmixing).mean()
+        exact = dense_lift(features, whitened, mended, rng)
+        likeness = whitened.likeness(proposal.unmixing, mended.unmixing).mean()
         if exact.verdict.positive and likeness > _CLOSE:
             message = (
                 f"The data are a mixed {lift.lattice}. The trained lift is not exactly shift "

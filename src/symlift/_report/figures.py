@@ -1,20 +1,16 @@
-"""What the figures of a fitted ``SymmetryLift`` share."""
+"""What all figures share: colours, size, and the labels of features."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.errors import InputError, NoSymmetryWarning
-from symlift._domains.lattice import Lattice
-from symlift._lifting.estimator import SymmetryLift
+from symlift._core.errors import InputError
 from symlift._report.page import literal
 
 INK, GREY, ALARM = "#1f5fa8", "#6b7480", "#b42318"
@@ -22,28 +18,17 @@ WIDTH = 9.0  # inches, which fill the report's column
 _MOST_TICKS = 72
 
 
-def new_figure(model: SymmetryLift, height: float, width: float = WIDTH) -> Figure:
-    """A figure that carries a negative verdict with it, wherever it is pasted."""
-    doubtful = not model.verdict_.positive
+def new_figure(result: Any, height: float, width: float = WIDTH) -> Figure:
+    """A figure that carries the result's verdict with it if that is negative."""
+    doubtful = hasattr(result, "verdict_") and not result.verdict_.positive
     figure = Figure(figsize=(width, height + 0.3 * doubtful), layout="constrained")
     if doubtful:
-        warning = f"Verdict: {model.verdict_.status}. This arrangement may mean nothing."
+        warning = f"Verdict: {result.verdict_.status}. This arrangement may mean nothing."
         figure.suptitle(warning, color=ALARM, fontsize="medium")
     return figure
 
 
-def lattice_of(model: SymmetryLift) -> Lattice:
-    return Lattice(model.shape_, model.periodic_)
-
-
-def lift_rows(model: SymmetryLift, rows: np.ndarray) -> np.ndarray:
-    """``transform`` without its warning, since a figure states a negative verdict itself."""
-    table = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
-    with warnings.catch_warnings(action="ignore", category=NoSymmetryWarning):
-        return np.array(model.transform(table))
-
-
-def feature_labels(model: SymmetryLift, names: Sequence[str] | None) -> list[str]:
+def feature_labels(model: Any, names: Sequence[str] | None) -> list[str]:
     """The given names, or else the fitted ones, or else positions from 0."""
     check_is_fitted(model)
     count = model.n_features_in_

@@ -6,23 +6,22 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from symlift._arrays.inference import thresholds
-from symlift._arrays.moments.links import patch, spanning_tree
+from symlift._arrays.moments.links import PATCH, patch, spanning_tree
 from symlift._arrays.moments.similarity import (
-    balanced,
     expected_similarity,
     field_correlations,
     jackknife_error,
+    map_fit,
     partial_correlations,
 )
-from symlift._arrays.moments.surrogates import NULL_MODELS, factors, nested_clusters
+from symlift._arrays.moments.surrogates import SURROGATES, nested_clusters
 from symlift._arrays.placement.assignment import Assignment
 from symlift._arrays.placement.embedding import Neighbourhoods
-from symlift._arrays.placement.record import Placement
 from symlift._arrays.placement.relations import Relations
+from symlift._arrays.placement.search import Placement
 from symlift._core.verdict import Measure, Status, Verdict
 from symlift._domains.geometry import PLANE, Domain, domain_of, neighbours
 
-PATCH = 200  # sites on which a large array is judged
 _UNSTEADY = (
     "the similarities between channels differ too much from one stretch of rows to the next. "
     "More rows may help."
@@ -69,25 +68,6 @@ def assess(
     return Assessment(next(v for v in verdicts if v.positive), confirmed)
 
 
-def is_promising(relations: Relations, domain: Domain, rng: np.random.Generator) -> bool:
-    """Whether, on training rows, a quick free map leads chance by enough to repay a long search."""
-    if len(similarity := relations.similarity) < thresholds.LEAST_SITES:
-        return True
-    units = patch(similarity, int(similarity.max(axis=1).argmax()), PATCH)
-    similarity = similarity[np.ix_(units, units)]
-    fits = [
-        map_fit(each, expected_similarity(Neighbourhoods(each).embed(domain, steps=30).points))
-        for each in (similarity, factors(len(units), rng)(similarity))
-    ]
-    return bool(np.arctanh(fits[0]) - np.arctanh(fits[1]) > thresholds.PROMISE)
-
-
-def map_fit(similarity: np.ndarray, expected: np.ndarray) -> float:
-    """The correlation, over pairs, between two similarities whose rows are brought to one size."""
-    first, second = (_standard(each) for each in (similarity, expected))
-    return float(np.clip(np.vdot(first, second), -0.999, 0.999))
-
-
 def distance_asymmetry(placement: Placement, relations: Relations) -> Measure:
     """How far held-out correlations depend on more than distance, within the largest array."""
     units = np.flatnonzero(placement.groups == np.bincount(placement.groups).argmax())
@@ -125,11 +105,11 @@ def _judge(
         reason = f"fewer than {thresholds.LEAST_SITES} related sites fit some map by chance."
         return verdict("unidentifiable", reason)
 
-    held_out = relations.blend.resampled(samples, samples.held_out)
+    held_out = relations.metric.resampled(samples, samples.held_out)
     expected = _expected(placement.points, placement)
     fit = map_fit(held_out.similarity, expected)
     error = float(jackknife_error([map_fit(each, expected) for each in held_out.left_out]))
-    training = relations.blend.measure(samples, samples.training)
+    training = relations.metric.measure(samples, samples.training)
     # If the held-out rows hardly resemble the others, no map could have predicted them.
     noisy = map_fit(held_out.similarity, training) < 0.5
     if fails(
@@ -146,26 +126,28 @@ def _judge(
         if fails("lead over clusters", ahead, thresholds.CLUSTERS):
             return verdict("none", "nested clusters describe the channels as well as a map does.")
 
-    blend = relations.blend
+    metric = relations.metric
     seen = [
-        blend.correlations(each) for each in blend.covariances(samples, samples.training).values()
+        metric.correlations(each) for each in metric.covariances(samples, samples.training).values()
     ]
-    unseen = [blend.correlations(each) for each in held_out.covariances.values()]
+    unseen = [metric.correlations(each) for each in held_out.covariances.values()]
     least, lead = thresholds.lead_over_chance(d), np.inf
     repeats = int(np.clip(150 // d, 1, 12))
-    for model in () if given else NULL_MODELS:
+    for model in () if given else SURROGATES:
         fits = []
         for _ in range(repeats):
             scramble = model(d, rng)
-            points = _map(blend.combine(map(scramble, seen)), placement, rng)
-            fits.append(map_fit(blend.combine(map(scramble, unseen)), _expected(points, placement)))
+            points = _map(metric.combine(map(scramble, seen)), placement, rng)
+            fits.append(
+                map_fit(metric.combine(map(scramble, unseen)), _expected(points, placement))
+            )
         lead = min(lead, np.arctanh(fit) - np.arctanh(fits).mean())
         if fails("lead over chance", Measure(float(lead), error / (1 - fit**2)), least):
-            reason = "stand-ins for these data that have no layout fit a map about as well."
+            reason = "surrogates for these data that have no layout fit a map about as well."
             return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
     if _should_close_loops(placement, expected):
-        weighted = zip(blend.weights.values(), unseen, strict=True)
+        weighted = zip(metric.weights.values(), unseen, strict=True)
         direct = sum(weight * partial_correlations(each, 0.01) for weight, each in weighted)
         loops = _loops(np.asarray(direct), training, placement.points, placement.domain)
         if fails("loops", Measure(loops, np.nan), thresholds.LOOPS):
@@ -191,7 +173,7 @@ def _best_free_fit(training: Neighbourhoods, held_out: np.ndarray, domain: Domai
 
 
 def _map(similarity: np.ndarray, like: Placement, rng: np.random.Generator) -> np.ndarray:
-    """Positions for a stand-in, with as much freedom as the real channels had."""
+    """Positions for a surrogate, with as much freedom as the real channels had."""
     neighbourhoods = Neighbourhoods(similarity)
     if not like.fixed:
         return neighbourhoods.embed(like.domain, steps=30).points
@@ -223,10 +205,3 @@ def _loops(direct: np.ndarray, training: np.ndarray, points: np.ndarray, domain:
     linked[np.arange(len(points))[:, None], neighbours(points, 2 * domain.dimension)[1]] = True
     others = linked & linked.T & ~(tree | tree.T)
     return float(direct[others].mean() / direct[tree].mean()) if others.any() else 0.0
-
-
-def _standard(similarity: np.ndarray) -> np.ndarray:
-    even = balanced(similarity)
-    even -= even.sum() / (even.size - len(even))
-    np.fill_diagonal(even, 0)
-    return even / max(float(np.linalg.norm(even)), 1e-12)

@@ -7,7 +7,7 @@ link vanish for good while another appears between channels that were strangers.
 import numpy as np
 
 from symlift._arrays.moments.blocks import Samples
-from symlift._arrays.moments.similarity import Blend
+from symlift._arrays.moments.similarity import SimilarityMetric
 from symlift._core.streaming import map_rows
 
 _JUMP = 0.5  # of a typical link, from the weakest stretch on one side to the strongest on the other
@@ -15,13 +15,13 @@ _MOST_CHANNELS = 512
 _PROBES = 64
 
 
-def wiring_change(samples: Samples, blend: Blend) -> int | None:
+def wiring_change(samples: Samples, metric: SimilarityMetric) -> int | None:
     """The first row after a change, or None if the middle of the recording shows none."""
-    if len(blend.columns) > _MOST_CHANNELS or len(samples.blocks) < 16:
+    if len(metric.columns) > _MOST_CHANNELS or len(samples.blocks) < 16:
         return None
     count = 16 if samples.n_samples > 4000 else 8
     stretches = np.array_split(np.arange(len(samples.blocks)), count)
-    each = np.array([blend.measure(samples, blocks.tolist()) for blocks in stretches])
+    each = np.array([metric.measure(samples, blocks.tolist()) for blocks in stretches])
     scatter = 1.48 * np.median(np.abs(np.diff(each, axis=0)), axis=(0, 1)) / np.sqrt(2)
     noise, best, found = np.maximum.outer(scatter, scatter), _JUMP, None
     for middle in range(2, count - 2):
@@ -39,14 +39,16 @@ def wiring_change(samples: Samples, blend: Blend) -> int | None:
         return None
     middle, lost, gained = found
     pairs = np.unravel_index([lost.argmax(), gained.argmax()], lost.shape)
-    columns = np.array([[np.argmax(blend.units == unit) for unit in end] for end in pairs])
+    columns = np.array([[np.argmax(metric.units == unit) for unit in end] for end in pairs])
     start, stop = samples.blocks[stretches[1][0]][0], samples.blocks[stretches[-2][-1]][1]
-    return _locate(samples, blend, columns, start, stop)
+    return _locate(samples, metric, columns, start, stop)
 
 
-def _locate(samples: Samples, blend: Blend, pairs: np.ndarray, start: int, stop: int) -> int:
+def _locate(
+    samples: Samples, metric: SimilarityMetric, pairs: np.ndarray, start: int, stop: int
+) -> int:
     """Narrow down where the second pair of columns becomes more alike than the first."""
-    columns, signs = blend.columns[pairs.ravel()], np.sign(blend.factors[pairs.ravel()])
+    columns, signs = metric.columns[pairs.ravel()], np.sign(metric.factors[pairs.ravel()])
 
     def vote(rows: np.ndarray, _: int) -> float:
         steps = np.nan_to_num(np.diff(samples.cleaning.apply(rows, columns)[0], axis=0)) * signs

@@ -13,10 +13,10 @@ from scipy.spatial.distance import cdist
 from symlift._arrays.inference.thresholds import DOUBT, GAP_RISK
 from symlift._arrays.moments.similarity import expected_similarity
 from symlift._arrays.placement.assignment import swap_gains
-from symlift._arrays.placement.kernel import STATIONARY, fit_kernel
+from symlift._arrays.placement.free import STATIONARY, fit_kernel
 from symlift._arrays.placement.orientation import anchored, fixes_orientation
-from symlift._arrays.placement.record import Placement
 from symlift._arrays.placement.relations import Relations
+from symlift._arrays.placement.search import Placement
 from symlift._arrays.placement.symmetries import nearest_to_identity, symmetries
 from symlift._domains.geometry import Domain, spacing
 

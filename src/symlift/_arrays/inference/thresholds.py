@@ -10,14 +10,13 @@ LEAST_SITES = 5
 SIGMAS = 5.0  # standard errors by which a measure must exceed zero
 EXACT = 0.1  # asymmetry that counts as none: 1% of the variation between pairs
 CLUSTERS = 0.0  # a sheet or volume must predict held-out rows better than a dendrogram does
-PROMISE = 0.2  # half of the least lead over chance; below it, only a quick search is made
 LOOPS = 0.1  # random trees stay below half of this, and irregular sheets are above twice it
 AGAINST_FREE = 0.88  # right sites reach 0.9 or more; a grid forced on a cap does not
 ROOMIER = 0.9  # real lines reach this share of their fit in a plane, and sheets 0.75 at most
 DOUBT = 1.5  # log odds by which a channel's place must beat every distant one
 MOST_DOUBTFUL = 2 / 3  # share of the places in doubt, beyond which a map is no answer
 CONFIRMED = 0.75  # share of a large lattice's links that must join the most related pairs
-MARGIN = 2.0  # times better that an exact lattice must fit than it fits stand-ins
+MARGIN = 2.0  # times better that an exact lattice must fit than it fits surrogates
 GAP_RISK = 1 / 3  # probability that a channel is on the wrong side of an empty site
 
 FAULT_SIGMAS = 2.3  # standard errors, across blocks of rows, by which a repair must gain at least
@@ -29,9 +28,9 @@ LEAST_POWER = 0.5  # share of planted faults that must show for a map to be call
 
 
 def lead_over_chance(n_channels: int) -> float:
-    """The least lead of a map's fit over that of stand-ins, in Fisher's z.
+    """The least lead of a map's fit over that of surrogates, in Fisher's z.
 
-    The fit of a stand-in scatters by about 1.4 / n_channels, and four times that is asked. Topics,
+    The fit of a surrogate scatters by about 1.4 / n_channels, and four times that is asked. Topics,
     hierarchies and tables of measurements follow neither null model, and lead by up to 0.36.
     """
     return max(0.42, 5.6 / n_channels)

@@ -1,7 +1,7 @@
 """The sentences of a verdict on a map."""
 
 from symlift._arrays.moments.blocks import Samples
-from symlift._arrays.placement.record import Placement
+from symlift._arrays.placement.search import Placement
 from symlift._core.verdict import Verdict
 
 UNRELATED = (

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
+PATCH = 200  # sites of a large array that stand for it, where a search would be slow
+
 
 def nearest_features(similarity: np.ndarray, count: int) -> np.ndarray:
     """For each feature, up to ``count`` others in order of falling similarity."""

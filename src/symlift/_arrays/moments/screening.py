@@ -9,7 +9,7 @@ from symlift._core.errors import InputError
 from symlift._domains.lattice import Shape
 
 
-class Survey:
+class Screening:
     """The ``correlations`` between the ``live`` features, and why others are set ``aside``.
 
     The features are ``related`` if many have a partner beyond what chance would give them.
@@ -43,7 +43,7 @@ class Survey:
         # Slow series reach large correlations by chance, so other views must decide for them.
         self.slow = bool(np.median(chance[self.live]) > 0.3 < np.median(samples.cleaning.memory))
 
-    def fallback(self) -> "Survey":
+    def fallback(self) -> "Screening":
         """For unrelated features, another look that does relate them, if there is one.
 
         What was taken for hum may be the signal, and uncorrelated features may be loud together.
@@ -53,7 +53,7 @@ class Survey:
         options = [(self.samples.with_hum(), PLAIN)] if self.samples.cleaning.lines else []
         for samples, view in [*options, (self.samples, MAGNITUDES)]:
             try:
-                other = Survey(samples, self.shape, view)
+                other = Screening(samples, self.shape, view)
             except InputError:  # the magnitudes of two-valued features do not vary
                 continue
             if other.related:

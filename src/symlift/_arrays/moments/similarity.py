@@ -106,8 +106,8 @@ def disattenuation(shares: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Blend:
-    """A recipe for similarities between some ``columns``, fixed on the training rows.
+class SimilarityMetric:
+    """How similarities are measured between some ``columns``, as the training rows chose.
 
     The views count by their ``weights``. Each column's correlations are multiplied by its entry in
     ``factors``, which undoes a flipped polarity and makes up for noise. Columns with the same entry
@@ -120,14 +120,14 @@ class Blend:
     weights: Mapping[View, float]
 
     @classmethod
-    def of(cls, columns: np.ndarray, view: View) -> "Blend":
+    def of(cls, columns: np.ndarray, view: View) -> "SimilarityMetric":
         return cls(columns, np.ones(len(columns)), np.arange(len(columns)), {view: 1.0})
 
-    def take(self, units: np.ndarray) -> "Blend":
+    def take(self, units: np.ndarray) -> "SimilarityMetric":
         """For some of the units, given in rising order."""
         kept = np.isin(self.units, units)
         numbers = np.searchsorted(units, self.units[kept])
-        return Blend(self.columns[kept], self.factors[kept], numbers, self.weights)
+        return SimilarityMetric(self.columns[kept], self.factors[kept], numbers, self.weights)
 
     def correlations(self, covariance: np.ndarray) -> np.ndarray:
         result, factors = correlation(covariance), self.factors.astype(np.float32)
@@ -189,3 +189,16 @@ def jackknife_error(left_out: Sequence[float] | np.ndarray) -> np.ndarray:
     if len(left_out) < 2:
         return np.array(np.inf)
     return np.std(np.array(left_out), axis=0) * np.sqrt(len(left_out) - 1)
+
+
+def map_fit(similarity: np.ndarray, expected: np.ndarray) -> float:
+    """The correlation, over pairs, between two similarities whose rows are brought to one size."""
+    first, second = (_standard(each) for each in (similarity, expected))
+    return float(np.clip(np.vdot(first, second), -0.999, 0.999))
+
+
+def _standard(similarity: np.ndarray) -> np.ndarray:
+    even = balanced(similarity)
+    even -= even.sum() / (even.size - len(even))
+    np.fill_diagonal(even, 0)
+    return even / max(float(np.linalg.norm(even)), 1e-12)

@@ -1,7 +1,8 @@
-"""Stand-ins for the data that have no domain, to show how good a map chance alone can give.
+"""Surrogate data that have no domain, to show how good a map chance alone can give.
 
 A null model draws one scrambling of the channels, and applies it to the training and the held-out
-correlations alike. So a stand-in is as noisy, and as reproducible, as the data are.
+correlations alike. So a surrogate is as noisy, and as reproducible, as the data are. See
+Theiler et al., "Testing for nonlinearity in time series: the method of surrogate data".
 """
 
 from collections.abc import Callable
@@ -55,4 +56,4 @@ def nested_clusters(similarity: np.ndarray) -> np.ndarray:
     return squareform(top - heights)
 
 
-NULL_MODELS = (factors, network)
+SURROGATES = (factors, network)

@@ -251,7 +251,7 @@ class Assignment:
         return linear_sum_assignment(shares, maximize=True)[1]
 
     def _regrown(self, p: np.ndarray, cleared: np.ndarray) -> np.ndarray:
-        """Seat the cleared channels one by one, always the one most drawn to a free site."""
+        """Place the cleared channels one by one, always the one most drawn to a free site."""
         p, kept = p.copy(), np.setdiff1d(np.arange(len(p)), cleared)
         free = np.setdiff1d(np.arange(len(self.sites)), p[kept])
         similarity, expected = self.similarity[cleared], self.expected[free]

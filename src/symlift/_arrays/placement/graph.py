@@ -90,3 +90,57 @@ def _pattern(block: np.ndarray) -> np.ndarray:
     block = block - block.mean(axis=0)
     block -= block.mean(axis=1, keepdims=True)
     return block / (np.linalg.norm(block) + 1e-12)
+
+
+def strongest_path(z: np.ndarray) -> np.ndarray:
+    """An order of the features in which the links between successive ones are strong.
+
+    This is the travelling salesman's path, by greedy matching and then 2-opt and Or-opt moves.
+    """
+    return _shorten(z, _greedy_path(z, nearest_features(z, 48)))
+
+
+def _greedy_path(z: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Join the ends of paths, strongest link first, until one path is left."""
+    paths = {feature: [feature] for feature in range(len(z))}
+    ends, partners = np.arange(len(z)), nearest
+    while True:
+        for link in np.argsort(-z[ends[:, None], partners], axis=None, kind="stable").tolist():
+            a, b = int(ends[link // partners.shape[1]]), int(partners.flat[link])
+            if a in paths and b in paths and paths[a] is not paths[b]:
+                left, right = paths.pop(a), paths.pop(b)
+                path = left[:: 1 if left[-1] == a else -1] + right[:: 1 if right[0] == b else -1]
+                if len(path) == len(z):
+                    return np.array(path)
+                paths[path[0]] = paths[path[-1]] = path
+        ends = np.array(list(paths))
+        partners = ends[np.argsort(-z[np.ix_(ends, ends)], axis=1)[:, : nearest.shape[1] + 2]]
+
+
+def _shorten(z: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """Strengthen a path by reversing stretches of it and by moving single features."""
+    for _ in range(6):  # a path with structure settles in two or three sweeps
+        start = path
+        for _side in range(2):
+            for i in range(len(path) - 1):
+                path = _best_move(z, path, i)
+            path = path[::-1]
+        if np.array_equal(path, start):
+            break
+    return path
+
+
+def _best_move(z: np.ndarray, path: np.ndarray, i: int) -> np.ndarray:
+    """For the best j > i, reverse ``path[i : j + 1]`` or put ``path[i]`` after ``path[j]``."""
+    later = path[i + 1 :]
+    onward = np.append(z[later[:-1], later[1:]], 0)
+    here = z[path[i], later]
+    before = z[path[i - 1], later] if i else np.zeros_like(here)
+    shared = np.append(here[1:], 0) - onward - (z[path[i - 1], path[i]] if i else 0)
+    gains = shared + np.stack([before, here - here[0] + before[0]])
+    move, j = np.unravel_index(gains.argmax(), gains.shape)
+    if gains[move, j] <= 1e-6:
+        return path
+    stretch = path[i : i + j + 2]
+    changed = np.roll(stretch, -1) if move else stretch[::-1]
+    return np.concatenate([path[:i], changed, path[i + j + 2 :]])

@@ -1,10 +1,10 @@
 """Settling what the data leave free: the origin, the scale, a rotation and the mirror image."""
 
 import numpy as np
+from scipy.stats import special_ortho_group
 
 from symlift._core.linalg import polar
 from symlift._domains.geometry import Domain, spacing
-from symlift._lifting.lattices.grids import face_axes
 
 
 def upright(points: np.ndarray, domain: Domain, rng: np.random.Generator) -> np.ndarray:
@@ -49,3 +49,14 @@ def side_by_side(parts: list[np.ndarray]) -> list[np.ndarray]:
         shifted.append(points + np.eye(points.shape[1])[0] * (edge - points[:, 0].min()))
         edge = shifted[-1][:, 0].max() + 10
     return shifted if len(parts) > 1 else parts
+
+
+def face_axes(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rotation of a whitened, evenly filled box that has the least fourth moment."""
+    turn = np.eye(points.shape[1])
+    for reach in (1, 0.2, 0.04) if len(turn) > 1 else ():
+        trials = special_ortho_group.rvs(len(turn), size=100, random_state=rng)
+        left, _, right = np.linalg.svd(np.eye(len(turn)) * (1 - reach) + reach * trials)
+        trials = np.concatenate([[turn], turn @ left @ right])
+        turn = trials[(np.square(np.square(points @ trials))).sum(axis=(1, 2)).argmin()]
+    return turn

@@ -1,25 +1,51 @@
 """From relations between channels to their places: on known sites, or free."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from symlift._arrays.inference.assessment import is_promising
-from symlift._arrays.moments.similarity import is_broad
+from symlift._arrays.moments.links import PATCH, patch
+from symlift._arrays.moments.similarity import expected_similarity, is_broad, map_fit
+from symlift._arrays.moments.surrogates import factors
 from symlift._arrays.moments.views import FINEST, LEVELS, SHARPEST
 from symlift._arrays.placement import gaps
 from symlift._arrays.placement.assignment import Assignment
 from symlift._arrays.placement.colocation import gather_sites, number_bands
-from symlift._arrays.placement.embedding import Embedding
+from symlift._arrays.placement.embedding import Embedding, Neighbourhoods
 from symlift._arrays.placement.free import free_positions
 from symlift._arrays.placement.graph import arrays_on_sites, separate_arrays
 from symlift._arrays.placement.orientation import anchored, side_by_side, upright
 from symlift._arrays.placement.overlay import congruent
-from symlift._arrays.placement.record import Placement
 from symlift._arrays.placement.relations import Relations, views
 from symlift._domains.geometry import FLAT, LINE, Domain, domain_of, principal_axes
+
+_PROMISE = 0.2  # half of the least lead over chance that a confirmed map must have
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Unit i, a channel or the mean of the channels of one site, is at ``positions[sites[i]]``.
+
+    ``groups`` labels separate arrays. The positions are ``fixed`` if they were given, and not
+    fitted. ``rivals`` are other choices of ``sites`` that the search ended at.
+    """
+
+    domain: Domain
+    positions: np.ndarray
+    sites: np.ndarray
+    groups: np.ndarray
+    fixed: bool
+    rivals: list[np.ndarray] = field(default_factory=list)
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.positions[self.sites]
+
+    def take(self, units: np.ndarray) -> Self:
+        return replace(self, sites=self.sites[units], groups=self.groups[units], rivals=[])
 
 
 def in_sites(
@@ -29,10 +55,12 @@ def in_sites(
     if size == 1:
         return relations, np.zeros(len(relations.live), int)
     samples = relations.samples
-    blend = replace(relations.blend, factors=np.sign(relations.blend.factors))
-    units = gather_sites(replace(relations, blend=blend).correlations(samples.training), size, rng)
-    blend = replace(blend, units=units)
-    pooled = replace(relations, blend=blend, similarity=blend.measure(samples, samples.training))
+    metric = replace(relations.metric, factors=np.sign(relations.metric.factors))
+    units = gather_sites(
+        replace(relations, metric=metric).correlations(samples.training), size, rng
+    )
+    metric = replace(metric, units=units)
+    pooled = replace(relations, metric=metric, similarity=metric.measure(samples, samples.training))
     return pooled, number_bands(relations.similarity, units, size)
 
 
@@ -77,7 +105,7 @@ def place_on_sites(
     """Assign the units to ``sites``. Also gives each one's risk of being across a gap."""
     d, domain = len(relations.similarity), domain_of(sites)
     assignment = Assignment(relations.similarity, sites, pins)
-    if not is_promising(relations, domain, rng.spawn(1)[0]):
+    if not _is_promising(relations, domain, rng.spawn(1)[0]):
         quick = assignment.ranked(
             [assignment.sketch(relations.neighbourhoods(), rng), *(starts or [])]
         )
@@ -111,11 +139,26 @@ def _embedded(relations: Relations, domain: Domain | None) -> Embedding:
 
 def leave_gaps(relations: Relations, order: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The sites, among ``size`` along a line, of units in this order, and the risk of each."""
-    samples, blend = relations.samples, relations.blend
+    samples, metric = relations.samples, relations.metric
     # The fastest changes hold the most independent rows, unless they are mostly sensor noise.
     for view in (SHARPEST, LEVELS) if FINEST in views(samples) else (LEVELS,):
-        correlations = blend.correlations(samples.covariance(samples.training, view, blend.columns))
+        correlations = metric.correlations(
+            samples.covariance(samples.training, view, metric.columns)
+        )
         correlations = correlations[np.ix_(order, order)]
         if np.median(correlations.diagonal(1)) > 0.5:
             break
     return gaps.find_gaps(correlations + np.eye(len(order)), size - len(order))
+
+
+def _is_promising(relations: Relations, domain: Domain, rng: np.random.Generator) -> bool:
+    """Whether, on training rows, a quick free map leads chance by enough to repay a long search."""
+    if len(similarity := relations.similarity) <= 4:  # too few to draw a surrogate from
+        return True
+    units = patch(similarity, int(similarity.max(axis=1).argmax()), PATCH)
+    similarity = similarity[np.ix_(units, units)]
+    fits = [
+        map_fit(each, expected_similarity(Neighbourhoods(each).embed(domain, steps=30).points))
+        for each in (similarity, factors(len(units), rng)(similarity))
+    ]
+    return bool(np.arctanh(fits[0]) - np.arctanh(fits[1]) > _PROMISE)

@@ -1,7 +1,7 @@
 """From held-out measures to a verdict on a permutation, and the rules that all lifts share."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
 
 from symlift._arrays.inference.thresholds import (
     EXACT,
@@ -17,51 +17,57 @@ from symlift._domains.lattice import Lattice
 NOT_LOCAL = "neighbours are not reliably more alike than other pairs."
 
 
-def judge_exact(weighed: Verdict, lattice: Lattice, n_blocks: int, flipped: bool) -> Verdict:
-    """Decide from correlations alone, which confirm a lattice only if they are shift invariant."""
-    measures = weighed.evidence
-    levels = {"locality": SIGMAS * measures["locality"].noise, "asymmetry": EXACT}
-    levels |= {"margin over chance": MARGIN} if "margin over chance" in measures else {}
-    if reason := untestable(lattice, n_blocks):
-        outcome: tuple[Status, str] = "unidentifiable", reason
-    elif not is_local(measures["locality"]):
-        outcome = refusal(lattice, NOT_LOCAL)
-    elif not is_exact(measures["asymmetry"]):
-        outcome = refusal(lattice, "the signal is not shift invariant.")
-    elif measures.get("margin over chance", Measure(math.inf, 0)).value < MARGIN:
-        outcome = refusal(lattice, "data with no lattice fit about as well.")
-    else:
-        outcome = _invariant(weighed, lattice, flipped)
-    return replace(weighed, status=outcome[0], message=outcome[1], thresholds=levels)
-
-
-def judge_mapped(
-    weighed: Verdict, mapped: Verdict, lattice: Lattice, flipped: bool, n_doubtful: int
+def judge_permutation(
+    weighed: Verdict, confirmation: Verdict, lattice: Lattice, flipped: bool, n_doubtful: int
 ) -> Verdict:
-    """The verdict on the map decides if there is a lattice, and shift invariance only how exact."""
-    asymmetry, claim = weighed.evidence["asymmetry"], f"The features form a {lattice}"
-    doubts = f" The places of {n_doubtful} features are in doubt: their stability is 0.5 or less."
-    if mapped.status == "unidentifiable":
-        outcome: tuple[Status, str] = (
-            mapped.status,
-            f"These data cannot show a lattice: {mapped.message}",
-        )
-    elif not mapped.positive:
-        outcome = refusal(lattice, mapped.message)
+    """``confirmation`` decides if there is a lattice, and shift invariance only how exact it is."""
+    measures, claim = weighed.evidence, f"The features form a {lattice}"
+    levels = {"asymmetry": exact_level(measures["asymmetry"])}
+    levels |= {name: EXACT + 2 * measures[name].noise for name in ("gain spread", "offset spread")}
+    unequal = [name for name in levels if measures[name].value >= levels[name]]
+    outcome: tuple[Status, str]
+    if confirmation.status == "unidentifiable":
+        outcome = "unidentifiable", f"These data cannot show a lattice: {confirmation.message}"
+    elif not confirmation.positive:
+        outcome = refusal(lattice, confirmation.message)
     elif n_doubtful > MOST_DOUBTFUL * lattice.n_sites:
         outcome = refusal(lattice, f"the places of {n_doubtful} features are in doubt.")
-    elif not is_exact(asymmetry):
-        outcome = _rough(claim, asymmetry)
+    elif "asymmetry" in unequal:
+        outcome = _rough(claim, measures["asymmetry"])
     elif n_doubtful:
         outcome = "approximate", f"{claim}."
+    elif kinds := " and ".join([name.split()[0] for name in unequal] + ["polarity"] * flipped):
+        outcome = (
+            "approximate",
+            f"{claim}, shift invariant but for channels that differ in {kinds}.",
+        )
     else:
-        outcome = _invariant(weighed, lattice, flipped)
-    message = outcome[1] + doubts * (n_doubtful > 0 and outcome[0] == "approximate")
-    evidence, levels = (
-        {**mapped.evidence, **weighed.evidence},
-        {**mapped.thresholds, "asymmetry": EXACT},
+        outcome = "found", f"{claim}: on held-out samples the signal is local and shift invariant."
+    status, message = outcome
+    if n_doubtful and status == "approximate":
+        message += f" The places of {n_doubtful} features are in doubt:"
+        message += " their stability is 0.5 or less."
+    evidence = {**confirmation.evidence, **measures}
+    return Verdict(
+        status, message, evidence, weighed.n_held_out, {**confirmation.thresholds, **levels}
     )
-    return Verdict(outcome[0], message, evidence, weighed.n_held_out, levels)
+
+
+def confirm_by_invariance(
+    measures: Mapping[str, Measure], lattice: Lattice, n_blocks: int
+) -> Verdict:
+    """Correlations alone confirm a lattice if they are local, and shift invariant beyond chance."""
+    levels = {"locality": locality_level(measures["locality"])}
+    levels |= {"margin over chance": MARGIN} if "margin over chance" in measures else {}
+    if reason := untestable(lattice, n_blocks):
+        return Verdict("unidentifiable", reason[0].lower() + reason[1:], measures)
+    if not is_local(measures["locality"]):
+        reason = NOT_LOCAL
+    elif not is_exact(measures["asymmetry"]):
+        reason = "the signal is not shift invariant."
+    elif measures.get("margin over chance", Measure(math.inf, 0)).value < MARGIN:
+        reason = "data with no lattice fit about as well."
+    return Verdict("none" if reason else "found", reason, measures, thresholds=levels)
 
 
 def untestable(lattice: Lattice, n_blocks: int) -> str:
@@ -73,15 +79,23 @@ def untestable(lattice: Lattice, n_blocks: int) -> str:
     return ""
 
 
+def locality_level(locality: Measure) -> float:
+    """A locality must stand clear of its noise, and be more than a trace."""
+    return max(SIGMAS * locality.noise, 0.02)
+
+
 def is_local(locality: Measure) -> bool:
-    return locality.exceeds(0, SIGMAS) and locality.value > 0.02
+    return locality.value > locality_level(locality)
+
+
+def exact_level(asymmetry: Measure) -> float:
+    """An asymmetry counts as none if it is negligible, or else small and no more than noise."""
+    noise = asymmetry.noise
+    return max(EXACT - noise, min(2.5 * EXACT - 2 * noise, EXACT / 2 + 2 * noise))
 
 
 def is_exact(asymmetry: Measure) -> bool:
-    """Whether an asymmetry is negligible, or else small and no more than noise."""
-    return asymmetry.is_below(EXACT, 1) or (
-        asymmetry.is_below(2.5 * EXACT, 2) and not asymmetry.exceeds(EXACT / 2, 2)
-    )
+    return asymmetry.value < exact_level(asymmetry)
 
 
 def refusal(lattice: Lattice, reason: str) -> tuple[Status, str]:
@@ -103,11 +117,3 @@ def _rough(claim: str, asymmetry: Measure) -> tuple[Status, str]:
         f"{claim}, but the signal is only roughly shift invariant: "
         f"its asymmetry is {asymmetry.value:.2f} on a scale from 0 to 1."
     )
-
-
-def _invariant(weighed: Verdict, lattice: Lattice, flipped: bool) -> tuple[Status, str]:
-    claim = f"The features form a {lattice}"
-    unequal = [n for n in ("gain", "offset") if weighed.evidence[f"{n} spread"].exceeds(EXACT, 2)]
-    if kinds := " and ".join(unequal + ["polarity"] * flipped):
-        return "approximate", f"{claim}, shift invariant but for channels that differ in {kinds}."
-    return "found", f"{claim}: on held-out samples the signal is local and shift invariant."

@@ -1,6 +1,6 @@
 """Measuring and judging a dense lift, whose covariance alone could have been manufactured."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from symlift._core.verdict import Measure, Status, Verdict
 from symlift._domains.lattice import Lattice
 from symlift._lifting.inference import decision
 from symlift._lifting.inference.statistics import Evidence, Tally, root_ratio
-from symlift._lifting.lattices.assignment import Seating
+from symlift._lifting.lattices.assignment import LatticeAssignment
 from symlift._lifting.unmixing.starts.ordering import can_alternate
 from symlift._lifting.unmixing.stationarity import (
     LocalMoment,
@@ -19,7 +19,7 @@ from symlift._lifting.unmixing.stationarity import (
     stationary_covariance,
 )
 from symlift._lifting.unmixing.trials import Proposal
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _EDGES = 0.3  # asymmetry at the outermost sites that a wrong phase exceeds
 
@@ -29,16 +29,18 @@ GAUSSIAN = (
 )
 
 
-def weigh_proposal(cloud: Cloud, proposal: Proposal, rng: np.random.Generator) -> Evidence:
+def weigh_proposal(
+    whitened: WhitenedSamples, proposal: Proposal, rng: np.random.Generator
+) -> Evidence:
     """The held-out evidence for a dense lift."""
-    lattice, lift = proposal.lattice, cloud.on_whitened(proposal.unmixing)
-    blocks = np.array([lift @ np.cov(z.T, dtype=np.float32) @ lift.T for z in cloud.held_out])
+    lattice, lift = proposal.lattice, whitened.on_whitened(proposal.unmixing)
+    blocks = np.array([lift @ np.cov(z.T, dtype=np.float32) @ lift.T for z in whitened.held_out])
     tally = _tally(blocks, lattice)
-    measures, covariance = tally.measures(), cloud.covariance(proposal.unmixing)
+    measures, covariance = tally.measures(), whitened.covariance(proposal.unmixing)
     if not decision.is_local(measures["locality"]):
         measures["locality"] = _oscillating_locality(blocks, covariance, lattice)
     stationary = stationary_covariance(covariance, lattice)
-    moments = local_moments(cloud.held_out, lift, lattice, stationary, control=rng)
+    moments = local_moments(whitened.held_out, lift, lattice, stationary, control=rng)
     even, odd = (block_products([moment]) for moment in moments)
     departure, whole = even + odd
     per_site = np.full_like(whole, lattice.n_sites)
@@ -48,10 +50,10 @@ def weigh_proposal(cloud: Cloud, proposal: Proposal, rng: np.random.Generator) -
         "skew": root_ratio(even[1] - even[0], per_site),
     }
     if not proposal.pinned and not all(lattice.periodic):
-        plain = local_moments(cloud.held_out, lift, lattice, stationary, sharpened=False)
+        plain = local_moments(whitened.held_out, lift, lattice, stationary, sharpened=False)
         measures["edge asymmetry"] = _edge_asymmetry(moments + plain, lattice)
     if not proposal.pinned and proposal.mixing == "linear":
-        measures["whitened locality"] = _whitened_locality(cloud, lift, lattice)
+        measures["whitened locality"] = _whitened_locality(whitened, lift, lattice)
     return Evidence(measures, tally.profile())
 
 
@@ -60,7 +62,25 @@ def judge_dense(measures: Mapping[str, Measure], proposal: Proposal, blocks: lis
     status, message = _decide(measures, proposal, len(blocks))
     if status in ("found", "approximate") and (doubts := _undetermined(measures, proposal)):
         status, message = "approximate", " ".join([message, *doubts])
-    return Verdict(status, message, measures, sum(blocks))
+    return Verdict(status, message, measures, sum(blocks), _levels(measures))
+
+
+def _levels(measures: Mapping[str, Measure]) -> dict[str, float]:
+    """The level that each measure is held to, given its noise."""
+    rules: dict[str, Callable[[Measure], float]] = {
+        "locality": decision.locality_level,
+        "asymmetry": decision.exact_level,
+        "higher-order asymmetry": decision.exact_level,
+        "higher-order structure": lambda measure: 5 * measure.noise,
+        "whitened locality": lambda measure: 0.005 + 4 * measure.noise,
+        "edge asymmetry": lambda measure: _EDGES - measure.noise,
+        "skew": lambda measure: 4 * measure.noise,
+    }
+    return {name: rule(measures[name]) for name, rule in rules.items() if name in measures}
+
+
+def _exceeds(measures: Mapping[str, Measure], name: str) -> bool:
+    return measures[name].value > _levels(measures)[name]
 
 
 def _decide(
@@ -71,9 +91,9 @@ def _decide(
         return "unidentifiable", reason
     if not decision.is_local(measures["locality"]):
         return decision.refusal(lattice, decision.NOT_LOCAL)
-    if not measures["higher-order structure"].exceeds(0, 5):
+    if not _exceeds(measures, "higher-order structure"):
         return "unidentifiable", GAUSSIAN
-    if not measures.get("whitened locality", measures["locality"]).exceeds(0.005, 4):
+    if "whitened locality" in measures and not _exceeds(measures, "whitened locality"):
         reason = "the signal could be independent sources, which fit any order."
         return decision.refusal(lattice, reason)
 
@@ -118,12 +138,12 @@ def _undetermined(measures: Mapping[str, Measure], proposal: Proposal) -> list[s
                 "A filter is left undetermined: on a closed axis, a signal whose waves are "
                 "shifted in phase fits as well."
             )
-        elif not measures["edge asymmetry"].is_below(_EDGES, 1):
+        elif _exceeds(measures, "edge asymmetry"):
             doubts.append(
                 "A filter is left undetermined: only the edges of the lattice fix the phases of "
                 "the signal's waves, and these samples do not confirm the edges."
             )
-    if any(can_alternate(proposal.lattice)) and not measures["skew"].exceeds(0, 4):
+    if any(can_alternate(proposal.lattice)) and not _exceeds(measures, "skew"):
         doubts.append(
             "The signal has no skew, so it fits as well with every second site negated. The lift "
             "takes neighbours to be alike."
@@ -158,14 +178,14 @@ def _oscillating_locality(blocks: np.ndarray, training: np.ndarray, lattice: Lat
     return min(by_axis, key=lambda measure: measure.value - 5 * measure.noise)
 
 
-def _whitened_locality(cloud: Cloud, lift: np.ndarray, lattice: Lattice) -> Measure:
+def _whitened_locality(whitened: WhitenedSamples, lift: np.ndarray, lattice: Lattice) -> Measure:
     """The locality of the whitened signal's magnitudes, which no recolouring can manufacture."""
     whitening = polar(lift).astype(np.float32)
-    blocks = [np.cov(np.abs(whitening @ z.T), dtype=np.float32) for z in cloud.held_out]
+    blocks = [np.cov(np.abs(whitening @ z.T), dtype=np.float32) for z in whitened.held_out]
     return _tally(np.array(blocks), lattice).measures()["locality"]
 
 
 def _tally(blocks: np.ndarray, lattice: Lattice) -> Tally:
     tally = Tally(lattice)
-    tally.add(blocks, Seating(lattice, np.arange(lattice.n_sites)))
+    tally.add(blocks, LatticeAssignment(lattice, np.arange(lattice.n_sites)))
     return tally

@@ -12,10 +12,10 @@ import numpy as np
 from symlift._arrays.moments.blocks import MOST_CACHED
 from symlift._arrays.moments.channels import affinity, correlation
 from symlift._arrays.moments.links import nearest_features
-from symlift._arrays.moments.screening import Survey
+from symlift._arrays.moments.screening import Screening
 from symlift._core.verdict import Measure
 from symlift._domains.lattice import Lattice
-from symlift._lifting.lattices.assignment import Seating, holds_its_site
+from symlift._lifting.lattices.assignment import LatticeAssignment, holds_its_site
 from symlift._lifting.lattices.growth import adjacent_pairs
 from symlift._lifting.lattices.search import LatticeFit, place
 
@@ -31,18 +31,21 @@ class Evidence:
 
 
 def weigh_permutation(
-    survey: Survey, columns: np.ndarray, fit: LatticeFit, rng: np.random.Generator
+    screening: Screening, columns: np.ndarray, fit: LatticeFit, rng: np.random.Generator
 ) -> tuple[Evidence, np.ndarray]:
     """Evidence for a placement of some columns, and each one's stability, measured tile by tile."""
-    samples, seating = survey.samples, fit.seating
-    tally, stability = Tally(seating.lattice), np.zeros(len(columns))
+    samples, assignment = screening.samples, fit.assignment
+    tally, stability = Tally(assignment.lattice), np.zeros(len(columns))
     n_blocks, noise = len(samples.held_out), samples.count(samples.held_out) ** -0.5
     means, deviations = np.zeros((2, n_blocks, len(columns)))
-    for tile in seating.lattice.tiles(MOST_CACHED):
-        features = seating.occupants[tile]
+    for tile in assignment.lattice.tiles(MOST_CACHED):
+        features = assignment.occupants[tile]
         features = features[features >= 0]
-        part, signs = Seating(seating.lattice, seating.sites[features]), fit.signs[features]
-        parts = [samples.moments(b, survey.view, columns[features]) for b in samples.held_out]
+        part, signs = (
+            LatticeAssignment(assignment.lattice, assignment.sites[features]),
+            fit.signs[features],
+        )
+        parts = [samples.moments(b, screening.view, columns[features]) for b in samples.held_out]
         blocks = np.array([part.covariance for part in parts])
         means[:, features] = [part.mean for part in parts]
         deviations[:, features] = np.sqrt(np.maximum(np.einsum("bii->bi", blocks), 0))
@@ -52,7 +55,7 @@ def weigh_permutation(
             resampled = np.tensordot(counts.astype(np.float32), blocks, 1)
             z = affinity(correlation(resampled), np.ones(len(features)))
             stability[features] += holds_its_site(z, part, noise)
-    means += samples.cleaning.origin[columns] * (not survey.view.magnitudes)
+    means += samples.cleaning.origin[columns] * (not screening.view.magnitudes)
     scale = deviations.mean() or 1
     spreads = {"gain spread": _spread(deviations / scale), "offset spread": _spread(means / scale)}
     return Evidence(tally.measures() | spreads, tally.profile()), stability / _RESAMPLES
@@ -61,9 +64,9 @@ def weigh_permutation(
 def chance_misfit(
     correlations: np.ndarray, lattice: Lattice, noise: float, rng: np.random.Generator
 ) -> float:
-    """The least misfit that placement reaches on stand-ins that have no lattice.
+    """The least misfit that placement reaches on surrogates that have no lattice.
 
-    A stand-in keeps the eigenvalues of the correlations and how much of each feature the leading
+    A surrogate keeps the eigenvalues of the correlations and how much of each feature the leading
     ones explain, and has random eigenvectors. Few factors, for one, always look a little like a
     line or a ring.
     """
@@ -91,9 +94,9 @@ class Tally:
         self.counts = np.zeros(lattice.n_lags)
         self.agreeing, self.compared = 0, 0
 
-    def add(self, covariances: np.ndarray, seating: Seating) -> None:
-        apart = ~np.eye(len(seating.sites), dtype=bool)
-        lags = self.lattice.lags(seating.sites, seating.sites)[apart]
+    def add(self, covariances: np.ndarray, assignment: LatticeAssignment) -> None:
+        apart = ~np.eye(len(assignment.sites), dtype=bool)
+        lags = self.lattice.lags(assignment.sites, assignment.sites)[apart]
         values = correlation(covariances)[:, apart].astype(np.float64)
         sums = np.array([np.bincount(lags, block, self.lattice.n_lags) for block in values])
         counts = np.bincount(lags, minlength=self.lattice.n_lags)
@@ -103,8 +106,8 @@ class Tally:
         self.products = self.products + np.array([whole - explained, whole - level])
         self.sums, self.counts = self.sums + sums, self.counts + counts
 
-        z = affinity(correlation(covariances.mean(axis=0)), np.ones(len(seating.sites)))
-        here, there = seating.pairs(self.lattice.links())
+        z = affinity(correlation(covariances.mean(axis=0)), np.ones(len(assignment.sites)))
+        here, there = assignment.pairs(self.lattice.links())
         if len(here):
             linked = np.zeros(z.shape, bool)
             linked[here, there] = linked[there, here] = True

@@ -1,7 +1,7 @@
 """An assignment of features to lattice sites: its score, and its improvement.
 
-Throughout, ``z`` is a symmetric ``(d, d)`` affinity that is largest between neighbours. A seating
-is good when z depends only on the offset between two sites.
+Throughout, ``z`` is a symmetric ``(d, d)`` affinity that is largest between neighbours. An
+assignment is good when z depends only on the offset between two sites.
 """
 
 from dataclasses import dataclass, replace
@@ -16,8 +16,8 @@ _MOST_ROUNDS = 25
 
 
 @dataclass(frozen=True)
-class Seating:
-    """Feature i sits at site ``sites[i]``. Sites may be empty, but none is used twice."""
+class LatticeAssignment:
+    """Feature i is at site ``sites[i]``. Sites may be empty, but none is used twice."""
 
     lattice: Lattice
     sites: np.ndarray
@@ -36,20 +36,20 @@ class Seating:
         return here[both], there[both]
 
 
-def misfit(z: np.ndarray, seating: Seating) -> float:
+def misfit(z: np.ndarray, assignment: LatticeAssignment) -> float:
     """The share of the variation in z that offsets on the lattice leave unexplained."""
     rows = _spread_rows(len(z))
-    lags = seating.lattice.lags(seating.sites[rows], seating.sites)
+    lags = assignment.lattice.lags(assignment.sites[rows], assignment.sites)
     apart = rows[:, None] != np.arange(len(z))
     values, lags = z[rows][apart], lags[apart]
-    residual = values - seating.lattice.kernel(values, lags)[lags]
+    residual = values - assignment.lattice.kernel(values, lags)[lags]
     freedom = max(len(values) - np.count_nonzero(np.bincount(lags)), 1)
     return float(residual @ residual / freedom / max(values.var(dtype=float), 1e-30))
 
 
-def close_rings(z: np.ndarray, seating: Seating) -> Seating:
+def close_rings(z: np.ndarray, assignment: LatticeAssignment) -> LatticeAssignment:
     """Mark as periodic each axis whose two ends are as related as neighbours are."""
-    flat = replace(seating, lattice=Lattice.open(seating.lattice.shape))
+    flat = replace(assignment, lattice=Lattice.open(assignment.lattice.shape))
 
     def level(axis: int, distance: int) -> float:
         values = z[flat.pairs(flat.lattice.steps(axis, distance))]
@@ -62,48 +62,52 @@ def close_rings(z: np.ndarray, seating: Seating) -> Seating:
         near, across, far = level(axis, gap), level(axis, size - gap), level(axis, size // 2)
         return bool(near > far and across - far > 0.6 * (near - far))
 
-    shape = seating.lattice.shape
-    return replace(seating, lattice=Lattice(shape, tuple(map(closes, range(len(shape)), shape))))
+    shape = assignment.lattice.shape
+    return replace(assignment, lattice=Lattice(shape, tuple(map(closes, range(len(shape)), shape))))
 
 
-def polish(z: np.ndarray, seating: Seating, noise: float) -> Seating:
+def polish(z: np.ndarray, assignment: LatticeAssignment, noise: float) -> LatticeAssignment:
     """Reassign features against the fitted shift-invariant kernel until none moves.
 
     On a real array, distant pairs can fit the kernel better in a wrong order. So a round is
     refused if it weakens the links between neighbours by more than ``noise`` can explain.
     """
-    seating = close_rings(z, seating)
+    assignment = close_rings(z, assignment)
     score = None
     for _ in range(_MOST_ROUNDS):
-        movers = _weakest(z, seating)
-        places = np.concatenate([seating.sites[movers], np.flatnonzero(seating.occupants < 0)])
-        sites = seating.sites.copy()
-        sites[movers] = places[linear_sum_assignment(seat_costs(z, seating, movers, places))[1]]
-        moved = np.count_nonzero(sites != seating.sites)
+        movers = _weakest(z, assignment)
+        places = np.concatenate(
+            [assignment.sites[movers], np.flatnonzero(assignment.occupants < 0)]
+        )
+        sites = assignment.sites.copy()
+        sites[movers] = places[linear_sum_assignment(site_costs(z, assignment, movers, places))[1]]
+        moved = np.count_nonzero(sites != assignment.sites)
         if not moved:
             break
-        proposal = close_rings(z, replace(seating, sites=sites))
-        before, after = (z[each.pairs(seating.lattice.links())] for each in (seating, proposal))
+        proposal = close_rings(z, replace(assignment, sites=sites))
+        before, after = (
+            z[each.pairs(assignment.lattice.links())] for each in (assignment, proposal)
+        )
         weakened = (before.mean() - after.mean()) * len(before) > 2 * noise * moved
-        score, new_score = score or misfit(z, seating), misfit(z, proposal)
+        score, new_score = score or misfit(z, assignment), misfit(z, proposal)
         if weakened or new_score >= score:
             break
-        seating, score = proposal, new_score
-    return seating
+        assignment, score = proposal, new_score
+    return assignment
 
 
-def seat_costs(
-    z: np.ndarray, seating: Seating, movers: np.ndarray, places: np.ndarray
+def site_costs(
+    z: np.ndarray, assignment: LatticeAssignment, movers: np.ndarray, places: np.ndarray
 ) -> np.ndarray:
     """How badly each of ``movers`` matches the kernel at each of ``places``, the others unmoved."""
-    lattice, rows = seating.lattice, _spread_rows(len(z))
-    lags = lattice.lags(seating.sites[rows], seating.sites)
+    lattice, rows = assignment.lattice, _spread_rows(len(z))
+    lags = lattice.lags(assignment.sites[rows], assignment.sites)
     kernel = lattice.kernel(z[rows], lags).astype(np.float32)
     # Counting a feature as its own neighbour makes a swap of neighbours neither dear nor cheap.
     kernel[0] = kernel[1:].max()
     observed = z[movers]
     observed[np.arange(len(movers)), movers] = kernel[0]
-    expected = kernel[lattice.lags(places, seating.sites)]
+    expected = kernel[lattice.lags(places, assignment.sites)]
     # A shared reference adds a_i + a_j to every pair, which says nothing about position.
     excess = z[rows] - kernel[lags]
     excess[np.arange(len(rows)), rows] = 0
@@ -113,15 +117,15 @@ def seat_costs(
     return (expected**2).sum(axis=1) - 2 * observed @ expected.T
 
 
-def holds_its_site(z: np.ndarray, seating: Seating, noise: float) -> np.ndarray:
+def holds_its_site(z: np.ndarray, assignment: LatticeAssignment, noise: float) -> np.ndarray:
     """For each feature, whether it fits its site better than after any exchange with another."""
     everyone = np.arange(len(z))
-    cost = seat_costs(z, seating, everyone, seating.sites)
+    cost = site_costs(z, assignment, everyone, assignment.sites)
     cost -= cost.diagonal().copy()[:, None]
     first, second = np.nonzero(np.triu(cost + cost.T <= 0, 1))
     if len(first):
         linked = np.zeros_like(z)
-        linked[seating.pairs(seating.lattice.links())] = 1
+        linked[assignment.pairs(assignment.lattice.links())] = 1
         linked += linked.T
         gain = z @ linked
         gain -= gain.diagonal().copy()[:, None]
@@ -134,9 +138,9 @@ def _spread_rows(d: int) -> np.ndarray:
     return np.linspace(0, d - 1, min(d, _MOST_ROWS)).astype(int)
 
 
-def _weakest(z: np.ndarray, seating: Seating) -> np.ndarray:
+def _weakest(z: np.ndarray, assignment: LatticeAssignment) -> np.ndarray:
     """The features least related to their neighbours: all of them, on a small lattice."""
-    here, there = seating.pairs(seating.lattice.links())
+    here, there = assignment.pairs(assignment.lattice.links())
     ends = np.concatenate([here, there])
     strength = np.bincount(ends, np.tile(z[here, there], 2), len(z))
     return np.argsort(strength / np.maximum(np.bincount(ends, minlength=len(z)), 1))[:_MOST_ROWS]

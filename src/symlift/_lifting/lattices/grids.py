@@ -9,10 +9,11 @@ from scipy.linalg import eigh
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
-from scipy.stats import rankdata, special_ortho_group
+from scipy.stats import rankdata
 
+from symlift._arrays.placement.orientation import face_axes
 from symlift._domains.lattice import Lattice, Shape
-from symlift._lifting.lattices.assignment import Seating
+from symlift._lifting.lattices.assignment import LatticeAssignment
 from symlift._lifting.lattices.growth import grow, seed_cells
 
 LEAST_FILLED = 0.75  # share of a lattice's sites that must hold a feature
@@ -20,14 +21,14 @@ _SEEDS = 3
 _MOST_EMBEDDED = 2048
 
 
-def grid_seatings(
+def grid_assignments(
     z: np.ndarray,
     nearest: np.ndarray,
     adjacent: np.ndarray,
     ndim: int,
     shape: Shape | None,
     rng: np.random.Generator,
-) -> Iterator[Seating]:
+) -> Iterator[LatticeAssignment]:
     """Layouts to try, on ``shape`` or on whatever shape of ``ndim`` axes the features suggest."""
     d = len(z)
     outlines: list[Shape] = []
@@ -35,7 +36,7 @@ def grid_seatings(
         positions = _fold(_straighten(grow(z, cell)), adjacent)
         outlines.append(_outline(positions))
         if shape or LEAST_FILLED <= d / math.prod(outlines[-1]) <= 1:
-            yield _seat(z, positions, shape or outlines[-1])
+            yield _assign_crystal(z, positions, shape or outlines[-1])
     if shape is None and outlines:
         # A crystal with a flaw has a ragged outline, but is close to the full grid in proportions.
         shape = nearest_factors(d, np.median(np.sort(outlines), axis=0))
@@ -43,7 +44,7 @@ def grid_seatings(
         points = embed(z, nearest[:, : 3**ndim - 1], ndim, rng)
         yield assign(points, shape)
     elif shape is not None and not outlines:
-        yield Seating(Lattice.open(shape), np.arange(d))
+        yield LatticeAssignment(Lattice.open(shape), np.arange(d))
 
 
 def nearest_factors(d: int, sizes: np.ndarray) -> Shape | None:
@@ -73,24 +74,13 @@ def embed(z: np.ndarray, nearest: np.ndarray, ndim: int, rng: np.random.Generato
     return (vectors * np.sqrt(np.abs(values))) @ face_axes(vectors, rng)
 
 
-def face_axes(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The rotation of a whitened, evenly filled box that has the least fourth moment."""
-    turn = np.eye(points.shape[1])
-    for reach in (1, 0.2, 0.04) if len(turn) > 1 else ():
-        trials = special_ortho_group.rvs(len(turn), size=100, random_state=rng)
-        left, _, right = np.linalg.svd(np.eye(len(turn)) * (1 - reach) + reach * trials)
-        trials = np.concatenate([[turn], turn @ left @ right])
-        turn = trials[(np.square(np.square(points @ trials))).sum(axis=(1, 2)).argmin()]
-    return turn
-
-
-def assign(points: np.ndarray, shape: Shape) -> Seating:
-    """Seat a cloud of points on a grid, its widest direction along the longest axis."""
+def assign(points: np.ndarray, shape: Shape) -> LatticeAssignment:
+    """Assign points to a grid, their widest direction along the longest axis."""
     lattice = Lattice.open(shape)
     axes = np.argsort(points.std(axis=0))[np.argsort(np.argsort(shape))]
     evened = (rankdata(points[:, axes], axis=0) - 0.5) / len(points) * shape - 0.5
     cost = (lattice.coordinates**2).sum(axis=1) - 2 * evened @ lattice.coordinates.T
-    return Seating(lattice, linear_sum_assignment(cost)[1])
+    return LatticeAssignment(lattice, linear_sum_assignment(cost)[1])
 
 
 def _straighten(positions: np.ndarray) -> np.ndarray:
@@ -142,20 +132,20 @@ def _outline(positions: np.ndarray) -> Shape:
         edge[axis] += -1 if side else 1
 
 
-def _seat(z: np.ndarray, positions: np.ndarray, shape: Shape) -> Seating:
+def _assign_crystal(z: np.ndarray, positions: np.ndarray, shape: Shape) -> LatticeAssignment:
     """Keep the part of a crystal that best fits ``shape``, and give the rest the free sites."""
     lattice = Lattice.open(shape)
     windows = [_window(positions[:, axes], shape) for axes in permutations(range(len(shape)))]
     sites = max(windows, key=lambda window: np.count_nonzero(window >= 0))
-    seated = np.flatnonzero(sites >= 0)
+    placed = np.flatnonzero(sites >= 0)
     strays, free = np.flatnonzero(sites < 0), np.setdiff1d(np.arange(lattice.n_sites), sites)
     if len(strays):
         here, there = lattice.links()
         linked = csr_array((np.ones(len(here)), (here, there)), shape=(lattice.n_sites,) * 2)
-        beside = (linked + linked.T)[free][:, sites[seated]]
-        pull = (beside @ z[np.ix_(seated, strays)]).T
+        beside = (linked + linked.T)[free][:, sites[placed]]
+        pull = (beside @ z[np.ix_(placed, strays)]).T
         sites[strays] = free[linear_sum_assignment(pull, maximize=True)[1]]
-    return Seating(lattice, sites)
+    return LatticeAssignment(lattice, sites)
 
 
 def _window(positions: np.ndarray, shape: Shape) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Seating features on a lattice afresh, by their blended similarities and their free map."""
+"""Assigning features to a lattice afresh, by their similarities and their free map."""
 
 import math
 from collections.abc import Iterator
@@ -10,12 +10,11 @@ import numpy as np
 from symlift._arrays.inference.assessment import map_fit
 from symlift._arrays.moments.similarity import expected_similarity
 from symlift._arrays.placement.overlay import congruent
-from symlift._arrays.placement.record import Placement
 from symlift._arrays.placement.relations import Relations
-from symlift._arrays.placement.search import place_on_sites
+from symlift._arrays.placement.search import Placement, place_on_sites
 from symlift._domains.geometry import domain_of, principal_axes
 from symlift._domains.lattice import Lattice, Shape
-from symlift._lifting.lattices.assignment import Seating, close_rings
+from symlift._lifting.lattices.assignment import LatticeAssignment, close_rings
 from symlift._lifting.lattices.grids import LEAST_FILLED, nearest_factors
 
 _MOST_SITES = 2048
@@ -23,32 +22,32 @@ _MOST_SITES = 2048
 
 @dataclass(frozen=True)
 class Candidate:
-    """A seating, the same as a map, how well that fits, and each feature's risk at a gap."""
+    """An assignment, the same as a map, how well that fits, and each feature's risk at a gap."""
 
-    seating: Seating
+    assignment: LatticeAssignment
     placement: Placement
     merit: float
     risk: np.ndarray
 
     @classmethod
-    def of(cls, seating: Seating, similarity: np.ndarray) -> "Candidate":
-        merit, scales = _best_scales(seating, similarity)
-        positions, sites = seating.lattice.embedded(scales), seating.sites
+    def of(cls, assignment: LatticeAssignment, similarity: np.ndarray) -> "Candidate":
+        merit, scales = _best_scales(assignment, similarity)
+        positions, sites = assignment.lattice.embedded(scales), assignment.sites
         if len(positions) > _MOST_SITES:
             positions, sites = positions[sites], np.arange(len(sites))
         placement = Placement(domain_of(positions[sites]), positions, sites, 0 * sites, fixed=True)
-        return cls(seating, placement, merit, np.zeros(len(sites)))
+        return cls(assignment, placement, merit, np.zeros(len(sites)))
 
 
-def reseat(
+def reassign(
     relations: Relations,
-    plain: Seating,
+    plain: LatticeAssignment,
     flawless: bool,
     free: Placement,
     shape: Shape | None,
     rng: np.random.Generator,
 ) -> Candidate:
-    """The best seating on ``shape``, or any likely one. ``plain`` stands unless it is beaten."""
+    """The best assignment on ``shape``, or any likely one. ``plain`` stands unless it is beaten."""
     d, similarity = len(plain.sites), relations.similarity
     best = Candidate.of(plain, similarity)
     if flawless and plain.lattice.n_sites == d:
@@ -58,7 +57,7 @@ def reseat(
         for each in [shape] if shape else _roomier(plain.lattice.shape, d):
             lattice = Lattice.open(each)
             if (sites := congruent(free.points, lattice.embedded(), rng)) is not None:
-                return Candidate.of(Seating(lattice, sites), similarity)
+                return Candidate.of(LatticeAssignment(lattice, sites), similarity)
     for each in [shape] if shape else _shapes(plain.lattice, free, d, len(relations.aside)):
         other = _assigned(relations, each, plain, free, rng)
         # On a line, gaps are placed by better evidence than the fit.
@@ -68,7 +67,11 @@ def reseat(
 
 
 def _assigned(
-    relations: Relations, shape: Shape, plain: Seating, free: Placement, rng: np.random.Generator
+    relations: Relations,
+    shape: Shape,
+    plain: LatticeAssignment,
+    free: Placement,
+    rng: np.random.Generator,
 ) -> Candidate:
     lattice, scales, starts = Lattice.open(shape), None, []
     if shape == plain.lattice.shape:
@@ -79,8 +82,8 @@ def _assigned(
         lattice = Lattice(shape, (free.domain.closed,))
         starts.append(np.argsort(np.argsort(along)))
     found, risk = place_on_sites(relations, lattice.embedded(scales), {}, rng, starts)
-    seating = close_rings(relations.similarity, Seating(lattice, found.sites))
-    result = Candidate.of(seating, relations.similarity)
+    assignment = close_rings(relations.similarity, LatticeAssignment(lattice, found.sites))
+    result = Candidate.of(assignment, relations.similarity)
     return replace(result, placement=replace(result.placement, rivals=found.rivals), risk=risk)
 
 
@@ -108,14 +111,14 @@ def _shapes(plain: Lattice, free: Placement, d: int, spare: int) -> list[Shape]:
     return list(dict.fromkeys(near + [s for s in shapes if tuple(sorted(s)) not in near]))[:2]
 
 
-def _best_scales(seating: Seating, similarity: np.ndarray) -> tuple[float, np.ndarray]:
+def _best_scales(assignment: LatticeAssignment, similarity: np.ndarray) -> tuple[float, np.ndarray]:
     """The spacing along each axis that fits best, and that fit. Even spacing is preferred."""
 
     def merit(scales: np.ndarray) -> float:
-        points = seating.lattice.embedded(scales)[seating.sites]
+        points = assignment.lattice.embedded(scales)[assignment.sites]
         return map_fit(similarity, expected_similarity(points)) - 0.02 * np.ptp(np.log(scales))
 
-    best = np.ones(seating.lattice.ndim)
+    best = np.ones(assignment.lattice.ndim)
     for factor in (2, 1.4) if len(best) > 1 else ():
         steps = [np.where(row, f, 1) for row in np.eye(len(best)) for f in (factor, 1 / factor)]
         best = max([best, *(best * step for step in steps)], key=merit)

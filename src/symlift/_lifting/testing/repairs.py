@@ -62,14 +62,14 @@ class Bench:
     """
 
     def __init__(self, relations: Relations, positions: np.ndarray) -> None:
-        samples, blend = relations.samples, relations.blend
+        samples, metric = relations.samples, relations.metric
         self.expected = likely_similarity(positions)
         self.positions, self.live = positions, relations.live
         self._noisy = relations.live[relations.noisy]
-        measured = blend.resampled(samples, range(len(samples.blocks)), groups=16)
+        measured = metric.resampled(samples, range(len(samples.blocks)), groups=16)
         views = [
-            logarithm(blend.correlations(measured.covariances[view]))
-            for view, weight in blend.weights.items()
+            logarithm(metric.correlations(measured.covariances[view]))
+            for view, weight in metric.weights.items()
             if weight > _COUNTS
         ]
         # A noisy channel seems to gain by moving to an edge, unless its links are scaled up.

@@ -21,7 +21,7 @@ from symlift._lifting.unmixing.trials import (
     screen,
     settled,
 )
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _MOST_MENDS = 4
 
@@ -31,7 +31,7 @@ def mended(problem: Problem, trial: Trial) -> Iterator[Trial]:
     for _ in range(_MOST_MENDS):
         before = cost(trial)
         for rotation in _moves(problem, trial):
-            rows = with_polarity(problem.cloud, rotation, trial.start.lattice)
+            rows = with_polarity(problem.whitened, rotation, trial.start.lattice)
             moved = screen(problem, replace(trial.start, rows=rows), trial.mixing)
             if cost(moved) < cost(trial):
                 trial = moved
@@ -45,7 +45,7 @@ def mended(problem: Problem, trial: Trial) -> Iterator[Trial]:
 def finish(problem: Problem, trial: Trial) -> Proposal:
     """Refine a trial on all samples."""
     clean, n_iter = trial.clean, trial.refined.n_iter
-    trial = settled(problem, _with_fastest_wave(problem.cloud, trial))
+    trial = settled(problem, _with_fastest_wave(problem.whitened, trial))
     # Without the covariance's help, a short screen cannot tell a wrong phase. All samples can.
     for _ in range(_MOST_MENDS if trial.mixing == "linear" else 0):
         other, before = _resolved(problem, trial, trial.end.rows), cost(trial)
@@ -66,37 +66,37 @@ def finish(problem: Problem, trial: Trial) -> Proposal:
 
 def refine_proposal(problem: Problem, proposal: Proposal) -> Proposal:
     """Refine a proposal from elsewhere, under its own kind of mixing."""
-    rotation = polar(problem.cloud.on_whitened(proposal.unmixing))
+    rotation = polar(problem.whitened.on_whitened(proposal.unmixing))
     start = replace(proposal.ordered, rows=rotation)
     return finish(problem, screen(problem, start, proposal.mixing))
 
 
-def _with_fastest_wave(cloud: Cloud, trial: Trial) -> Trial:
+def _with_fastest_wave(whitened: WhitenedSamples, trial: Trial) -> Trial:
     """Negate the wave that alternates from site to site, if that lowers the entropy.
 
     Like the mean over all sites, that wave is shift invariant with either sign.
     """
     wave = 1 - 2 * (trial.start.lattice.coordinates.sum(axis=1) % 2)
-    rotation = sharpest_alternation(cloud, trial.end.rows, wave)
+    rotation = sharpest_alternation(whitened, trial.end.rows, wave)
     return replace(trial, refined=replace(trial.refined, rotation=rotation))
 
 
 def _moves(problem: Problem, trial: Trial) -> Iterator[np.ndarray]:
     """Undo local reflections, lower the entropy, match the waves afresh, or undo a delay."""
-    cloud, rotation, lattice = problem.cloud, trial.end.rows, trial.start.lattice
+    whitened, rotation, lattice = problem.whitened, trial.end.rows, trial.start.lattice
 
     def resolved(start: np.ndarray) -> np.ndarray:
         found = _resolved(problem, trial, start).refined
         return found.rotation if trial.mixing == "linear" else polar(found.unmixing)
 
-    mirrored = undo_reflections(cloud, rotation, lattice)
+    mirrored = undo_reflections(whitened, rotation, lattice)
     if not np.array_equal(mirrored, rotation):
         yield mirrored
     yield resolved(rotation)
     if any(lattice.periodic):
         return
     matched = match_waves(rotation, lattice.coordinates, lattice, rotation)
-    yield resolved(sharpest_sign(cloud, matched))
+    yield resolved(sharpest_sign(whitened, matched))
     if lattice.ndim == 1:
         yield from (np.roll(rotation, step, axis=0) for step in (1, -1))
 
@@ -111,24 +111,26 @@ def _resolved(problem: Problem, trial: Trial, rotation: np.ndarray) -> Trial:
     def weighed(rows: np.ndarray) -> Trial:
         return screen(problem, replace(trial.start, rows=rows), "linear", steps=0)
 
-    cloud, colour, turn = _recoloured(problem.cloud, weighed(rotation))
-    first = resolve(cloud, colour, rotation @ turn.T, problem.rng)
+    whitened, colour, turn = _recoloured(problem.whitened, weighed(rotation))
+    first = resolve(whitened, colour, rotation @ turn.T, problem.rng)
     starts = [first]
     if trial.start.lattice.periodic == (False,):
         starts += [np.roll(first, step, axis=0) for step in (1, -1)]
-    weakest = np.where(np.arange(cloud.size) < cloud.size - 1, 1, -1)
+    weakest = np.where(np.arange(whitened.size) < whitened.size - 1, 1, -1)
     others = [*starts[1:], *(start * weakest for start in starts)]
-    found = [first, *(resolve(cloud, colour, start, problem.rng) for start in others)]
+    found = [first, *(resolve(whitened, colour, start, problem.rng) for start in others)]
     return min((weighed(rows @ turn) for rows in found), key=cost)
 
 
-def _recoloured(cloud: Cloud, trial: Trial) -> tuple[Cloud, np.ndarray, np.ndarray]:
+def _recoloured(
+    whitened: WhitenedSamples, trial: Trial
+) -> tuple[WhitenedSamples, np.ndarray, np.ndarray]:
     """The samples on the principal axes of a linear trial's signal.
 
     The square root of that signal's covariance comes with them, and the rotation onto those axes.
     """
-    waves, deviations, turn = np.linalg.svd(cloud.on_whitened(trial.refined.unmixing))
-    training = cloud.training[:60_000] @ turn.T.astype(np.float32)
+    waves, deviations, turn = np.linalg.svd(whitened.on_whitened(trial.refined.unmixing))
+    training = whitened.training[:60_000] @ turn.T.astype(np.float32)
     variances = deviations**2 / np.mean(deviations**2)
     colour = waves * np.sqrt(variances) @ waves.T
-    return replace(cloud, training=training, variances=variances), colour, turn
+    return replace(whitened, training=training, variances=variances), colour, turn

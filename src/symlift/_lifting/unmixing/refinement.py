@@ -21,7 +21,7 @@ from symlift._lifting.unmixing.stationarity import (
     local_moments,
     stationary_covariance,
 )
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _LARGEST_TURN = 0.7
 _NEAR = 0.06  # turn below which steps are extrapolated
@@ -46,7 +46,7 @@ class Refined:
 
 
 def refine(
-    cloud: Cloud,
+    whitened: WhitenedSamples,
     rotation: np.ndarray,
     lattice: Lattice,
     *,
@@ -64,12 +64,12 @@ def refine(
     to an exactly shift-invariant covariance, and the covariance only says, weakly, that the mixing
     is nearly orthogonal.
     """
-    z = cloud.training[:n_samples]
-    halves, deviations = np.array_split(z, 2), np.sqrt(cloud.variances)
+    z = whitened.training[:n_samples]
+    halves, deviations = np.array_split(z, 2), np.sqrt(whitened.variances)
     stationary, turns, extrapolate = None, [np.inf] * 8, _Anderson()
     best: Refined | None = None
     for step in progress(range(max_iter + 1), "Refining", verbose):
-        covariance = cloud.covariance(rotation)
+        covariance = whitened.covariance(rotation)
         stationary = stationary_covariance(covariance, lattice, stationary)
         unmixing = power(stationary, 0.5) @ rotation / deviations if linear else rotation
         moments = local_moments(halves, unmixing * deviations, lattice, stationary)
@@ -90,7 +90,7 @@ def refine(
         change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
         extrapolate.taken.append(change.ravel())
         rotation = cayley(change) @ rotation
-        turns.append(float(np.linalg.norm(change) / cloud.size**0.5))
+        turns.append(float(np.linalg.norm(change) / whitened.size**0.5))
     return now
 
 

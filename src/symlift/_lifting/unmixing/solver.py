@@ -44,25 +44,25 @@ _MOST_EDGES = 400  # sites up to which a search by total variation takes minutes
 
 def proposals(problem: Problem) -> Iterator[Proposal]:
     """Lifts to judge, the most likely first. The caller stops asking once it is content."""
-    skewed = is_skewed(problem.cloud)
-    overlap = abs(Bounded.of(problem.cloud, True).overlap()) if skewed else 0
+    skewed = is_skewed(problem.whitened)
+    overlap = abs(Bounded.of(problem.whitened, True).overlap()) if skewed else 0
     if overlap < 0.02:
         yield from _by_values(problem, skewed)
     yield from _by_components(problem, skewed)
     if 0.02 <= overlap < 0.3:
         yield from _by_values(problem, skewed)
-    if 16 <= problem.cloud.size <= _MOST_EDGES:
+    if 16 <= problem.whitened.size <= _MOST_EDGES:
         yield from _by_edges(problem)
 
 
 def _by_values(problem: Problem, skewed: bool) -> Iterator[Proposal]:
     """Turn the samples into their bounds, and see whether that pins the sites."""
-    cloud, rng = problem.cloud, problem.rng
-    bounded = Bounded.of(cloud, skewed)
+    whitened, rng = problem.whitened, problem.rng
+    bounded = Bounded.of(whitened, skewed)
     for _ in range(_ATTEMPTS):
-        start = ortho_group.rvs(cloud.size, random_state=rng)
+        start = ortho_group.rvs(whitened.size, random_state=rng)
         rotation = bounded.descend(start, 350, 0.03, rng, problem.verbose)
-        found = order_sites(cloud, rotation, problem.shape, rng)
+        found = order_sites(whitened, rotation, problem.shape, rng)
         if found is None or found.misfit > _PLAUSIBLE:
             return
         found = _unreflected(problem, bounded, found)
@@ -75,12 +75,12 @@ def _by_values(problem: Problem, skewed: bool) -> Iterator[Proposal]:
 
 def _pinned(problem: Problem, x: np.ndarray, found: Ordered) -> Proposal | None:
     """The rotation if the values mark its sites, or a matrix close by whose sites they mark."""
-    cloud, mixing = problem.cloud, problem.mixings[0]
+    whitened, mixing = problem.whitened, problem.mixings[0]
     sharpness = entropy.sharpness(x, found.rows)
-    if sharpness < _PINNED or cloud.size <= _ALWAYS_SHARPENED:
+    if sharpness < _PINNED or whitened.size <= _ALWAYS_SHARPENED:
         sharp = entropy.sharpen(x, found.rows)
         free, rigid = entropy.sharpness(x, sharp), entropy.sharpness(x, polar(sharp))
-        near = np.min(cloud.likeness(sharp, found.rows)) > 0.5
+        near = np.min(whitened.likeness(sharp, found.rows)) > 0.5
         price = 1 if mixing == "linear" else 2
         if near and "linear" in problem.mixings and free > max(price * rigid, sharpness):
             found, sharpness, mixing = replace(found, rows=sharp), free, "linear"
@@ -88,23 +88,23 @@ def _pinned(problem: Problem, x: np.ndarray, found: Ordered) -> Proposal | None:
             found, sharpness = replace(found, rows=polar(sharp)), rigid
     if sharpness < _PINNED:
         return None
-    found = order_sites(cloud, found.rows, problem.shape, problem.rng) or found
-    rows = with_polarity(cloud, found.rows, found.lattice)
+    found = order_sites(whitened, found.rows, problem.shape, problem.rng) or found
+    rows = with_polarity(whitened, found.rows, found.lattice)
     return Proposal(replace(found, rows=rows), mixing, pinned=True)
 
 
 def _unreflected(problem: Problem, bounded: Bounded, found: Ordered) -> Ordered:
     """Undo local reflections and descend again, for as long as the loss falls."""
-    cloud, best, least, idle = problem.cloud, found, bounded.loss(found.rows), 0
+    whitened, best, least, idle = problem.whitened, found, bounded.loss(found.rows), 0
     for _ in range(_MOST_UNREFLECTIONS):
-        mirrored = undo_reflections(cloud, found.rows, found.lattice)
+        mirrored = undo_reflections(whitened, found.rows, found.lattice)
         moved = float(np.linalg.norm(mirrored - found.rows))
         if idle >= (3 if moved else 1):
             break
         # A step has a fixed length, so a long one would shake the last few flaws back into place.
-        rate = min(0.02, 0.03 * max(moved, 2) / cloud.size**0.5)
+        rate = min(0.02, 0.03 * max(moved, 2) / whitened.size**0.5)
         rotation = bounded.descend(mirrored, 100, rate, problem.rng, problem.verbose)
-        found = order_sites(cloud, rotation, problem.shape, problem.rng) or best
+        found = order_sites(whitened, rotation, problem.shape, problem.rng) or best
         loss = bounded.loss(found.rows)
         idle = 0 if loss < 0.7 * least else idle + 1
         if loss < least:
@@ -146,15 +146,15 @@ def _price(trial: Trial) -> float:
 
 def _starts(problem: Problem, skew: bool) -> Iterator[Ordered]:
     """Every way to read independent components as sites."""
-    cloud, rng = problem.cloud, problem.rng
+    whitened, rng = problem.whitened, problem.rng
     for even in (True, False):
-        rough = independent_rotation(cloud, rng, skew=skew, even=even, verbose=problem.verbose)
-        found = order_filters(cloud, rough, problem.shape, rng)
+        rough = independent_rotation(whitened, rng, skew=skew, even=even, verbose=problem.verbose)
+        found = order_filters(whitened, rough, problem.shape, rng)
         found = found if found and found.misfit < _PLAUSIBLE else None
         if found:
             yield found
         shape = found.lattice.shape if found else problem.shape
-        if shape and len(shape) == 1 and cloud.size >= 8:
+        if shape and len(shape) == 1 and whitened.size >= 8:
             yield from _on_a_line(problem, rough, found, even)
         if found and (found.misfit < 0.05 or found.lattice.ndim > 1):
             return
@@ -164,13 +164,13 @@ def _on_a_line(
     problem: Problem, rough: np.ndarray, found: Ordered | None, even: bool
 ) -> Iterator[Ordered]:
     """Take ordered filters as innovations, and any filters as a guide to position."""
-    cloud = problem.cloud
-    line, guide = Lattice.open((cloud.size,)), found.rows if found else None
-    rotations = list(deconvolutions(cloud, found.rows)) if found else []
+    whitened = problem.whitened
+    line, guide = Lattice.open((whitened.size,)), found.rows if found else None
+    rotations = list(deconvolutions(whitened, found.rows)) if found else []
     if found and not any(found.lattice.periodic):
         rotations += [match_waves(found.rows, line.coordinates, line, guide, k) for k in (0, 1)]
     if even and not (found and found.misfit < 0.05):
-        positions = topography.line_positions(topography.energy_correlation(cloud, rough))
+        positions = topography.line_positions(topography.energy_correlation(whitened, rough))
         firsts = (0, 1) if found else (0,)
         rotations += [match_waves(rough, positions, line, guide, k) for k in firsts]
     return (Ordered(rotation, line, 0) for rotation in rotations)
@@ -178,18 +178,18 @@ def _on_a_line(
 
 def _by_edges(problem: Problem) -> Iterator[Proposal]:
     """Search by total variation, on the given lattice or on the squarest grids that fit."""
-    cloud, rng, d = problem.cloud, problem.rng, problem.cloud.size
+    whitened, rng, d = problem.whitened, problem.rng, problem.whitened.size
     grids = [(k, d // k) for k in range(math.isqrt(d), 3, -1) if d % k == 0]
     for shape in islice(cycle([problem.shape] if problem.shape else grids[:2]), _ATTEMPTS):
-        rough = independent_rotation(cloud, rng, skew=False, even=True, verbose=problem.verbose)
-        together = topography.energy_correlation(cloud, rough)
+        rough = independent_rotation(whitened, rng, skew=False, even=True, verbose=problem.verbose)
+        together = topography.energy_correlation(whitened, rough)
         # On a small grid all filters overlap, so a grid that the user named is searched anyway.
         if not (topography.has_neighbourhoods(together) or len(problem.shape or ()) > 1):
             return
         lattice = Lattice.open(shape)
         guesses = topography.guess_rotations(rough, together, lattice, rng)
         start = as_given(
-            cloud, least_variation(cloud, guesses, lattice, rng, problem.verbose), shape
+            whitened, least_variation(whitened, guesses, lattice, rng, problem.verbose), shape
         )
         tried: list[Trial] = []
         yield from _finished_if_clean(problem, trials.screened(_simplest(problem), [start]), tried)

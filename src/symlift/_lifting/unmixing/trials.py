@@ -10,7 +10,7 @@ from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.unmixing.refinement import Refined, refine
 from symlift._lifting.unmixing.starts.entropy import is_sharper, negate_strongest, sharpest_sign
 from symlift._lifting.unmixing.starts.ordering import Ordered, as_given, with_polarity
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 HOPEFUL = 0.25  # misfit of a refined start below which it may yet be mended
 CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a lift with no flaw
@@ -22,7 +22,7 @@ _MOST_SCREENED = 3
 class Problem:
     """What the solver is asked. ``mixings`` lists the allowed kinds, the simplest first."""
 
-    cloud: Cloud
+    whitened: WhitenedSamples
     shape: Shape | None
     mixings: tuple[str, ...]
     max_iter: int
@@ -70,7 +70,7 @@ class Trial:
 
 def screened(problem: Problem, starts: Iterable[Ordered]) -> Iterator[Trial]:
     """The best starts under the simplest mixing, and then under a linear one if that may help."""
-    starts = [_with_signs(problem.cloud, start) for start in starts]
+    starts = [_with_signs(problem.whitened, start) for start in starts]
     rigid: list[Trial] = []
     for first in _ranked(problem, starts, problem.mixings[0]):
         rigid.append(screen(problem, first.start, first.mixing))
@@ -102,7 +102,7 @@ def screen(problem: Problem, start: Ordered, mixing: str, steps: int = 10) -> Tr
     """
 
     def run(rotation: np.ndarray, steps: int) -> Refined:
-        d = problem.cloud.size
+        d = problem.whitened.size
         few = max(10_000, min(500 * d, 30_000), 200 * d)
         return _refine(problem, replace(start, rows=rotation), mixing, few, steps, TOLERANCE, True)
 
@@ -110,7 +110,7 @@ def screen(problem: Problem, start: Ordered, mixing: str, steps: int = 10) -> Tr
     if steps and refined.misfit < 2 * HOPEFUL:
         flipped = run(negate_strongest(refined.rotation), 0)
         ratio = flipped.misfit / refined.misfit
-        sharper = ratio < 1.25 and is_sharper(problem.cloud, flipped.rotation, refined.rotation)
+        sharper = ratio < 1.25 and is_sharper(problem.whitened, flipped.rotation, refined.rotation)
         if ratio < 0.8 or sharper:
             refined = run(flipped.rotation, steps)
     return Trial(start, mixing, refined, refined.excess < CLEAN and refined.misfit < HOPEFUL)
@@ -118,7 +118,7 @@ def screen(problem: Problem, start: Ordered, mixing: str, steps: int = 10) -> Tr
 
 def settled(problem: Problem, trial: Trial) -> Trial:
     """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""
-    everything = len(problem.cloud.training)
+    everything = len(problem.whitened.training)
     stages = [
         (max(100_000, everything // 4), TOLERANCE / 4, True),
         (everything, TOLERANCE, False),
@@ -138,12 +138,12 @@ def _ranked(problem: Problem, starts: list[Ordered], mixing: str) -> list[Trial]
     return sorted(unrefined, key=cost)[:_MOST_SCREENED]
 
 
-def _with_signs(cloud: Cloud, start: Ordered) -> Ordered:
+def _with_signs(whitened: WhitenedSamples, start: Ordered) -> Ordered:
     """Settle the signs that shift invariance of the covariance leaves free."""
-    rotation = sharpest_sign(cloud, with_polarity(cloud, start.rows, start.lattice))
+    rotation = sharpest_sign(whitened, with_polarity(whitened, start.rows, start.lattice))
     if any(start.lattice.periodic) or start.runner_up:
         return replace(start, rows=rotation)
-    return as_given(cloud, rotation, start.lattice.shape)
+    return as_given(whitened, rotation, start.lattice.shape)
 
 
 def _refine(
@@ -156,7 +156,7 @@ def _refine(
     firm: bool,
 ) -> Refined:
     return refine(
-        problem.cloud,
+        problem.whitened,
         start.rows,
         start.lattice,
         n_samples=n_samples,

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from symlift._arrays.moments.screening import Survey
+from symlift._arrays.moments.screening import Screening
 from symlift._core.errors import InputError
 from symlift._lifting.whitening import subspace
-from symlift._lifting.whitening.samples import Cloud, load_cloud
+from symlift._lifting.whitening.samples import WhitenedSamples, whiten
 
 MOST_FEATURES = 1024
 LEAST_SAMPLES = 20  # per feature
@@ -17,9 +17,9 @@ LEAST_SAMPLES = 20  # per feature
 class MixedFeatures:
     """The ``columns`` of a dense fit, and why the others are set ``aside``."""
 
-    def __init__(self, survey: Survey) -> None:
-        self.samples, self.shape, self.aside = survey.samples, survey.shape, survey.aside
-        if not (self.shape and math.prod(self.shape) <= len(survey.live)):
+    def __init__(self, screening: Screening) -> None:
+        self.samples, self.shape, self.aside = screening.samples, screening.shape, screening.aside
+        if not (self.shape and math.prod(self.shape) <= len(screening.live)):
             # Mixed features may well be unrelated to all others.
             self.aside = {feature: why for feature, why in self.aside.items() if why[0] != "noise"}
         self.columns = np.delete(np.arange(self.samples.n_features), list(self.aside))
@@ -59,9 +59,9 @@ class MixedFeatures:
         sites = f", and shape {self.shape} has {math.prod(self.shape)} sites" if self.shape else ""
         return f"the {len(self.columns)} features span {self.signal_rank} dimension(s){sites}."
 
-    def cloud(self, size: int, rng: np.random.Generator) -> Cloud:
+    def whitened(self, size: int, rng: np.random.Generator) -> WhitenedSamples:
         """The whitened samples, in as many directions as there are sites."""
-        return load_cloud(self.samples, self.columns, size, rng)
+        return whiten(self.samples, self.columns, size, rng)
 
     def _holds(self, n_sites: int) -> bool:
         """Whether so many sites could account for all of the features but their noise."""

@@ -12,7 +12,7 @@ MOST_NUMBERS = 2**26  # training values held in memory; further rows are not use
 
 
 @dataclass(frozen=True)
-class Cloud:
+class WhitenedSamples:
     """Centred samples z with unit covariance, where ``x @ basis ∝ sqrt(variances) * z``.
 
     An *unmixing matrix* F acts on ``sqrt(variances) * z``, so its lifting matrix is
@@ -58,7 +58,9 @@ class Cloud:
         return self.training[:n_samples] * np.sqrt(self.variances).astype(np.float32)
 
 
-def load_cloud(samples: Samples, columns: np.ndarray, size: int, rng: np.random.Generator) -> Cloud:
+def whiten(
+    samples: Samples, columns: np.ndarray, size: int, rng: np.random.Generator
+) -> WhitenedSamples:
     """Whiten some columns, keeping the ``size`` directions that hold the signal."""
     most = MOST_NUMBERS // len(columns)
     blocks = samples.gather(samples.training, columns, most)
@@ -88,13 +90,13 @@ def load_cloud(samples: Samples, columns: np.ndarray, size: int, rng: np.random.
     held_out = samples.gather(samples.held_out, columns, most // 3)
     for index, block in enumerate(held_out):
         held_out[index] = whiten(block - mean.astype(block.dtype))
-    return Cloud(training, held_out, basis, patterns, values / values.mean())
+    return WhitenedSamples(training, held_out, basis, patterns, values / values.mean())
 
 
-def is_gaussian(cloud: Cloud) -> bool:
-    skew, kurtosis = departure_from_gaussian(cloud.training[:200_000])
+def is_gaussian(whitened: WhitenedSamples) -> bool:
+    skew, kurtosis = departure_from_gaussian(whitened.training[:200_000])
     return skew < 5 and abs(kurtosis) < 5
 
 
-def is_skewed(cloud: Cloud) -> bool:
-    return departure_from_gaussian(cloud.training[:50_000])[0] > 5
+def is_skewed(whitened: WhitenedSamples) -> bool:
+    return departure_from_gaussian(whitened.training[:50_000])[0] > 5

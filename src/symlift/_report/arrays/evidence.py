@@ -10,8 +10,8 @@ from symlift._arrays.channel_map import ChannelMap
 from symlift._arrays.inference.thresholds import DOUBT
 from symlift._domains.geometry import spacing
 from symlift._lifting.findings import MapCheck
-from symlift._report.arrays.sheet import AMBER, channel_labels, new_figure, spatial_order
-from symlift._report.figures import ALARM, GREY, INK, label_features
+from symlift._report.arrays.sheet import AMBER, channel_labels, spatial_order
+from symlift._report.figures import ALARM, GREY, INK, label_features, new_figure
 
 _MOST_PIXELS = 512  # channels along a matrix that is drawn
 _MOST_PAIRS = 6000

@@ -15,8 +15,8 @@ from symlift._lifting.joining import as_sites
 from symlift._report.lifting_common import ALARM, GREY, INK
 from symlift._report.map_common import AMBER, PALE, Sheet, channel_labels, flatten, new_figure
 from symlift._lifting.inputs import as_sites
-from symlift._report.arrays.sheet import AMBER, PALE, Sheet, channel_labels, flatten, new_figure
-from symlift._report.figures import ALARM, GREY, INK
+from symlift._report.arrays.sheet import AMBER, PALE, Sheet, channel_labels, flatten
+from symlift._report.figures import ALARM, GREY, INK, new_figure
 
 _FAULT_COLOURS = (ALARM, "#7a3fb0", "#00807a", "#b5338a", "#7a5200")
 _MOST_ARROWS = 200

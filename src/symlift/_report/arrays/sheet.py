@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from scipy.cluster.hierarchy import leaves_list, linkage
 
@@ -15,7 +14,7 @@ from symlift._arrays.channel_map import ChannelMap
 from symlift._core.errors import InputError
 from symlift._domains.geometry import SPHERE, domain_of, on_unit_sphere, principal_axes, spacing
 from symlift._lifting.findings import MapCheck
-from symlift._report.figures import ALARM, GREY, WIDTH, abbreviate, feature_labels
+from symlift._report.figures import GREY, WIDTH, abbreviate, feature_labels
 
 AMBER, PALE = "#d98a00", "#c5ccd4"
 _ELONGATED = 4  # length over width, beyond which an array is drawn in strips
@@ -118,15 +117,6 @@ def channel_labels(result: ChannelMap | MapCheck, names: Sequence[str] | None) -
             f"names must have one entry for each of {count} channels; got {len(labels)}."
         )
     return abbreviate([" ".join(str(label).split()) for label in labels])
-
-
-def new_figure(result: ChannelMap | MapCheck, height: float) -> Figure:
-    """A figure that carries a negative verdict with it, wherever it is pasted."""
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
-    if isinstance(result, ChannelMap) and not result.verdict_.positive:
-        warning = f"Verdict: {result.verdict_.status}. This arrangement may mean nothing."
-        figure.suptitle(warning, color=ALARM, fontsize="medium")
-    return figure
 
 
 def _from_above(directions: np.ndarray) -> np.ndarray:

@@ -6,7 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.figures import GREY, INK, lattice_of, lift_rows
+from symlift._report.figures import GREY, INK
+from symlift._report.lifts.samples import lift_rows
+from symlift._report.lifts.summary import lattice_of
 
 _NOTE = (
     "Fitted to scrambled samples alone, then mirrored to face the originals. "

@@ -15,12 +15,12 @@ from symlift._report.figures import (
     WIDTH,
     feature_labels,
     label_features,
-    lattice_of,
-    lift_rows,
     new_figure,
     reach,
     whole_numbers,
 )
+from symlift._report.lifts.samples import lift_rows
+from symlift._report.lifts.summary import lattice_of
 
 
 def generators(model: SymmetryLift, names: Sequence[str] | None = None) -> Figure:

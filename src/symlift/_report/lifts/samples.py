@@ -1,19 +1,21 @@
 """Samples as they were recorded, and on the lattice."""
 
 import math
+import warnings
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.errors import InputError
+from symlift._arrays.validation import check_samples
+from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.streaming import require_finite
 from symlift._lifting.estimator import SymmetryLift
-from symlift._lifting.validation import check_samples
-from symlift._report.figures import GREY, INK, WIDTH, lift_rows, new_figure
+from symlift._report.figures import GREY, INK, WIDTH, new_figure
 
 _CANDIDATES = 16  # rows, of which the most varied is shown
 _MOST_SLICES = 9
@@ -108,3 +110,10 @@ def _trace(panel: Axes, values: np.ndarray, colour: str, label: str) -> None:
     panel.set_xlabel(label, fontsize="small", labelpad=1)
     panel.tick_params(labelsize=8)
     panel.spines[["top", "right"]].set_visible(False)
+
+
+def lift_rows(model: SymmetryLift, rows: np.ndarray) -> np.ndarray:
+    """``transform`` without its warning, since a figure states a negative verdict itself."""
+    table = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
+    with warnings.catch_warnings(action="ignore", category=NoSymmetryWarning):
+        return np.array(model.transform(table))

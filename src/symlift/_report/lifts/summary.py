@@ -8,7 +8,7 @@ import pandas as pd
 from symlift._domains.lattice import Lattice
 from symlift._io.source import shorten
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.figures import lattice_of, relabelled
+from symlift._report.figures import relabelled
 from symlift._report.measures import verdict_record
 
 STABLE = 0.9  # the least stability of a site that is not called doubtful
@@ -80,3 +80,7 @@ def _doubtful(model: SymmetryLift, names: list[str]) -> list[str]:
     if model.stability_ is None:
         return []
     return [names[j] for j in np.flatnonzero(model.stability_ < STABLE)]
+
+
+def lattice_of(model: SymmetryLift) -> Lattice:
+    return Lattice(model.shape_, model.periodic_)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from symlift._lifting.unmixing.starts.stiefel import descend
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _LEAST_NEIGHBOURS = 40  # rows whose mean is the baseline
 
@@ -25,12 +25,12 @@ class Bounded:
     high: float
 
     @classmethod
-    def of(cls, cloud: Cloud, skewed: bool) -> Self:
+    def of(cls, whitened: WhitenedSamples, skewed: bool) -> Self:
         """A skewed signal may be non-negative, and any other may lie in a box about its mean."""
-        x = cloud.unwhitened(len(cloud.training))
+        x = whitened.unwhitened(len(whitened.training))
         if skewed:
             x -= _mode(x[:30_000])
-        sizes = np.sqrt(np.einsum("ni,ni->n", x, x) / cloud.size)
+        sizes = np.sqrt(np.einsum("ni,ni->n", x, x) / whitened.size)
         x /= np.maximum(sizes, 0.3 * sizes.mean())[:, None]  # faint rows are mostly noise
         return cls(x, *((0, np.inf) if skewed else (-1, 1)))
 

@@ -9,28 +9,28 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import differential_entropy
 
 from symlift._lifting.unmixing.starts.stiefel import stochastic_turns
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _BINS, _REACH = 1536, 8  # of the histogram, which spans ± this many standard deviations
 _FINEST = 0.02  # bandwidth, in standard deviations
 
 
 def resolve(
-    cloud: Cloud, colour: np.ndarray, rotation: np.ndarray, rng: np.random.Generator
+    whitened: WhitenedSamples, colour: np.ndarray, rotation: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """A rotation R near the given one, for which the sites ``colour @ R @ z`` have less entropy.
 
     The whitened samples z are turned, so the sites keep their covariance. If that is shift
     invariant, they cannot become wavelets, which have less entropy still.
     """
-    variances, colour = cloud.variances.astype(np.float32), colour.astype(np.float32)
+    variances, colour = whitened.variances.astype(np.float32), colour.astype(np.float32)
     curvature = variances[:, None] + variances
 
     def gradient(turned: np.ndarray, z: np.ndarray) -> np.ndarray:
         lift = colour @ turned
         return lift.T @ (_score(z @ lift.T, 0.1)[0].T @ z) / curvature
 
-    return stochastic_turns(cloud.training, gradient, rotation, 200, 0.04, rng)
+    return stochastic_turns(whitened.training, gradient, rotation, 200, 0.04, rng)
 
 
 def sharpen(x: np.ndarray, unmixing: np.ndarray) -> np.ndarray:
@@ -63,36 +63,38 @@ def sharpness(x: np.ndarray, unmixing: np.ndarray) -> float:
     return float(np.min(information / np.linalg.inv(covariance).diagonal()))
 
 
-def sharpest_sign(cloud: Cloud, rotation: np.ndarray) -> np.ndarray:
+def sharpest_sign(whitened: WhitenedSamples, rotation: np.ndarray) -> np.ndarray:
     """The rotation, with its strongest wave negated if that clearly lowers the entropy of a site.
 
     That wave is often the mean over all sites, whose sign hardly shows in shift invariance.
     """
     flipped = negate_strongest(rotation)
-    return flipped if is_sharper(cloud, flipped, rotation) else rotation
+    return flipped if is_sharper(whitened, flipped, rotation) else rotation
 
 
 def negate_strongest(rotation: np.ndarray) -> np.ndarray:
     return rotation * np.where(np.arange(len(rotation)), 1, -1)
 
 
-def is_sharper(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> bool:
+def is_sharper(whitened: WhitenedSamples, first: np.ndarray, second: np.ndarray) -> bool:
     """Whether the sites of the first rotation have clearly less entropy than the second's."""
-    x = cloud.unwhitened(100_000 // cloud.size + 2000).astype(np.float64)
+    x = whitened.unwhitened(100_000 // whitened.size + 2000).astype(np.float64)
     values = np.stack([(x @ each.T).ravel() for each in (first, second)])
     with np.errstate(divide="ignore", invalid="ignore"):  # repeated values have no entropy
         entropies = differential_entropy(values, axis=1)
     return bool(entropies[0] < entropies[1] - 0.02)
 
 
-def sharpest_alternation(cloud: Cloud, rotation: np.ndarray, wave: np.ndarray) -> np.ndarray:
+def sharpest_alternation(
+    whitened: WhitenedSamples, rotation: np.ndarray, wave: np.ndarray
+) -> np.ndarray:
     """The rotation, with a ``wave`` of ±1 at each site negated if that lowers the entropy.
 
     The wave may be too faint for ``is_sharper``, so this pairs many values under one density.
     """
-    faint = wave @ rotation / cloud.variances  # cut off at the edges, it would hold strong waves
+    faint = wave @ rotation / whitened.variances  # cut off at the edges, it would hold strong waves
     flipped = rotation - np.outer(rotation @ faint, faint) * (2 / (faint @ faint))
-    x = cloud.unwhitened(4_000_000 // cloud.size)
+    x = whitened.unwhitened(4_000_000 // whitened.size)
     now, other = (x @ each.T.astype(np.float32) for each in (rotation, flipped))
     gains = np.sum(_score((now + other) / 2, 0.05)[0] * (now - other), axis=1)
     return flipped if gains.mean() > 3 * gains.std() / len(gains) ** 0.5 else rotation

@@ -13,23 +13,23 @@ from scipy.linalg import toeplitz
 
 from symlift._core.linalg import polar
 from symlift._lifting.unmixing.starts.ordering import stray_rows
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 
-def deconvolutions(cloud: Cloud, rows: np.ndarray) -> Iterator[np.ndarray]:
+def deconvolutions(whitened: WhitenedSamples, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Rotations onto sites of a line, of which the ordered ``rows`` could be the innovations."""
-    filters = rows / np.sqrt(cloud.variances)
+    filters = rows / np.sqrt(whitened.variances)
     overlaps = filters[1:] @ filters[1:].T
-    causal = toeplitz(np.append(_minimum_phase(overlaps), 0), np.zeros(cloud.size))
+    causal = toeplitz(np.append(_minimum_phase(overlaps), 0), np.zeros(whitened.size))
     yield polar(causal.T @ filters)
     yield polar(causal.T @ filters[::-1])
-    if stray_rows(cloud, rows) == [0]:
+    if stray_rows(whitened, rows) == [0]:
         # The filter misses one wave entirely, so its zero must lie exactly on the unit circle. One
         # just inside would put that wave at an end of the line.
         step = -np.sign(overlaps.diagonal(1).sum()) or 1
-        differences = np.eye(cloud.size) - step * np.eye(cloud.size, k=-1)
+        differences = np.eye(whitened.size) - step * np.eye(whitened.size, k=-1)
         for sign in (1, -1):
-            differences[0] = sign * step ** np.arange(cloud.size)
+            differences[0] = sign * step ** np.arange(whitened.size)
             yield polar(differences.T @ filters)
 
 

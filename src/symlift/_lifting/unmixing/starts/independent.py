@@ -9,7 +9,7 @@ from scipy.stats import ortho_group
 
 from symlift._core.linalg import polar, power
 from symlift._core.progress import progress
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _BANDS = 5
 _STEPS = 30
@@ -17,15 +17,20 @@ _PIECE = 1000  # samples at a time, so that elementwise work stays in cache
 
 
 def independent_rotation(
-    cloud: Cloud, rng: np.random.Generator, *, skew: bool, even: bool, verbose: bool = False
+    whitened: WhitenedSamples,
+    rng: np.random.Generator,
+    *,
+    skew: bool,
+    even: bool,
+    verbose: bool = False,
 ) -> np.ndarray:
     """The rotation of whitened samples whose outputs are most skewed, or else least Gaussian.
 
     Left alone, that can give wavelets of several sizes. The sites of one lattice all have the same
     spectrum, so with ``even`` each step evens out how much of each band of variances a row holds.
     """
-    d = cloud.size
-    z = _levelled(cloud.training[: int(np.clip(500 * d, 20_000, 60_000))])
+    d = whitened.size
+    z = _levelled(whitened.training[: int(np.clip(500 * d, 20_000, 60_000))])
     bands = np.maximum(0, 1 - np.abs(np.linspace(0, _BANDS - 1, d)[:, None] - np.arange(_BANDS)))
     smoothing = (bands / np.maximum(bands.sum(axis=0), 1e-9)) @ bands.T
     rotation = ortho_group.rvs(d, random_state=rng)
@@ -42,7 +47,7 @@ def _with_stragglers_parted(
 ) -> np.ndarray:
     """Go on with the few rows that are much more Gaussian than the others.
 
-    An even blend of two sites is a saddle of the contrast, which takes many steps to leave.
+    An even metric of two sites is a saddle of the contrast, which takes many steps to leave.
     """
     weak = np.flatnonzero(strengths < 0.8 * np.median(strengths))
     if 2 <= len(weak) <= len(rotation) / 8:

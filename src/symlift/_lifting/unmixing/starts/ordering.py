@@ -10,7 +10,7 @@ from symlift._arrays.moments.channels import correlation, polarity
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.lattices.search import LatticeFit, place
 from symlift._lifting.lattices.seriation import graph_modes
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _CLEAR = 0.05  # misfit of an order that needs no second opinion
 _MOST_SERIATED = 400
@@ -27,66 +27,66 @@ class Ordered:
     runner_up: tuple[Lattice, float] | None = None
 
 
-def as_given(cloud: Cloud, rows: np.ndarray, shape: Shape) -> Ordered:
+def as_given(whitened: WhitenedSamples, rows: np.ndarray, shape: Shape) -> Ordered:
     """For rows that are in order already: only which axes close is found."""
-    correlations, lattice = correlation(cloud.covariance(rows)), Lattice.open(shape)
+    correlations, lattice = correlation(whitened.covariance(rows)), Lattice.open(shape)
     fit = LatticeFit.as_given(correlations, lattice)
     if correlations[lattice.links()].mean() < 0.1:  # then the ends may look linked by chance
         return Ordered(rows, lattice, fit.misfit)
-    return Ordered(rows, fit.seating.lattice, fit.misfit, fit.rival)
+    return Ordered(rows, fit.assignment.lattice, fit.misfit, fit.rival)
 
 
 def order_sites(
-    cloud: Cloud, rows: np.ndarray, shape: Shape | None, rng: np.random.Generator
+    whitened: WhitenedSamples, rows: np.ndarray, shape: Shape | None, rng: np.random.Generator
 ) -> Ordered | None:
     """Order rows whose neighbours are the most correlated, if they fill a lattice."""
     # The rows' signs are arbitrary, while placement turns a channel over only on clear evidence.
-    rows = rows * polarity(correlation(cloud.covariance(rows)))[:, None]
-    fit = place(correlation(cloud.covariance(rows)), shape, len(cloud.training) ** -0.5, rng)
-    if fit.seating.lattice.n_sites != len(rows):
+    rows = rows * polarity(correlation(whitened.covariance(rows)))[:, None]
+    fit = place(correlation(whitened.covariance(rows)), shape, len(whitened.training) ** -0.5, rng)
+    if fit.assignment.lattice.n_sites != len(rows):
         return None
-    ordered = (rows * fit.signs[:, None])[fit.seating.occupants]
-    return Ordered(ordered, fit.seating.lattice, fit.misfit, fit.rival)
+    ordered = (rows * fit.signs[:, None])[fit.assignment.occupants]
+    return Ordered(ordered, fit.assignment.lattice, fit.misfit, fit.rival)
 
 
 def order_filters(
-    cloud: Cloud, rotation: np.ndarray, shape: Shape | None, rng: np.random.Generator
+    whitened: WhitenedSamples, rotation: np.ndarray, shape: Shape | None, rng: np.random.Generator
 ) -> Ordered | None:
     """Order localised filters, which on a line may be related in any way that fades with distance.
 
     The innovations of steps are one fewer than the sites, and the last row reads the mean. Such a
     stray row is put first.
     """
-    best = order_sites(cloud, rotation, shape, rng)
+    best = order_sites(whitened, rotation, shape, rng)
     line = len(shape) == 1 if shape else best is None or best.lattice.ndim == 1 or best.misfit > 0.3
-    if not (line and 8 <= cloud.size <= _MOST_SERIATED):
+    if not (line and 8 <= whitened.size <= _MOST_SERIATED):
         return best
-    stray = stray_rows(cloud, rotation)
+    stray = stray_rows(whitened, rotation)
     if best and best.misfit < _CLEAR and not stray:
         return best
     orders = [
-        Ordered(np.vstack([rotation[stray], rows]), Lattice.open((cloud.size,)), misfit)
-        for rows, misfit in _seriations(cloud, np.delete(rotation, stray, axis=0))
+        Ordered(np.vstack([rotation[stray], rows]), Lattice.open((whitened.size,)), misfit)
+        for rows, misfit in _seriations(whitened, np.delete(rotation, stray, axis=0))
     ]
     if best and not stray:
         orders.insert(0, best)
-    return min(orders, key=lambda each: _misfit(cloud.log_covariance(each.rows[len(stray) :])))
+    return min(orders, key=lambda each: _misfit(whitened.log_covariance(each.rows[len(stray) :])))
 
 
-def stray_rows(cloud: Cloud, rotation: np.ndarray) -> list[int]:
+def stray_rows(whitened: WhitenedSamples, rotation: np.ndarray) -> list[int]:
     """The row whose spectrum is least like the others', if it is far from them."""
-    levels = cloud.log_covariance(rotation).diagonal()
+    levels = whitened.log_covariance(rotation).diagonal()
     distances = np.abs(levels - np.median(levels))
     return [int(distances.argmax())] if distances.max() > _STRAY else []
 
 
-def with_polarity(cloud: Cloud, rotation: np.ndarray, lattice: Lattice) -> np.ndarray:
+def with_polarity(whitened: WhitenedSamples, rotation: np.ndarray, lattice: Lattice) -> np.ndarray:
     """Negate every second site along those axes where that makes the skew shift invariant.
 
     Second moments cannot tell the two versions apart. Without skew nothing can, and then
     neighbours are made alike.
     """
-    u = cloud.training[:30_000] @ rotation.T.astype(np.float32)
+    u = whitened.training[:30_000] @ rotation.T.astype(np.float32)
     skew = (np.abs(u) - np.abs(u).mean(axis=0)).T @ u / len(u)
     options = [
         1 - 2 * (lattice.coordinates @ axes % 2)
@@ -94,7 +94,7 @@ def with_polarity(cloud: Cloud, rotation: np.ndarray, lattice: Lattice) -> np.nd
     ]
     invariant = np.array([np.sum(lattice.average(skew * signs) ** 2) for signs in options])
     if invariant.max() < 3 * invariant.min() + 10 * np.median(skew**2):
-        covariance = cloud.covariance(rotation)
+        covariance = whitened.covariance(rotation)
         here, there = lattice.links()
         invariant = np.array([covariance[here, there] @ (s[here] * s[there]) for s in options])
     return rotation * options[invariant.argmax()][:, None]
@@ -105,11 +105,11 @@ def can_alternate(lattice: Lattice) -> list[bool]:
     return [not ring or size % 2 == 0 for size, ring in lattice.axes]
 
 
-def _seriations(cloud: Cloud, rows: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+def _seriations(whitened: WhitenedSamples, rows: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """Orders from the covariance, which is banded for a moving average, and from its inverse."""
     everyone = np.tile(np.arange(len(rows)), (len(rows), 1))
     for exponent in (1, -1):
-        related = correlation((rows * cloud.variances**exponent) @ rows.T).astype(np.float64)
+        related = correlation((rows * whitened.variances**exponent) @ rows.T).astype(np.float64)
         order = np.argsort(graph_modes((related / np.abs(related).max()) ** 4, everyone, 1)[:, 0])
         moves = _exchanges(related[np.ix_(order, order)])
         yield moves @ rows[order], _misfit(moves @ related[np.ix_(order, order)] @ moves.T)

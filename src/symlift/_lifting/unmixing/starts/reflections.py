@@ -7,15 +7,17 @@ and no rotation undoes a reflection. But it dents the shift invariance of the sp
 import numpy as np
 
 from symlift._domains.lattice import Lattice
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _PATCH = 21  # sites that one reflection may involve
 _LEAST_GAIN = 0.1  # undoing a lone reflection gains about 1
 
 
-def undo_reflections(cloud: Cloud, rotation: np.ndarray, lattice: Lattice) -> np.ndarray:
+def undo_reflections(
+    whitened: WhitenedSamples, rotation: np.ndarray, lattice: Lattice
+) -> np.ndarray:
     """A rotation in lattice order without its local reflections."""
-    seen = cloud.log_covariance(rotation)
+    seen = whitened.log_covariance(rotation)
     ideal = lattice.average(seen)
     offsets = np.abs(lattice.coordinates[:, None] - lattice.coordinates)
     offsets = np.where(lattice.periodic, np.minimum(offsets, lattice.shape - offsets), offsets)

@@ -11,15 +11,15 @@ from symlift._domains.lattice import Lattice
 from symlift._lifting.lattices.search import nearest_features
 from symlift._lifting.lattices.seriation import graph_modes
 from symlift._lifting.unmixing.starts.matching import match_waves
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _PATTERNS = 9
 _SURVIVORS = (24, 12, 8, 6)  # guesses in each round of the search for a map
 
 
-def energy_correlation(cloud: Cloud, rotation: np.ndarray) -> np.ndarray:
+def energy_correlation(whitened: WhitenedSamples, rotation: np.ndarray) -> np.ndarray:
     """The correlation between the sizes of a rotation's outputs."""
-    size = np.abs(cloud.training[:60_000] @ rotation.T.astype(np.float32))
+    size = np.abs(whitened.training[:60_000] @ rotation.T.astype(np.float32))
     return correlation(np.cov(size.T, dtype=np.float32))
 
 

@@ -16,7 +16,7 @@ from symlift._domains.lattice import Lattice
 from symlift._lifting.unmixing.starts.entropy import sharpest_sign
 from symlift._lifting.unmixing.starts.matching import match_waves
 from symlift._lifting.unmixing.starts.stiefel import stochastic_turns
-from symlift._lifting.whitening.samples import Cloud
+from symlift._lifting.whitening.samples import WhitenedSamples
 
 _STIFFNESS = 0.3  # weight of a shift-invariant spectrum beside the variation
 _MOST_ROUNDS = 10
@@ -31,21 +31,21 @@ class _Descended(NamedTuple):
 
 
 def least_variation(
-    cloud: Cloud,
+    whitened: WhitenedSamples,
     rotations: list[np.ndarray],
     lattice: Lattice,
     rng: np.random.Generator,
     verbose: bool,
 ) -> np.ndarray:
     """Descend from rotations in lattice order, dropping the worse half after each round."""
-    z = cloud.training[:60_000]
+    z = whitened.training[:60_000]
     z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(0.02))
     descend = partial(
-        _descend, z, cloud.spectrum.astype(np.float32), lattice, _differences(lattice)
+        _descend, z, whitened.spectrum.astype(np.float32), lattice, _differences(lattice)
     )
     best = _Descended(rotations[0], np.inf, np.inf)
     for _ in progress(range(_MOST_ROUNDS), "Finding edges", verbose):
-        found = [descend(sharpest_sign(cloud, rotation), rng) for rotation in rotations]
+        found = [descend(sharpest_sign(whitened, rotation), rng) for rotation in rotations]
         found.sort(key=lambda each: each.loss)
         stalled = len(found) == 1 and found[0].misfit > 0.95 * best.misfit
         best = min(found[0], best, key=lambda each: each.misfit)
