@@ -22,15 +22,8 @@ from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
 from symlift._core.threads import idle_cores, one_thread
-from symlift._lifting import validation
-from symlift._lifting.charting import FEW_CHANNELS, chart
 from symlift._lifting.inputs import as_recording
 from symlift._lifting.joining import as_sites, require_distinct, shared_sites
-from symlift._lifting.maps import Map
-from symlift._lifting.moments.blocks import Samples
-from symlift._lifting.moments.channels import explained
-from symlift._lifting.moments.screening import Survey
-from symlift._lifting.inputs import as_recording, as_sites, require_distinct, shared_sites
 
 MOST_CHANNELS = 8192
 

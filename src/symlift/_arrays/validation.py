@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from symlift._core.containers import as_array, check_rows
 from symlift._core.errors import InputError
+from symlift._dimensions.quantities import remember_units, rows_as_fitted
 from symlift._domains.geometry import DOMAINS, Domain, spacing
 from symlift._lifting.inputs import as_recording
 
@@ -67,7 +68,10 @@ def check_known(
 
 def check_samples(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     """A numeric 2-D array. Values are checked for NaN later, as they are read."""
-    return check_rows(estimator, as_recording(X).samples, reset=reset, lazy=True).values
+    rows = check_rows(estimator, as_recording(X).samples, reset=reset, lazy=True)
+    if reset:
+        remember_units(estimator, X=rows.units)
+    return rows_as_fitted(estimator, rows).values
 
 
 def check_size(size: tuple[int, int], most: int) -> None:

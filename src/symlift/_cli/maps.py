@@ -99,10 +99,7 @@ def map_(
     from symlift._io.results import write_frame
     from symlift._io.streamed import column_labels
     from symlift._io.tables import read_table
-    from symlift._lifting.channel_map import ChannelMap
     from symlift._lifting.joining import as_sites, shared_sites
-    from symlift._report import maps
-    from symlift._lifting.inputs import as_sites, shared_sites
     from symlift._report.arrays import maps
 
     table = read_table(data, reading)

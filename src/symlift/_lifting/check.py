@@ -13,7 +13,6 @@ from symlift._arrays.moments.channels import Aside, explained
 from symlift._arrays.moments.screening import Screening
 from symlift._arrays.placement.graph import arrays_on_sites
 from symlift._arrays.placement.relations import Relations, relate
-from symlift._core.containers import named_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import Span
@@ -22,14 +21,6 @@ from symlift._lifting.diagnosis import diagnose
 from symlift._lifting.findings import MapCheck
 from symlift._lifting.inputs import Recording, open_recording
 from symlift._lifting.joining import join
-from symlift._lifting.moments.blocks import Samples
-from symlift._lifting.moments.channels import Aside, explained
-from symlift._lifting.moments.screening import Survey
-from symlift._lifting.placement.graph import arrays_on_sites
-from symlift._lifting.relations import Relations, relate
-from symlift._lifting.testing import thresholds, wording
-from symlift._lifting.testing.changes import wiring_change
-from symlift._lifting.inputs import Recording, as_recording, channel_sites
 from symlift._lifting.testing.repairs import Bench, Trials
 from symlift._lifting.validation import check_shape
 

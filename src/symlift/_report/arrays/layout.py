@@ -12,9 +12,6 @@ from matplotlib.patches import FancyArrowPatch
 from symlift._arrays.channel_map import ChannelMap
 from symlift._lifting.findings import MapCheck
 from symlift._lifting.joining import as_sites
-from symlift._report.lifting_common import ALARM, GREY, INK
-from symlift._report.map_common import AMBER, PALE, Sheet, channel_labels, flatten, new_figure
-from symlift._lifting.inputs import as_sites
 from symlift._report.arrays.sheet import AMBER, PALE, Sheet, channel_labels, flatten
 from symlift._report.figures import ALARM, GREY, INK, new_figure
 
