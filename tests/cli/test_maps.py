@@ -12,7 +12,7 @@ import probeinterface
 import pytest
 
 from symlift import datasets
-from symlift._io.tables import read_table
+from symlift._io.recordings.reading import read_samples
 from symlift._report import page
 
 X, POINTS, NAMES = datasets.make_sensor_array(2000, 24, random_state=0)
@@ -44,7 +44,7 @@ def test_a_table_is_placed_on_known_sites_and_the_model_applied(run):
     line = f"map day.csv --positions cap.tsv --known in3={NAMES[shuffle[3]]} --out out --json"
     record = json.loads(run(line).stdout)
     assert record["sites"] == [*(NAMES[j] for j in shuffle), None]
-    written = read_table("out/positions.csv")
+    written = read_samples("out/positions.csv")
     np.testing.assert_allclose(
         written.numbers(["x", "y"], allow_missing=True)[:24], POINTS[shuffle]
     )
@@ -142,7 +142,7 @@ def test_a_recording_of_several_files_opens_by_its_header_or_its_samples(tmp_pat
         "NumberOfChannels=3\nSamplingInterval=4000\n[Binary Infos]\nBinaryFormat=INT_16\n"
         "[Channel Infos]\nCh1=Fz,,0.5,mV\nCh2=Cz,,0.5,mV\nCh3=Pz,,0.5,mV\n"
     )
-    table = read_table(tmp_path / f"a.{named}")
+    table = read_samples(tmp_path / f"a.{named}")
     assert table.names == ["Fz", "Cz", "Pz"]
     np.testing.assert_allclose(table.numbers(), 0.5e-3 * stored)
 
@@ -156,7 +156,7 @@ def test_a_recording_is_read_only_as_far_as_it_is_sliced(tmp_path, monkeypatch):
         return read(self, data, idx, fi, start, stop, *rest)
 
     monkeypatch.setattr(mne.io.Raw, "_read_segment_file", spy)
-    rows = read_table(tmp_path / "a_raw.fif").lazy(["E5", "E2"])[100:130]
+    rows = read_samples(tmp_path / "a_raw.fif").lazy(["E5", "E2"])[100:130]
     np.testing.assert_allclose(rows, 1e-6 * X[100:130, [4, 1]], rtol=1e-5)
     assert spans == [30]
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from symlift import InputError
-from symlift._io.positions import read_positions, write_mended
+from symlift._io.positions.maps import read_positions, write_mended
 from symlift._lifting.inputs import Channels
 from symlift._lifting.joining import join
 

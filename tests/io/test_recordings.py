@@ -13,9 +13,10 @@ import probeinterface
 import pytest
 
 from symlift import InputError
-from symlift._io.positions import GivenMap
-from symlift._io.recordings import locate, recording_of
-from symlift._io.tables import ReadOptions, read_table
+from symlift._io.positions.given import GivenMap
+from symlift._io.positions.maps import locate
+from symlift._io.recordings.reading import read_samples, recording_of
+from symlift._io.tables import ReadOptions
 
 X = np.random.default_rng(0).standard_normal((1000, 10))
 POINTS = np.c_[np.zeros(8), np.arange(8) * 20.0]
@@ -49,7 +50,7 @@ def test_a_probe_counts_the_devices_channels(header, drop, contacts, tmp_path):
     probe = probeinterface.Probe(ndim=2)
     probe.set_contacts(POINTS)
     probe.set_device_channel_indices(range(8))
-    table = read_table(tmp_path / "a.csv", ReadOptions(drop=tuple(drop)))
+    table = read_samples(tmp_path / "a.csv", ReadOptions(drop=tuple(drop)))
     if contacts is None:
         with pytest.raises(InputError, match="names column 1, which was left out"):
             locate(table, GivenMap.of(probe, "a probe"))
@@ -62,7 +63,7 @@ def test_the_suggested_flags_survive_a_shell(tmp_path):
     extra = ["POL $A2", "a, 'b'"]
     pd.DataFrame(X, columns=[*WORDS, *extra]).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(InputError) as caught:
-        locate(read_table(tmp_path / "a.csv"), GivenMap.of("biosemi32", "a cap"))
+        locate(read_samples(tmp_path / "a.csv"), GivenMap.of("biosemi32", "a cap"))
     flags = str(caught.value).rpartition(" with ")[2]
     assert "'POL $A2'" in flags
     assert shlex.split(flags) == ["--drop", extra[0], "--drop", extra[1]]
@@ -72,13 +73,13 @@ def test_slices_of_an_edf_file_with_mixed_rates_are_those_of_the_whole(tmp_path)
     signals = [edfio.EdfSignal(X[:: 1 + j, j], 100 / (1 + j), label=f"E{j}") for j in range(2)]
     edfio.Edf(signals).write(tmp_path / "a.edf")
     whole = mne.io.read_raw_edf(tmp_path / "a.edf", preload=True, verbose="error").get_data().T
-    np.testing.assert_allclose(read_table(tmp_path / "a.edf").lazy()[130:470], whole[130:470])
+    np.testing.assert_allclose(read_samples(tmp_path / "a.edf").lazy()[130:470], whole[130:470])
 
 
 def test_an_edf_file_of_annotations_alone_is_explained(tmp_path):
     edfio.Edf([], annotations=[edfio.EdfAnnotation(0, 30, "Sleep")]).write(tmp_path / "a.edf")
     with pytest.raises(InputError, match="holds no signals"):
-        read_table(tmp_path / "a.edf")
+        read_samples(tmp_path / "a.edf")
 
 
 def test_a_cnt_file_that_is_not_ants_never_reaches_ants_reader(tmp_path):
@@ -95,7 +96,7 @@ def test_a_file_that_was_recorded_with_active_shielding_is_read(tmp_path):
     raw.save(tmp_path / "a_raw.fif", verbose="error")
     with pytest.raises(ValueError, match="Shield"):
         mne.io.read_raw(tmp_path / "a_raw.fif", verbose="error")
-    assert read_table(tmp_path / "a_raw.fif").names == WORDS
+    assert read_samples(tmp_path / "a_raw.fif").names == WORDS
 
 
 @pytest.mark.parametrize("folder", ["sub-1/eeg", "."])
@@ -108,7 +109,7 @@ def test_bids_sidecars_give_types_and_bad_channels(folder, tmp_path):
     sidecar.loc[6, "status"] = "bad"
     inherited = "task-a_channels.tsv" if folder != "." else "sub-1_task-a_channels.tsv"
     sidecar.to_csv(tmp_path / inherited, sep="\t", index=False)
-    table = read_table(path)
+    table = read_samples(path)
     recording = recording_of(table, table.lazy())
     assert (table.names, recording.bad) == (["Fp1", "Cz", "C4"], (1,))
     assert recording.device_channels.tolist() == [0, 6, 7]

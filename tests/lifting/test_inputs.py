@@ -8,7 +8,8 @@ import pytest
 
 from symlift import ChannelMap, InputError, SymmetryLift, check_map, datasets
 from symlift._lifting.inputs import Channels, as_recording
-from symlift._lifting.joining import as_sites, join, mended, rows_by_name
+from symlift._lifting.joining import as_sites, join, rows_by_name
+from symlift._lifting.mending import mended
 
 NAMES = ["Fp1", "Cz", "O2", "T7"]
 POINTS = np.array([[0.0, 1, 5], [2, 3, 4], [7, 1, 1], [3, 9, 2]])

@@ -9,7 +9,8 @@ import pytest
 
 from symlift import InputError, check_map, datasets
 from symlift._lifting.inputs import Channels
-from symlift._lifting.joining import join, mended, rows_by_name
+from symlift._lifting.joining import join, rows_by_name
+from symlift._lifting.mending import mended
 
 N = 12
 POINTS = np.argwhere(np.ones((3, 4))) * [1.5, 2.5] + 1

@@ -47,8 +47,8 @@ def apply(
       symlift apply result/model.npz new.csv --out lifted.csv
     """
     from symlift._io.models import load
+    from symlift._io.recordings.reading import read_samples
     from symlift._io.results import check_table_path
-    from symlift._io.tables import read_table
 
     check_table_path(out)
     check_result(out)
@@ -63,7 +63,7 @@ def apply(
         )
     if hasattr(fitted, "verbose"):
         fitted.verbose = not quiet
-    table = read_table(data, replace(reading, every_row=True))
+    table = read_samples(data, replace(reading, every_row=True))
     write = write_predictions if kind.startswith("Equivariant") else _write_rows
     with result_file(out) as scratch:
         n_rows, columns = write(fitted, table, scratch)

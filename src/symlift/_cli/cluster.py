@@ -73,12 +73,12 @@ class _FileRows:
     def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
         import numpy as np
 
-        from symlift._io.tables import read_table
+        from symlift._io.recordings.reading import read_samples
 
         if not self.path.exists():
             raise InputError(
                 f"A worker cannot see {self.path}. Keep the data where the whole cluster finds "
                 "them under one path."
             )
-        values = read_table(self.path, self.reading).lazy(self.columns)
+        values = read_samples(self.path, self.reading).lazy(self.columns)
         return np.array(values[index[0]][:, index[1]])

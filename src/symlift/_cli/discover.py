@@ -118,9 +118,8 @@ def discover(
     """
     settings = _settings(solver, max_iter, neural)
 
-    from symlift._io.recordings import recording_of
+    from symlift._io.recordings.reading import read_samples, recording_of
     from symlift._io.streamed import column_labels, naming_cells
-    from symlift._io.tables import read_table
     from symlift._lifting.estimator import SymmetryLift
     from symlift._lifting.validation import check_shape
     from symlift._report.lifts.summary import facts, record
@@ -136,7 +135,7 @@ def discover(
     )
     if max_iter and not settings:
         model.max_iter = max_iter
-    table = read_table(data, reading)
+    table = read_samples(data, reading)
     used = table.signal()
     table = table.select(used)
     values, names = table.lazy(), column_labels(table)

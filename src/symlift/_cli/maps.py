@@ -23,7 +23,7 @@ from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
-    from symlift._io.positions import GivenMap
+    from symlift._io.positions.given import GivenMap
     from symlift._io.tables import ReadOptions, Table
     from symlift._lifting.inputs import Recording
     from symlift._lifting.sites import Sites
@@ -99,12 +99,16 @@ def map_(
     from symlift._io.results import write_frame
     from symlift._io.streamed import column_labels
     from symlift._io.tables import read_table
+    from symlift._io.recordings.reading import read_samples
+    from symlift._io.results import write_frame
+    from symlift._io.streamed import column_labels
+    from symlift._lifting.channel_map import ChannelMap
     from symlift._lifting.joining import as_sites, shared_sites
     from symlift._report.arrays import maps
 
-    table = read_table(data, reading)
+    table = read_samples(data, reading)
     table = table.select(used := table.signal(keep_empty=True))
-    names, given = column_labels(table), _given(positions, table) if positions else None
+    names, given = column_labels(table), _given(positions, table, reading) if positions else None
     sites = shared_sites(as_sites(given.sites, table.names), channels_per_site) if given else None
     anchors = dict(_known_place(entry, table, sites) for entry in known)
     model = ChannelMap(
@@ -175,16 +179,15 @@ def check(
       symlift check recording.edf --positions electrodes.tsv --out result
       symlift check probe.dat --dtype int16 --channels 384 --positions probe.json
     """
-    from symlift._io.positions import write_mended
-    from symlift._io.recordings import channel_names, locate
+    from symlift._io.positions.maps import channel_names, locate, write_mended
+    from symlift._io.recordings.reading import read_samples
     from symlift._io.results import write_frame
-    from symlift._io.tables import read_table
     from symlift._lifting.check import check_map
     from symlift._report import checks
 
-    whole = read_table(data, reading)
+    whole = read_samples(data, reading)
     signal = whole.signal(keep_empty=True)
-    given = _given(positions or _OWN, whole.select(signal))
+    given = _given(positions or _OWN, whole.select(signal), reading)
     placed, joined = locate(whole.select(signal), given)
     table = whole.select(used := [signal[j] for j in placed])
     names, numbering = channel_names(table, given.sites.take(joined.rows))
@@ -211,11 +214,10 @@ def check(
         click.get_current_context().exit(1)
 
 
-def _given(positions: Path, table: Table) -> GivenMap:
-    from symlift._io.positions import read_positions
-    from symlift._io.recordings import own_map
+def _given(positions: Path, table: Table, reading: ReadOptions) -> GivenMap:
+    from symlift._io.positions.maps import own_map, read_positions
 
-    return own_map(table) if positions == _OWN else read_positions(positions)
+    return own_map(table) if positions == _OWN else read_positions(positions, reading.array)
 
 
 @contextmanager
@@ -230,7 +232,7 @@ def _recording(
     names: list[str] | None = None,
 ) -> Iterator[Recording]:
     """The ``table``, which holds the ``used`` columns of ``data``, here or on a cluster."""
-    from symlift._io.recordings import recording_of
+    from symlift._io.recordings.reading import recording_of
     from symlift._io.streamed import naming_cells
 
     values = table.lazy(allow_missing=True)

@@ -14,7 +14,6 @@ from symlift._io.formats.compression import is_compressed, plain_suffix
 from symlift._io.formats.flat import read_flat
 from symlift._io.formats.matlab import read_mat
 from symlift._io.formats.netcdf import read_netcdf
-from symlift._io.formats.recordings import is_recording, read_recording
 from symlift._io.formats.sheets import read_workbook
 from symlift._io.formats.text import read_text
 from symlift._io.names import flagged_columns
@@ -42,7 +41,11 @@ _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
     """Read a file in the format that its suffix names; any other suffix means delimited text."""
     path, options = Path(path), options or ReadOptions()
-    source, place = _read(path, options), str(path)
+    return table_of(_read(path, options), str(path), options)
+
+
+def table_of(source: Source, place: str, options: ReadOptions) -> Table:
+    """The cells of a file, less the columns that ``options`` drop. ``place`` is for messages."""
     if options.transpose and not source.turned and (source.names or source.rows is not None):
         source = _transposed(source, place)
     width = source.values.shape[1]
@@ -71,8 +74,6 @@ def _read(path: Path, options: ReadOptions) -> Source:
         if suffix in _READERS or is_compressed(path):
             raise InputError(f"--dtype and --channels are for bare numbers, not for {path.name}.")
         return read_flat(path, options)
-    if is_recording(path):
-        return read_recording(path, options)
     if suffix in _UNREAD:
         raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, .xlsx or .npy.")
     if suffix in _READERS and is_compressed(path):

@@ -9,6 +9,8 @@ import numpy as np
 from symlift._core.verdict import Measure
 from symlift._lifting.inputs import Channels
 from symlift._lifting.joining import mended
+from symlift._lifting.mending import mended
+from symlift._lifting.testing.verdict import Measure
 
 
 @dataclass(frozen=True)

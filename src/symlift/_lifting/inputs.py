@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from symlift._core.containers import NamedRows, named_rows
-from symlift._lifting import mne_objects
+from symlift._lifting import mne_objects, spike_objects, wfdb_objects
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,17 @@ class Recording:
     bad: tuple[int, ...] = ()
     rate: float | None = None
     channels: Any = None
+    positions: Any = None
+    """The map that the recording itself holds, in its library's form."""
+    positions_file: Path | None = None
+    """The file beside the recording that this map came from."""
+    date: datetime | None = None
+    """When it began. A time with no zone counts as UTC, so that any two can be compared."""
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.date and self.date.tzinfo is None:
+            object.__setattr__(self, "date", self.date.replace(tzinfo=UTC))
 
     @property
     def device_channels(self) -> np.ndarray:
@@ -61,15 +74,18 @@ class Recording:
 
 def as_recording(X: Any) -> Recording:
     """``X`` with what it says of its channels. A plain array or table stays as it is."""
-    if (info := mne_objects.info_of(X)) is None:
-        return X if isinstance(X, Recording) else Recording(X)
-    bad = tuple(j for j, name in enumerate(info["ch_names"]) if name in info["bads"])
-    picks = mne_objects.picks_of(info)
-    channels = Channels.of(info["ch_names"], info["nchan"], bad).take(picks)
-    rows = mne_objects.rows_of(X, picks)
-    continuous = isinstance(rows, mne_objects.RawRows)  # between epochs, rows do not tell the time
-    rate = info["sfreq"] if continuous else None
-    return Recording(NamedRows(rows, channels.names), channels.bad, rate, channels)
+    if isinstance(X, Recording):
+        return X
+    if hasattr(type(X), "open_recording"):  # a file that has been found, and not yet opened
+        return X.open_recording()
+    if mne_objects.info_of(X) is not None:
+        return from_mne(X)
+    if spike_objects.is_recording(X):
+        return _from_spikeinterface(X)
+    if wfdb_objects.is_record(X):
+        picks = wfdb_objects.picks_of(X)
+        return from_wfdb(X, picks, wfdb_objects.samples_of(X)[:, picks])
+    return Recording(X)
 
 
 def open_recording(X: Any) -> Recording:
@@ -78,3 +94,32 @@ def open_recording(X: Any) -> Recording:
     rows = named_rows(recording.samples, lazy=True)
     channels = recording.channels or Channels.of(rows.names, rows.values.shape[1], recording.bad)
     return replace(recording, samples=rows, channels=channels)
+
+
+def from_mne(instance: Any, kind: str | None = None) -> Recording:
+    """The channels of one type; by default, of the only type that is an array."""
+    info = mne_objects.info_of(instance)
+    bad = tuple(j for j, name in enumerate(info["ch_names"]) if name in info["bads"])
+    picks = mne_objects.picks_of(info, kind)
+    channels = Channels.of(info["ch_names"], info["nchan"], bad).take(picks)
+    samples = NamedRows(mne_objects.rows_of(instance, picks), channels.names)
+    # Between epochs, rows do not tell the time.
+    rate = info["sfreq"] if mne_objects.is_continuous(instance) else None
+    located = np.isfinite(mne_objects.locations(info)[picks]).all(axis=1)
+    positions = info if located.sum() > 1 else None
+    return Recording(samples, channels.bad, rate, channels, positions, date=info["meas_date"])
+
+
+def from_wfdb(record: Any, picks: list[int], rows: Any) -> Recording:
+    """``rows`` are the samples of the record's signals ``picks``."""
+    channels = Channels.of(wfdb_objects.names_of(record), record.n_sig).take(picks)
+    date = record.base_date and datetime.combine(record.base_date, record.base_time or time())
+    samples = NamedRows(rows, channels.names)
+    return Recording(samples, (), record.fs, channels, date=date, label=record.record_name)
+
+
+def _from_spikeinterface(recording: Any) -> Recording:
+    channels = Channels.of(list(map(str, recording.channel_ids)), recording.get_num_channels())
+    samples = NamedRows(spike_objects.rows_of(recording), channels.names)
+    rate = recording.sampling_frequency if recording.get_num_segments() == 1 else None
+    return Recording(samples, (), rate, channels, spike_objects.probe_of(recording))

@@ -16,12 +16,12 @@ import pandas as pd
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import split_header
 from symlift._lifting.inputs import Channels, open_recording
-from symlift._lifting.sites import MOST_SITES, Sites, listed_sites, moved
+from symlift._lifting.sites import MOST_SITES, Sites, listed_sites
 
 # What recording systems put before an electrode's name, and the references that they put after it.
 _PREFIX = re.compile(r"^(eeg|ecog|seeg|ieeg|emg|meg|pol)[ _:-]+")
 _REFERENCE = re.compile(r"ref\d?|le|av|avg|ar|car|[am][12]|a1a2|m1m2|g2")
-_NUMBERED = re.compile(r"(\D*)(\d{1,9})(\D*)")
+_NUMBERED = re.compile(r"(.*?)(\d{1,9})(\D*)")
 _NOTHING_JOINS = (
     "Name the recording's columns, or give the positions a column called channel with each "
     "one's number."
@@ -84,11 +84,21 @@ class Joined:
 def join(positions: Any, recording: Any, origin: str = "positions") -> Joined:
     """Join a map in any form to a recording, or to its ``Channels``. ``origin`` is for messages.
 
+    With no ``positions``, the recording's own are taken.
     A channel has no position if the map says so, or if it is bad and the map omits it.
     """
     if isinstance(positions, Joined):
         return positions
-    channels = recording if isinstance(recording, Channels) else open_recording(recording).channels
+    channels = recording
+    if not isinstance(recording, Channels):
+        recording = open_recording(recording)
+        channels = recording.channels
+        positions = recording.positions if positions is None else positions
+    if positions is None:
+        raise InputError(
+            "The recording holds no positions for its channels. Give them as positions, or give "
+            "recordings that are known to be right as reference."
+        )
     sites = listed_sites(positions)
     if sites.wiring is not None:
         joined = Joined(sites, channels, _by_wiring(sites.wiring, channels, origin))
@@ -99,11 +109,6 @@ def join(positions: Any, recording: Any, origin: str = "positions") -> Joined:
         raise InputError(f"Fewer than 2 of the channels have a position in {origin}.")
     _require_few(int(joined.placed.sum()))
     return joined
-
-
-def mended(positions: Any, channels: Channels, order: np.ndarray) -> Any:
-    """A copy of ``positions``, in its own form, in which channel i has the site of ``order[i]``."""
-    return moved(positions, join(positions, channels).repair(order))
 
 
 def rows_by_name(listed: Sequence[str], wanted: Sequence[str]) -> np.ndarray:

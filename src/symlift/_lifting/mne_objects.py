@@ -3,11 +3,14 @@
 import sys
 import warnings
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symlift._core.errors import InputError, require
+from symlift._lifting.rows import LazyRows
 
 # Types that stand beside an array, and are used only if the recording holds nothing else.
 _AUXILIARY = (
@@ -17,44 +20,8 @@ _AUXILIARY = (
 _MOST_PRELOADED = 4 * 2**30  # bytes, as for any table that is held in memory
 
 
-class RawRows:
-    """Some channels of a ``Raw`` as rows, which are read from its file only when sliced."""
-
-    ndim, dtype = 2, np.dtype(np.float64)
-
-    def __init__(self, raw: Any, picks: list[int]) -> None:
-        self.shape = (int(raw.n_times), len(picks))
-        if _resamples_each_slice(raw, picks):
-            if 8 * self.shape[0] * self.shape[1] > _MOST_PRELOADED:
-                raise InputError(
-                    "The channels have several sampling rates, so they must be loaded whole, and "
-                    "they are too long for that. Choose channels of one rate with the argument "
-                    "'include' of mne.io.read_raw_edf."
-                )
-            raw, picks = raw.copy().pick(picks).load_data(verbose="error"), [*range(len(picks))]
-        self._raw, self._picks = raw, picks
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        start, stop, step = rows.indices(len(self))
-        if stop <= start:
-            return np.empty((0, self.shape[1]))
-        block = self._raw.get_data(self._picks, start, stop, verbose="error")
-        return np.ascontiguousarray(block.T[::step])
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
-
-
-def _resamples_each_slice(raw: Any, picks: list[int]) -> bool:
-    """Whether MNE warns that slices differ from the whole, as in an EDF file with mixed rates."""
-    if raw.preload or type(raw).__name__ not in ("RawEDF", "RawBDF", "RawGDF"):
-        return False
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        raw.get_data(picks, 0, min(raw.n_times - 1, 4096), verbose="warning")
-    return any("mixed sampling" in str(each.message) for each in caught)
+def is_continuous(value: Any) -> bool:
+    return isinstance(value, sys.modules["mne"].io.BaseRaw)
 
 
 def info_of(value: Any) -> Any:
@@ -97,8 +64,17 @@ def picks_of(info: Any, kind: str | None = None) -> list[int]:
 def rows_of(instance: Any, picks: list[int]) -> Any:
     """Samples by channels. Epochs follow each other."""
     mne = sys.modules["mne"]
-    if isinstance(instance, mne.io.BaseRaw):
-        return RawRows(instance, picks)
+    if is_continuous(instance):
+        shape = (int(instance.n_times), len(picks))
+        if _resamples_each_slice(instance, picks):
+            if 8 * shape[0] * shape[1] > _MOST_PRELOADED:
+                raise InputError(
+                    "The channels have several sampling rates, so they must be loaded whole, and "
+                    "they are too long for that. Choose channels of one rate with the argument "
+                    "'include' of mne.io.read_raw_edf."
+                )
+            return _read(instance, picks, 0, shape[0])
+        return LazyRows(partial(_read, instance, picks), shape)
     if isinstance(instance, mne.Info):
         raise InputError("An Info holds no samples. Pass the Raw or Epochs that it belongs to.")
     with mne.use_log_level("error"):
@@ -145,6 +121,26 @@ def moved(value: Any, rows: np.ndarray) -> Any:
     return copy
 
 
+def with_samples(
+    instance: Any, rewrite: Callable[[np.ndarray], np.ndarray], source: np.ndarray
+) -> Any:
+    """A loaded copy with ``rewrite`` applied to its rows. A bad channel's mark follows its samples,
+    which went from channel ``source[j]`` to channel j."""
+
+    def rewritten(data: np.ndarray) -> np.ndarray:
+        rows = np.moveaxis(data, -2, -1)
+        return np.moveaxis(rewrite(rows.reshape(-1, len(source))).reshape(rows.shape), -1, -2)
+
+    copy, names = instance.copy(), instance.ch_names
+    with sys.modules["mne"].use_log_level("error"):
+        if not copy.preload:
+            copy.load_data()
+        copy.apply_function(rewritten, picks=np.arange(len(names)), channel_wise=False)
+    bad = instance.info["bads"]
+    copy.info["bads"] = [name for name, j in zip(names, source, strict=True) if names[j] in bad]
+    return copy
+
+
 def _digitised(info: Any) -> list[Any]:
     """The digitised points of the electrodes. MNE numbers that of the reference 0."""
     kind = sys.modules["mne"].io.constants.FIFF.FIFFV_POINT_EEG
@@ -154,3 +150,16 @@ def _digitised(info: Any) -> list[Any]:
 def _key(point: np.ndarray) -> bytes:
     """The same for a channel and its digitised point, which FIF stores in single precision."""
     return np.asarray(point[:3], np.float32).tobytes()
+
+
+def _read(raw: Any, picks: list[int], start: int, stop: int) -> np.ndarray:
+    return raw.get_data(picks, start, stop, verbose="error").T
+
+
+def _resamples_each_slice(raw: Any, picks: list[int]) -> bool:
+    """Whether MNE warns that slices differ from the whole, as in an EDF file with mixed rates."""
+    if raw.preload or type(raw).__name__ not in ("RawEDF", "RawBDF", "RawGDF"):
+        return False
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        raw.get_data(picks, 0, min(raw.n_times - 1, 4096), verbose="warning")
+    return any("mixed sampling" in str(each.message) for each in caught)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from symlift._core.containers import array_and_units, native
 from symlift._core.errors import InputError
-from symlift._lifting import mne_objects, probe_objects
+from symlift._lifting import mne_objects, probe_objects, spike_objects
 from symlift._lifting.site_tables import site_columns
 
 MOST_SITES = 2048  # assigning channels to sites takes time cubic in their number
@@ -48,6 +48,10 @@ def listed_sites(positions: Any) -> Sites:
     """Every site that ``positions`` lists, in its own order, with NaN where it has no place."""
     if isinstance(positions, Sites):
         return positions
+    if spike_objects.is_recording(positions):
+        if not positions.has_probe():
+            raise InputError("This recording has no probe. Attach one with its set_probe.")
+        positions = spike_objects.probe_of(positions)
     sites = _read(positions)
     points = np.array(sites.positions, float)
     points = points[:, None] if points.ndim == 1 else points
@@ -60,7 +64,7 @@ def listed_sites(positions: Any) -> Sites:
         )
     if sites.names and (twice := pd.Index(sites.names).duplicated()).any():
         raise InputError(f"Two positions are named {sites.names[twice.argmax()]!r}. Rename one.")
-    if not probe_objects.probes_of(positions):  # a probe's contacts all exist
+    if not probe_objects.is_probe(positions):  # a probe's contacts all exist
         points[_placeholders(points)] = np.nan
     return replace(sites, positions=points)
 
@@ -71,7 +75,7 @@ def moved(positions: Any, rows: np.ndarray) -> Any:
         positions = mne_objects.standard_montage(positions)
     if mne_objects.is_montage(positions) or mne_objects.info_of(positions) is not None:
         return mne_objects.moved(positions, rows)
-    if probe_objects.probes_of(positions):
+    if probe_objects.is_probe(positions):
         return probe_objects.rewired(positions, rows)
     if _by_name(positions):
         points = list(positions.values())
@@ -91,7 +95,7 @@ def _read(positions: Any) -> Sites:
         return replace(_read(positions.get_positions()["ch_pos"]), catalogue=True)
     if (info := mne_objects.info_of(positions)) is not None:
         return Sites(mne_objects.locations(info), list(info["ch_names"]), catalogue=True)
-    if probe_objects.probes_of(positions):
+    if probe_objects.is_probe(positions):
         points, wiring = probe_objects.contacts(positions)
         return Sites(points, wiring=wiring)
     if _by_name(positions):

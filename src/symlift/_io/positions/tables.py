@@ -1,79 +1,28 @@
-"""Reading a map of sensor positions, and writing it back mended in the same format."""
+"""Positions in a table, and the same file with the sites moved between its lines."""
 
-import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from symlift._core.errors import InputError, require
+from symlift._core.errors import InputError
 from symlift._core.numeric import NotNumberError
 from symlift._io.cells import escape, number, unescape
 from symlift._io.encoding import read_text
-from symlift._io.formats.montages import (
-    is_montage_file,
-    read_montage,
-    write_in_head_frame,
-    write_montage,
-)
-from symlift._io.formats.recordings import is_recording, open_raw
+from symlift._io.positions.given import GivenMap
 from symlift._io.results import write_frame
 from symlift._io.tables import Table, read_table
-from symlift._lifting import mne_objects
 from symlift._lifting.site_tables import site_columns
-from symlift._lifting.sites import Sites, listed_sites, moved
+from symlift._lifting.sites import Sites, moved
 
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".xyz")
 _ANGLE = re.compile(r"(sph.?)?(theta|phi|azimuth)\b")
 _PLAIN_TABLE = "Give the positions as a table with the columns name, x, y and perhaps z."
 
 
-@dataclass(frozen=True)
-class GivenMap:
-    """A map's ``sites``, the object that they came in, and its ``origin`` in words.
-
-    For a table, ``lines`` has the number of each site's line in the file, from 1, and ``cells``
-    the place of each column of ``held`` in a line, from 0.
-    """
-
-    sites: Sites
-    held: Any
-    origin: str
-    path: Path | None = None
-    lines: np.ndarray | None = None
-    cells: tuple[int, ...] = ()
-
-    @classmethod
-    def of(cls, held: Any, origin: str, path: Path | None = None) -> Self:
-        try:
-            return cls(listed_sites(held), held, origin, path)
-        except InputError as error:
-            if path is None:
-                raise
-            raise InputError(f"{path}: {error}") from error
-
-
-def read_positions(path: Path) -> GivenMap:
-    """A table, a ProbeInterface file, a file that MNE reads, or the name of one of its montages."""
-    suffix = path.suffix.lower()
-    if not path.exists():
-        if len(path.parts) > 1 or suffix[1:].isalpha():
-            raise InputError(f"{path} does not exist.")
-        return GivenMap.of(mne_objects.standard_montage(path.name), f"the montage {path.name}")
-    if suffix == ".prb":
-        raise InputError(
-            f"{path} is a Python script, so it is not read. If you trust it, convert it with "
-            "probeinterface.read_prb and probeinterface.write_probeinterface."
-        )
-    if is_montage_file(path):
-        return GivenMap.of(read_montage(path), path.name, path)
-    if is_recording(path):
-        return GivenMap.of(open_raw(path).info, path.name, path)
-    if suffix == ".json":
-        return GivenMap.of(_read_probe(path), path.name, path)
+def read_site_table(path: Path) -> GivenMap:
     try:
         return _read_table(path)
     except InputError as error:
@@ -85,9 +34,27 @@ def read_positions(path: Path) -> GivenMap:
         raise InputError(f"{' '.join(kept)} {_PLAIN_TABLE}") from error
 
 
+def write_site_table(given: GivenMap, rows: np.ndarray, folder: Path) -> None:
+    """Write the table in its own format or, if that cannot be written, with tabs."""
+    suffix = given.path.suffix.lower() if given.path else ""
+    target = folder / f"mended{suffix}"
+    if suffix == ".npy":
+        np.save(target, moved(given.held, rows).iloc[:, : len(given.cells)].to_numpy())
+    elif suffix == ".xlsx":
+        _mend_workbook(given, rows, target)
+    elif not (suffix in _TEXT and _mend_text(given, rows, target)):
+        write_frame(folder / "mended.tsv", _moved_table(given, rows))
+
+
 def _read_table(path: Path) -> GivenMap:
     table = read_table(path)
     frame, cells = _cells(table)
+    if path.name == "channel_positions.npy" and path.with_name("channel_map.npy").is_file():
+        # Kilosort's output lists only the channels that it used, and says here which they are.
+        wiring = read_table(path.with_name("channel_map.npy")).numbers().ravel()
+        if len(wiring) != len(frame):
+            raise InputError(f"{path} and the channel_map.npy beside it differ in length.")
+        frame["chanMap0ind"] = wiring
     headings = [str(column).casefold() for column in frame]
     if "x" not in headings and any(map(_ANGLE.match, headings)):
         raise InputError(f"{path} gives angles, whose conventions vary. {_PLAIN_TABLE}")
@@ -103,33 +70,6 @@ def _read_table(path: Path) -> GivenMap:
     return replace(given, lines=table._source.rows, cells=cells)
 
 
-def write_mended(given: GivenMap, rows: np.ndarray, folder: Path) -> None:
-    """Write the map in which the channel listed i-th is at the site ``rows[i]``.
-
-    The file is called ``mended``, with the suffix of the given one. A map that came in a format
-    that cannot be written, or in no file, becomes a table as in a BIDS ``electrodes.tsv``.
-    """
-    suffix = given.path.suffix.lower() if given.path else ""
-    target = folder / f"mended{suffix}"
-    if mne_objects.is_montage(given.held):
-        if not (given.path and write_montage(given.path, given.held, rows, folder)):
-            write_in_head_frame(moved(given.held, rows), folder)
-    elif suffix == ".json":
-        library = require("probeinterface", "recordings", "Writing a probe")
-        library.write_probeinterface(target, moved(given.held, rows))
-    elif given.path and suffix == ".npy":
-        np.save(target, _moved_table(given, rows).to_numpy())
-    elif suffix == ".xlsx":
-        _mend_workbook(given, rows, target)
-    elif isinstance(given.held, pd.DataFrame):
-        if not (suffix in _TEXT and _mend_text(given, rows, target)):
-            write_frame(folder / "mended.tsv", _moved_table(given, rows))
-    else:
-        frame = pd.DataFrame(given.sites.positions[rows]).rename(columns=dict(enumerate("xyz")))
-        frame.insert(0, "name", given.sites.names)
-        write_frame(folder / "mended.tsv", frame.dropna())
-
-
 def _moved_table(given: GivenMap, rows: np.ndarray) -> pd.DataFrame:
     frame = moved(given.held, rows)
     if isinstance(frame.columns[0], str):
@@ -137,20 +77,6 @@ def _moved_table(given: GivenMap, rows: np.ndarray) -> pd.DataFrame:
     columns = site_columns(frame)
     roles = {columns.name: "name", columns.number: "channel"}
     return frame.rename(columns=roles | dict(zip(columns.axes, "xyz", strict=False)))
-
-
-def _read_probe(path: Path) -> Any:
-    library = require("probeinterface", "recordings", f"Reading {path.name}")
-    try:
-        if "probes" not in json.loads(path.read_bytes()):
-            raise ValueError("it lists no probes")
-        return library.read_probeinterface(path)
-    except PermissionError:
-        raise
-    except Exception as error:  # the library has many errors of its own for a damaged file
-        raise InputError(
-            f"{path} is not a ProbeInterface file that can be read ({error}). {_PLAIN_TABLE}"
-        ) from error
 
 
 def _cells(table: Table) -> tuple[pd.DataFrame, tuple[int, ...]]:

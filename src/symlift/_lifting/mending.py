@@ -1,0 +1,170 @@
+"""Applying a repair to whatever the user holds, and returning the same kind of object.
+
+Column i of a recording is ``signs[i]`` times the true channel ``order[i]``. Where a map can say
+so, the channels are given their real sites. A sign, a fault that lasts only some rows, and the
+repair of a recording without positions are beyond a map, and are mended in the samples.
+"""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as narwhals
+import numpy as np
+import pandas as pd
+
+from symlift._core.containers import native
+from symlift._core.errors import InputError
+from symlift._lifting import mne_objects, spike_objects, wfdb_objects
+from symlift._lifting.inputs import Channels, Recording, from_mne, open_recording
+from symlift._lifting.joining import join, rows_by_name
+from symlift._lifting.sites import moved
+from symlift._lifting.spike_objects import Piece
+
+Stretch = tuple[int, int, np.ndarray, np.ndarray]
+"""``(start, stop, order, signs)``: the whole wiring in some rows."""
+
+
+def mended(
+    given: Any,
+    channels: Channels,
+    order: np.ndarray,
+    signs: np.ndarray | None = None,
+    stretches: Sequence[Stretch] = (),
+    *,
+    by_site: bool = True,
+) -> Any:
+    """A mended copy of a map or a recording, for a check of these ``channels``.
+
+    ``order`` and ``signs`` hold outside the ``stretches``. Without ``by_site``, a recording keeps
+    its own positions too, and its samples go to their true channels.
+    """
+    signs = np.ones(len(order)) if signs is None else np.asarray(signs)
+    beyond_a_map = bool(len(stretches) or (signs < 0).any())
+    if not _holds_samples(given, channels):
+        if beyond_a_map:
+            warnings.warn(
+                "A map cannot hold an inverted channel, nor a fault that lasts only some rows. "
+                "Give mend the recording to repair those too.",
+                stacklevel=3,
+            )
+        return _like(given, moved(given, join(given, channels).repair(order)))
+    recording = _opened(given, channels)
+    columns, unmoved = _columns(channels, recording.channels), np.arange(len(order))
+    kept = unmoved  # column j of the result is to be the true channel kept[j]
+    if by_site and recording.positions is not None:
+        joined = join(recording.positions, recording.channels).take(columns.tolist())
+        if joined.placed[order != unmoved].all():
+            given, kept = _with_sites(given, joined.repair(order)), order
+            if not beyond_a_map:
+                return given
+    n_rows, device = len(recording.samples.values), recording.channels.device_channels[columns]
+    pieces = []
+    for start, stop, wired, polarity in _covering(stretches, order, signs, n_rows):
+        source, factors = (
+            np.arange(recording.channels.n_device),
+            np.ones(recording.channels.n_device),
+        )
+        carriers = np.argsort(wired)[kept]
+        source[device], factors[device] = device[carriers], np.asarray(polarity)[carriers]
+        pieces.append((start, stop, source, factors))
+    return _with_samples(given, pieces)
+
+
+def _holds_samples(given: Any, channels: Channels) -> bool:
+    """Whether this is a recording. A table is one if it has the channels as its columns."""
+    if mne_objects.info_of(given) is not None:
+        return mne_objects.info_of(given) is not given
+    if spike_objects.is_recording(given) or wfdb_objects.is_record(given):
+        return True
+    if hasattr(given, "open_recording"):
+        raise InputError("Input files are never changed. Open the file, and mend that object.")
+    if len(shape := getattr(given, "shape", ())) != 2:
+        return False
+    headings = getattr(given, "column_names", getattr(given, "columns", []))
+    if headings := {heading for heading in headings if isinstance(heading, str)}:
+        return bool(channels.names) and headings >= {*(channels.names or [])}
+    return shape[1] == len(channels) and (shape[1] > 3 or shape[0] > channels.n_device)
+
+
+def _opened(given: Any, channels: Channels) -> Recording:
+    """The recording with the channels that were checked, though it may hold other types too."""
+    if (info := mne_objects.info_of(given)) is not None and channels.names:
+        row = rows_by_name(info["ch_names"], channels.names)[0]
+        return from_mne(given, info.get_channel_types()[row])
+    return open_recording(given)
+
+
+def _columns(checked: Channels, own: Channels) -> np.ndarray:
+    """Where each channel that was checked stands in the recording that is mended."""
+    if checked.names and own.names:
+        columns = rows_by_name(own.names, checked.names)
+    else:
+        columns = pd.Index(own.device_channels).get_indexer(pd.Index(checked.device_channels))
+    if columns.min() < 0:
+        raise InputError("This is not the recording that was checked: it lacks some channels.")
+    return columns
+
+
+def _covering(
+    stretches: Sequence[Stretch], order: np.ndarray, signs: np.ndarray, n_rows: int
+) -> list[Stretch]:
+    """The stretches and the rows between them, in order."""
+    covering, row = [], 0
+    for start, stop, *wiring in sorted(stretches, key=lambda stretch: stretch[0]):
+        if stop > n_rows:
+            raise InputError(f"The fault lasts until row {stop}, and this recording has {n_rows}.")
+        covering += [(row, start, order, signs), (start, stop, wiring[0], wiring[1])]
+        row = stop
+    return [each for each in (*covering, (row, n_rows, order, signs)) if each[0] < each[1]]
+
+
+def _with_sites(recording: Any, rows: np.ndarray) -> Any:
+    if spike_objects.is_recording(recording):
+        return spike_objects.with_probe(recording, moved(spike_objects.probe_of(recording), rows))
+    return moved(recording, rows)
+
+
+def _with_samples(given: Any, pieces: list[Piece]) -> Any:
+    if spike_objects.is_recording(given):
+        return spike_objects.with_samples(given, pieces)
+    if mne_objects.info_of(given) is not None:
+        return mne_objects.with_samples(given, lambda X: _rewritten(X, pieces), pieces[-1][2])
+    if wfdb_objects.is_record(given):
+        record = copy.deepcopy(given)
+        record.p_signal = _rewritten(wfdb_objects.samples_of(given), pieces)
+        if given.d_signal is not None:
+            record.d_signal = record.adc()
+            record.p_signal = None if given.p_signal is None else record.p_signal
+        return record
+    values = native(given)
+    result = _rewritten(np.asarray(values), pieces)
+    if isinstance(values, pd.DataFrame):
+        return _like(given, pd.DataFrame(result, values.index, values.columns))
+    return result
+
+
+def _rewritten(X: np.ndarray, pieces: list[Piece]) -> np.ndarray:
+    inverted = any((factors < 0).any() for *_, factors in pieces)
+    # An unsigned number, and the lowest of a signed type, have no negative in their own type.
+    result = np.empty(X.shape, np.result_type(X, np.float32) if inverted else X.dtype)
+    for start, stop, source, factors in pieces:
+        result[start:stop] = X[start:stop, source]
+        if inverted:
+            result[start:stop] *= factors
+    return result
+
+
+def _like(given: Any, result: Any) -> Any:
+    """A pandas frame as a frame of the library that ``given`` belongs to."""
+    if isinstance(given, pd.DataFrame) or not isinstance(result, pd.DataFrame):
+        return result
+    frame = narwhals.from_native(given, eager_only=True, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
+        return result
+    columns = {
+        name: column.tolist() if column.dtype.kind == "O" else column.to_numpy()
+        for name, column in result.items()
+    }
+    return narwhals.from_dict(columns, backend=frame.implementation).to_native()
