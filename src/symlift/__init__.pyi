@@ -18,7 +18,6 @@ from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
 from ._io.recordings.finding import RecordingFile as RecordingFile
 from ._io.recordings.finding import find_recordings as find_recordings
-from ._lifting.channel_map import ChannelMap as ChannelMap
 from ._lifting.check import check_map as check_map
 from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift

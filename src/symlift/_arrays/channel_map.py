@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from symlift._arrays import validation
 from symlift._arrays.fitted_map import Map
+from symlift._arrays.inputs.joining import as_sites, require_distinct, shared_sites
+from symlift._arrays.inputs.recording import as_recording
 from symlift._arrays.mapping import FEW_CHANNELS, map_channels
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import explained
@@ -22,8 +24,6 @@ from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
 from symlift._core.threads import idle_cores, one_thread
-from symlift._lifting.inputs import as_recording
-from symlift._lifting.joining import as_sites, require_distinct, shared_sites
 
 MOST_CHANNELS = 8192
 
@@ -128,7 +128,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         validation.forget(self)
         domain = validation.check_map_options(self.geometry, self.channels_per_site)
-        recording = as_recording(X)
+        recording = as_recording(X).without_bad_rows()
         X = validation.check_samples(self, recording.samples, reset=True)
         sites = self._sites()
         validation.check_size(X.shape, MOST_CHANNELS)

@@ -23,10 +23,10 @@ from symlift._cli.reading import read_options
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
+    from symlift._arrays.inputs.recording import Recording
+    from symlift._arrays.inputs.sites import Sites
     from symlift._io.positions.given import GivenMap
     from symlift._io.tables import ReadOptions, Table
-    from symlift._lifting.inputs import Recording
-    from symlift._lifting.sites import Sites
 
 _MAP_RESULTS = ("positions.csv", "model.npz", "report.html")
 _OWN = Path("recording")
@@ -96,14 +96,10 @@ def map_(
       symlift map recording.edf --positions cap.tsv --out result
     """
     from symlift._arrays.channel_map import ChannelMap
-    from symlift._io.results import write_frame
-    from symlift._io.streamed import column_labels
-    from symlift._io.tables import read_table
+    from symlift._arrays.inputs.joining import as_sites, shared_sites
     from symlift._io.recordings.reading import read_samples
     from symlift._io.results import write_frame
     from symlift._io.streamed import column_labels
-    from symlift._lifting.channel_map import ChannelMap
-    from symlift._lifting.joining import as_sites, shared_sites
     from symlift._report.arrays import maps
 
     table = read_samples(data, reading)
@@ -246,7 +242,7 @@ def _recording(
 
 
 def _known_place(entry: str, table: Table, sites: Sites | None) -> tuple[int, Any]:
-    from symlift._lifting.joining import rows_by_name
+    from symlift._arrays.inputs.joining import rows_by_name
 
     channel, _, place = (part.strip() for part in entry.rpartition("="))
     if channel and sites and sites.names and (row := rows_by_name(sites.names, [place])[0]) >= 0:

@@ -7,6 +7,8 @@ import numpy as np
 
 from symlift._arrays.inference import thresholds, wording
 from symlift._arrays.inference.changes import wiring_change
+from symlift._arrays.inputs.joining import join
+from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.mapping import FEW_CHANNELS
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import Aside, explained
@@ -19,8 +21,6 @@ from symlift._core.streaming import Span
 from symlift._core.threads import one_thread
 from symlift._lifting.diagnosis import diagnose
 from symlift._lifting.findings import MapCheck
-from symlift._lifting.inputs import Recording, open_recording
-from symlift._lifting.joining import join
 from symlift._lifting.testing.repairs import Bench, Trials
 from symlift._lifting.validation import check_shape
 

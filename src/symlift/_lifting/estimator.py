@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from symlift._arrays.inputs.recording import as_recording
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import explained
 from symlift._arrays.validation import check_input_features, check_samples, check_steps, forget
@@ -21,7 +22,6 @@ from symlift._core.streaming import apply_rows, stream_rows
 from symlift._core.threads import idle_cores
 from symlift._domains import translations
 from symlift._lifting import validation
-from symlift._lifting.inputs import as_recording
 from symlift._lifting.lifts import Lift, LinearLift, PermutationLift
 from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.selection import search

@@ -6,11 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from symlift._arrays.inputs.mending import mended
+from symlift._arrays.inputs.recording import Channels
 from symlift._core.verdict import Measure
-from symlift._lifting.inputs import Channels
-from symlift._lifting.joining import mended
-from symlift._lifting.mending import mended
-from symlift._lifting.testing.verdict import Measure
 
 
 @dataclass(frozen=True)

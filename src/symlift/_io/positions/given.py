@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from symlift._arrays.inputs.sites import Sites, listed_sites
 from symlift._core.errors import InputError
-from symlift._lifting.sites import Sites, listed_sites
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from symlift._arrays.inputs import mne_objects, probe_objects
+from symlift._arrays.inputs.joining import Joined, UnlistedError, join
+from symlift._arrays.inputs.recording import Recording
+from symlift._arrays.inputs.sites import Sites, moved
 from symlift._core.errors import InputError
 from symlift._io.positions.given import GivenMap
 from symlift._io.positions.montages import (
@@ -23,10 +27,6 @@ from symlift._io.results import write_frame
 from symlift._io.source import ReadOptions, shorten
 from symlift._io.streamed import column_labels
 from symlift._io.table import Table
-from symlift._lifting import mne_objects, probe_objects
-from symlift._lifting.inputs import Recording
-from symlift._lifting.joining import Joined, UnlistedError, join
-from symlift._lifting.sites import Sites, moved
 
 
 def read_positions(path: Path, array: str | None = None) -> GivenMap:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from symlift._arrays.inputs import mne_objects
 from symlift._core.errors import InputError, require
 from symlift._io.results import write_frame
-from symlift._lifting import mne_objects
 
 # For a format with a line for each site, the columns that belong to the channel, its name last.
 _OWN_COLUMNS = {

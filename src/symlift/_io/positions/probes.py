@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from symlift._arrays.inputs.probe_objects import is_kilosort_map
 from symlift._core.errors import InputError, require
 from symlift._io.encoding import read_text
-from symlift._lifting.probe_objects import is_kilosort_map
 
 
 def read_probe(path: Path) -> Any:

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from symlift._arrays.inputs.site_tables import site_columns
+from symlift._arrays.inputs.sites import Sites, moved
 from symlift._core.errors import InputError
 from symlift._core.numeric import NotNumberError
 from symlift._io.cells import escape, number, unescape
@@ -14,8 +16,6 @@ from symlift._io.encoding import read_text
 from symlift._io.positions.given import GivenMap
 from symlift._io.results import write_frame
 from symlift._io.tables import Table, read_table
-from symlift._lifting.site_tables import site_columns
-from symlift._lifting.sites import Sites, moved
 
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".xyz")
 _ANGLE = re.compile(r"(sph.?)?(theta|phi|azimuth)\b")
@@ -81,7 +81,8 @@ def _moved_table(given: GivenMap, rows: np.ndarray) -> pd.DataFrame:
 
 def _cells(table: Table) -> tuple[pd.DataFrame, tuple[int, ...]]:
     """The columns that hold anything, with their text, and their places. An empty cell is NaN."""
-    source, columns, places = table._source, {}, []
+    source, columns = table._source, {}
+    places: list[int] = []
     values = np.asarray(source.values, float)
     # A leading column with no heading is no feature of a table, but here it may name the sites.
     for j in range(values.shape[1]):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from symlift._arrays.inputs.recording import Channels, Recording
+from symlift._arrays.inputs.rows import LazyRows
 from symlift._core.containers import NamedRows
 from symlift._core.errors import require
 from symlift._io.recordings.choice import Choose
-from symlift._lifting.inputs import Channels, Recording
-from symlift._lifting.rows import LazyRows
 
 
 def header_of(path: Path) -> Path | None:

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from symlift._arrays.inputs.recording import Recording
 from symlift._core.errors import InputError
 from symlift._core.files import PathLike
 from symlift._io.recordings import bids
 from symlift._io.recordings.reading import header_of, read_samples, recording_of
 from symlift._io.source import ReadOptions
-from symlift._lifting.inputs import Recording
 
 _TABLES = re.compile(r"\.(npy|npz|csv|tsv|txt|h5|hdf5|mat|nc|xlsx|parquet|zarr)(\.gz)?$", re.I)
 _FLAT = re.compile(r"\.(dat|bin|raw)$", re.I)

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from symlift._arrays.inputs import mne_objects
+from symlift._arrays.inputs.recording import Recording, from_mne
 from symlift._core.errors import InputError, require
 from symlift._io.recordings import bids
 from symlift._io.recordings.choice import Choose, counted
-from symlift._lifting import mne_objects
-from symlift._lifting.inputs import Recording, from_mne
 
 # Those of MNE's suffixes that tables and flat binary files do not use as a rule.
 _SUFFIXES = (

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from symlift._arrays.inputs.recording import Channels, Recording
 from symlift._core.containers import NamedRows
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
@@ -15,7 +16,6 @@ from symlift._io.recordings import audio, mne_files, spike_files, wfdb_files
 from symlift._io.source import ReadOptions, Source, choose
 from symlift._io.table import Table
 from symlift._io.tables import read_table, table_of
-from symlift._lifting.inputs import Channels, Recording
 
 FORMATS = {"wfdb": wfdb_files, "MNE": mne_files, "SpikeInterface": spike_files, "soundfile": audio}
 """By the library that reads them. Each has ``header_of(path)`` and ``read(header, choose)``."""

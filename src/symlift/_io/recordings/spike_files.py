@@ -6,9 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from symlift._arrays.inputs.recording import Recording, as_recording
 from symlift._core.errors import InputError, require
 from symlift._io.recordings.choice import Choose
-from symlift._lifting.inputs import Recording, as_recording
 
 _SPIKEGLX = re.compile(r".+\.(ap|lf)\.(bin|meta)")
 _AUXILIARY = re.compile(r"ADC|AUX|SYNC|NI-?DAQ", re.I)  # streams that stand beside a probe's

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from symlift._arrays.inputs import wfdb_objects
+from symlift._arrays.inputs.recording import Recording, from_wfdb
+from symlift._arrays.inputs.rows import LazyRows
 from symlift._core.errors import InputError, require
 from symlift._io.recordings.choice import Choose, counted
-from symlift._lifting import wfdb_objects
-from symlift._lifting.inputs import Recording, from_wfdb
-from symlift._lifting.rows import LazyRows
 
 
 def header_of(path: Path) -> Path | None:

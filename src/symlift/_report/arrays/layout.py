@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from symlift._arrays.channel_map import ChannelMap
+from symlift._arrays.inputs.joining import as_sites
 from symlift._lifting.findings import MapCheck
-from symlift._lifting.joining import as_sites
 from symlift._report.arrays.sheet import AMBER, PALE, Sheet, channel_labels, flatten
 from symlift._report.figures import ALARM, GREY, INK, new_figure
 

@@ -7,9 +7,9 @@ import probeinterface
 import pytest
 
 from symlift import ChannelMap, InputError, SymmetryLift, check_map, datasets
-from symlift._lifting.inputs import Channels, as_recording
-from symlift._lifting.joining import as_sites, join, rows_by_name
-from symlift._lifting.mending import mended
+from symlift._arrays.inputs.joining import as_sites, join, rows_by_name
+from symlift._arrays.inputs.mending import mended
+from symlift._arrays.inputs.recording import Channels, as_recording, open_recording
 
 NAMES = ["Fp1", "Cz", "O2", "T7"]
 POINTS = np.array([[0.0, 1, 5], [2, 3, 4], [7, 1, 1], [3, 9, 2]])
@@ -147,7 +147,17 @@ def test_estimators_take_a_raw_and_leave_out_its_bad_channels(model):
     np.testing.assert_allclose(model.transform(raw), model.transform(table), atol=1e-11)
 
 
-def test_a_hum_is_named_in_hertz_where_the_rate_is_known(field_at):
-    X = field_at(np.arange(12.0)) + 3 * np.sin(2 * np.pi * 50 / 250 * np.arange(3000))[:, None]
+def test_a_hum_is_named_in_hertz_where_the_rate_is_known():
+    X = datasets.make_gaussian_field(3000, (12,), random_state=0)
+    X = X + 3 * np.sin(2 * np.pi * 50 / 250 * np.arange(3000))[:, None]
     raw = mne.io.RawArray(1e-6 * X.T, mne.create_info(12, 250, "eeg"), verbose="error")
     assert "hum near 50 Hz" in ChannelMap(random_state=0).fit(raw).verdict_.message
+
+
+def test_rows_that_are_annotated_as_bad_are_missing():
+    raw = raw_of(np.ones((1000, 4)), NAMES).set_meas_date(0)
+    raw.set_annotations(mne.Annotations([1, 2, 3], 0.2, ["BAD_cable", "blink", "bad"]))
+    raw.crop(0.4)
+    expected = raw.get_data(reject_by_annotation="NaN", verbose="error").T
+    assert np.isnan(expected[:, 0]).sum() == 100
+    np.testing.assert_array_equal(open_recording(raw).samples.values[160:700], expected[160:700])

@@ -11,9 +11,9 @@ import wfdb
 from spikeinterface.core import NumpyRecording
 
 from symlift import InputError
-from symlift._lifting.inputs import open_recording
-from symlift._lifting.joining import join
-from symlift._lifting.mending import mended
+from symlift._arrays.inputs.joining import join
+from symlift._arrays.inputs.mending import mended
+from symlift._arrays.inputs.recording import open_recording
 
 NAMES = ["Fp1", "Cz", "O2", "T7", "Pz", "F4"]
 POINTS = np.c_[np.arange(6) % 2, np.arange(6)] * 20.0 + 5

@@ -2,8 +2,6 @@
 
 import json
 import shlex
-import subprocess
-import sys
 
 import edfio
 import mne
@@ -82,11 +80,11 @@ def test_an_edf_file_of_annotations_alone_is_explained(tmp_path):
         read_samples(tmp_path / "a.edf")
 
 
-def test_a_cnt_file_that_is_not_ants_never_reaches_ants_reader(tmp_path):
+def test_a_cnt_file_that_is_not_ants_never_reaches_ants_reader(tmp_path, monkeypatch):
+    monkeypatch.setattr(mne.io, "read_raw_ant", lambda *_, **__: pytest.fail("it would crash"))
     (tmp_path / "a.cnt").write_bytes(b"Version 3.0" + bytes(2000))
-    line = [sys.executable, "-m", "symlift", "check", tmp_path / "a.cnt"]
-    done = subprocess.run(line, capture_output=True, text=True)
-    assert (done.returncode, "MNE cannot read" in done.stderr) == (2, True)
+    with pytest.raises(InputError, match="MNE cannot read"):
+        read_samples(tmp_path / "a.cnt")
 
 
 def test_a_file_that_was_recorded_with_active_shielding_is_read(tmp_path):

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from symlift._arrays.inputs.rows import LazyRows
 from symlift._core.errors import InputError, require
-from symlift._lifting.rows import LazyRows
 
 # Types that stand beside an array, and are used only if the recording holds nothing else.
 _AUXILIARY = (
@@ -79,6 +79,19 @@ def rows_of(instance: Any, picks: list[int]) -> Any:
         raise InputError("An Info holds no samples. Pass the Raw or Epochs that it belongs to.")
     with mne.use_log_level("error"):
         return np.moveaxis(instance.get_data(picks), -2, -1).reshape(-1, len(picks))
+
+
+def bad_rows(instance: Any) -> tuple[tuple[int, int], ...]:
+    """The start and stop of each stretch of a ``Raw`` that is annotated as bad in all channels."""
+    if not is_continuous(instance):
+        return ()
+    spans, rate = [], instance.info["sfreq"]
+    for note in instance.annotations:
+        start = round((note["onset"] - instance.first_time) * rate)
+        stop = start + round(note["duration"] * rate)
+        if note["description"].lower().startswith("bad") and not note.get("ch_names"):
+            spans.append((max(start, 0), stop))
+    return tuple((start, stop) for start, stop in spans if start < stop)
 
 
 def locations(info: Any) -> np.ndarray:

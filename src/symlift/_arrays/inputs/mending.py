@@ -14,13 +14,13 @@ import narwhals.stable.v2 as narwhals
 import numpy as np
 import pandas as pd
 
+from symlift._arrays.inputs import mne_objects, spike_objects, wfdb_objects
+from symlift._arrays.inputs.joining import join, rows_by_name
+from symlift._arrays.inputs.recording import Channels, Recording, from_mne, open_recording
+from symlift._arrays.inputs.sites import moved
+from symlift._arrays.inputs.spike_objects import Piece
 from symlift._core.containers import native
 from symlift._core.errors import InputError
-from symlift._lifting import mne_objects, spike_objects, wfdb_objects
-from symlift._lifting.inputs import Channels, Recording, from_mne, open_recording
-from symlift._lifting.joining import join, rows_by_name
-from symlift._lifting.sites import moved
-from symlift._lifting.spike_objects import Piece
 
 Stretch = tuple[int, int, np.ndarray, np.ndarray]
 """``(start, stop, order, signs)``: the whole wiring in some rows."""
@@ -112,10 +112,11 @@ def _covering(
 ) -> list[Stretch]:
     """The stretches and the rows between them, in order."""
     covering, row = [], 0
-    for start, stop, *wiring in sorted(stretches, key=lambda stretch: stretch[0]):
+    for stretch in sorted(stretches, key=lambda stretch: stretch[0]):
+        start, stop = stretch[:2]
         if stop > n_rows:
             raise InputError(f"The fault lasts until row {stop}, and this recording has {n_rows}.")
-        covering += [(row, start, order, signs), (start, stop, wiring[0], wiring[1])]
+        covering += [(row, start, order, signs), stretch]
         row = stop
     return [each for each in (*covering, (row, n_rows, order, signs)) if each[0] < each[1]]
 

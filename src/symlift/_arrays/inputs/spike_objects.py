@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symlift._lifting.rows import LazyRows
+from symlift._arrays.inputs.rows import LazyRows
 
 Piece = tuple[int, int, np.ndarray, np.ndarray]
 """``(start, stop, source, factors)``: in these rows, column j becomes ``factors[j]`` times what

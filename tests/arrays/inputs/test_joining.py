@@ -8,9 +8,9 @@ import probeinterface
 import pytest
 
 from symlift import InputError, check_map, datasets
-from symlift._lifting.inputs import Channels
-from symlift._lifting.joining import join, rows_by_name
-from symlift._lifting.mending import mended
+from symlift._arrays.inputs.joining import join, rows_by_name
+from symlift._arrays.inputs.mending import mended
+from symlift._arrays.inputs.recording import Channels
 
 N = 12
 POINTS = np.argwhere(np.ones((3, 4))) * [1.5, 2.5] + 1
@@ -162,7 +162,7 @@ def test_a_mended_raw_has_its_digitised_points_mended_too():
         np.testing.assert_allclose([c["loc"][:3] for c in each.info["chs"]], expected)
 
 
-def test_two_channels_at_every_site_get_an_answer(field_at):
-    X = np.repeat(field_at(POINTS)[:274], 2, axis=1)
+def test_two_channels_at_every_site_get_an_answer():
+    X = datasets.make_gaussian_field(274, (3, 4), random_state=0).reshape(274, N).repeat(2, axis=1)
     X += np.random.default_rng(0).standard_normal(X.shape)
     assert check_map(X, np.repeat(POINTS, 2, axis=0)).status != "faulty"

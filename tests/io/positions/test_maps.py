@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from symlift import InputError
+from symlift._arrays.inputs.joining import join
+from symlift._arrays.inputs.recording import Channels
 from symlift._io.positions.maps import read_positions, write_mended
-from symlift._lifting.inputs import Channels
-from symlift._lifting.joining import join
 
 CYCLE = np.array([1, 2, 0, 3])
 POINTS = np.array([[0.5, 1], [2, 3], [7, 1.25], [3, 9]])

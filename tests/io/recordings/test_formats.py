@@ -17,9 +17,9 @@ import wfdb
 from scipy.io import loadmat, savemat
 
 from symlift import InputError, find_recordings
+from symlift._arrays.inputs.joining import join
+from symlift._arrays.inputs.recording import Channels, open_recording
 from symlift._io.positions.maps import own_map, read_positions, write_mended
-from symlift._lifting.inputs import Channels, open_recording
-from symlift._lifting.joining import join
 
 X = np.random.default_rng(0).integers(-400, 400, (500, 6)).astype("<i2")
 NAMES = ["Fp1", "Cz", "O2", "T7", "Pz", "F4"]

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from symlift._arrays.inputs import mne_objects, spike_objects, wfdb_objects
+from symlift._arrays.inputs.rows import with_gaps
 from symlift._core.containers import NamedRows, named_rows
-from symlift._lifting import mne_objects, spike_objects, wfdb_objects
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,19 @@ class Recording:
     date: datetime | None = None
     """When it began. A time with no zone counts as UTC, so that any two can be compared."""
     label: str | None = None
+    bad_rows: tuple[tuple[int, int], ...] = ()
+    """The start and stop of each stretch that is annotated as bad."""
 
     def __post_init__(self) -> None:
         if self.date and self.date.tzinfo is None:
             object.__setattr__(self, "date", self.date.replace(tzinfo=UTC))
+
+    def without_bad_rows(self) -> "Recording":
+        """For a fit that allows missing values. Every row keeps its number."""
+        if not self.bad_rows:
+            return self
+        samples = replace(self.samples, values=with_gaps(self.samples.values, self.bad_rows))
+        return replace(self, samples=samples, bad_rows=())
 
     @property
     def device_channels(self) -> np.ndarray:
@@ -89,8 +99,11 @@ def as_recording(X: Any) -> Recording:
 
 
 def open_recording(X: Any) -> Recording:
-    """``as_recording``, with ``samples`` as ``NamedRows`` that stay on disk, and ``channels``."""
-    recording = as_recording(X)
+    """``as_recording``, with ``samples`` as ``NamedRows`` that stay on disk, and ``channels``.
+
+    Rows that are annotated as bad are NaN.
+    """
+    recording = as_recording(X).without_bad_rows()
     rows = named_rows(recording.samples, lazy=True)
     channels = recording.channels or Channels.of(rows.names, rows.values.shape[1], recording.bad)
     return replace(recording, samples=rows, channels=channels)
@@ -107,7 +120,8 @@ def from_mne(instance: Any, kind: str | None = None) -> Recording:
     rate = info["sfreq"] if mne_objects.is_continuous(instance) else None
     located = np.isfinite(mne_objects.locations(info)[picks]).all(axis=1)
     positions = info if located.sum() > 1 else None
-    return Recording(samples, channels.bad, rate, channels, positions, date=info["meas_date"])
+    when, gaps = info["meas_date"], mne_objects.bad_rows(instance)
+    return Recording(samples, channels.bad, rate, channels, positions, date=when, bad_rows=gaps)
 
 
 def from_wfdb(record: Any, picks: list[int], rows: Any) -> Recording:
