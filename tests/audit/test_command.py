@@ -73,7 +73,7 @@ def test_columns_of_a_file_with_no_header_go_by_number(run):
         ("models.py:scaled runs.csv", "needs y"),
         ("models.py:speed runs.csv --vector vx,height", "must share a dimension"),
         ("models.py:speed runs.csv --vector vx,vw", "no column 'vw'"),
-        ("models.py:speed runs.csv --unit vx", "COLUMN=UNIT"),
+        ("models.py:speed runs.csv --unit vx", "must be a name"),
     ],
 )
 def test_a_mistake_exits_with_2(run, line, message):

@@ -12,8 +12,8 @@ import pytest
 
 from symlift import InputError, load
 from symlift._cli import main
-from symlift._cli.console import spelling_out
-from symlift._cli.output import out_option, results_folder
+from symlift._cli.shared.console import spelling_out
+from symlift._cli.shared.output import out_option, results_folder
 
 
 @click.command()
@@ -108,7 +108,7 @@ def test_a_model_is_not_saved_over_data(discovered, tmp_path):
 NOISY = """
 import os, sys
 from symlift._cli import main
-from symlift._cli.output import emit, json_option
+from symlift._cli.shared.output import emit, json_option
 
 @main.command()
 @json_option

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 import symlift
 from symlift import InputError, UnitsRegressor
 from symlift._cli import main
-from symlift._cli.units import predict_table
+from symlift._cli.regress import predict_table
 from symlift._io.tables import read_table
 from symlift._report.units import plot_collapse
 

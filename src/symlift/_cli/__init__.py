@@ -9,8 +9,20 @@ from typing import Any
 
 import click
 
-from symlift._cli import algebra, apply, audit, demo, discover, equivariant, maps, units
-from symlift._cli.console import spelling_out
+from symlift._cli import (
+    algebra,
+    apply,
+    audit,
+    demo,
+    discover,
+    dynamics,
+    equivariant,
+    groups,
+    maps,
+    potential,
+    regress,
+)
+from symlift._cli.shared.console import spelling_out
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import STOP_SIGNALS, handling
 
@@ -81,6 +93,18 @@ def main() -> None:
     """Find the symmetries in data, and build models that respect them."""
 
 
-for _module in (demo, maps, discover, apply, units, audit, algebra, equivariant):
+for _module in (
+    demo,
+    maps,
+    discover,
+    apply,
+    groups,
+    regress,
+    audit,
+    algebra,
+    equivariant,
+    dynamics,
+    potential,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

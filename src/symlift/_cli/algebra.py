@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import (
+from symlift._cli.shared.output import (
     emit,
     json_option,
     out_option,
@@ -13,7 +13,7 @@ from symlift._cli.output import (
     results_folder,
     seed_option,
 )
-from symlift._cli.reading import read_options
+from symlift._cli.shared.reading import read_options
 
 if TYPE_CHECKING:
     from symlift._algebra import LieAlgebraFinder

@@ -9,18 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.equivariant import write_predictions
-from symlift._cli.output import check_result, emit, json_option, quiet_option, result_file
-from symlift._cli.reading import read_options
-from symlift._cli.units import predict_table
+from symlift._cli import dynamics, equivariant, potential, regress
+from symlift._cli.shared.output import check_result, emit, json_option, quiet_option, result_file
+from symlift._cli.shared.reading import read_options
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
 
     from symlift._io.tables import ReadOptions, Table
 
 _STREAMED = ("SymmetryLift", "ChannelMap")
+_PREDICTORS = {
+    "UnitsRegressor": regress.predict_table,
+    "EquivariantRegressor": equivariant.predict_table,
+    "EquivariantDynamics": dynamics.predict_table,
+    "EquivariantPotential": potential.predict_table,
+}
 
 
 @click.command()
@@ -54,9 +60,7 @@ def apply(
     check_result(out)
     fitted = load(model / "model.npz" if model.is_dir() else model)
     kind = type(fitted).__name__
-    if not (
-        kind.startswith("Equivariant") or kind == "UnitsRegressor" or hasattr(fitted, "transform")
-    ):
+    if kind not in _PREDICTORS and not hasattr(fitted, "transform"):
         raise InputError(
             f"{model} holds a model of kind {kind}, which does not map rows to rows. "
             "Open it in Python with symlift.load."
@@ -64,9 +68,11 @@ def apply(
     if hasattr(fitted, "verbose"):
         fitted.verbose = not quiet
     table = read_samples(data, replace(reading, every_row=True))
-    write = write_predictions if kind.startswith("Equivariant") else _write_rows
     with result_file(out) as scratch:
-        n_rows, columns = write(fitted, table, scratch)
+        if kind in _PREDICTORS:
+            n_rows, columns = _write_predictions(_PREDICTORS[kind](fitted, table), scratch)
+        else:
+            n_rows, columns = _write_transformed(fitted, table, scratch)
 
     record = {"model": kind, "n_samples": n_rows, "columns": columns, "files": [str(out)]}
     if kind in _STREAMED:
@@ -74,38 +80,35 @@ def apply(
     emit(f"Wrote a table of {n_rows:,} × {len(columns):,} to {out}", record, as_json)
 
 
-def _write_rows(model: Any, table: Table, out: Path) -> tuple[int, list[str]]:
-    """Write one row of results for each of the table's. Returns their rows and columns."""
-    from symlift._io.results import write_table
-    from symlift._io.streamed import naming_cells
+def _write_predictions(frame: pd.DataFrame, out: Path) -> tuple[int, list[str]]:
+    from symlift._io.results import write_frame, write_table
 
-    chosen = None
-    if type(model).__name__ == "UnitsRegressor":
-        frame = predict_table(model, table)
-        blocks: Iterable[np.ndarray] = [frame.to_numpy()]
-        columns = list(frame.columns)
+    if all(dtype.kind in "if" for dtype in frame.dtypes):
+        write_table(out, frame.to_numpy(), list(frame.columns))
     else:
-        names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
-        chosen = table.match(names, model.n_features_in_)
-        blocks, columns = _evaluate(model, table, chosen, names)
+        write_frame(out, frame)
+    return len(frame), list(frame.columns)
+
+
+def _write_transformed(model: Any, table: Table, out: Path) -> tuple[int, list[str]]:
+    """Write a row for each of the table's, a block at a time where the model streams."""
+    from symlift._core.containers import NamedRows
+    from symlift._io.results import write_table
+    from symlift._io.tables.geometry import rows_with_units
+    from symlift._io.tables.table import naming_cells
+
+    names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
+    chosen = table.match(names, model.n_features_in_)
+    blocks: Iterable[np.ndarray]
+    if (kind := type(model).__name__) in _STREAMED:
+        rows = table.lazy(chosen, allow_missing=kind == "ChannelMap")
+        blocks = model._transform_in_pieces(NamedRows(rows, names))
+    else:
+        blocks = [model.transform(rows_with_units(table, names, len(chosen)))]
+    columns = list(model.get_feature_names_out())
     with naming_cells(table, chosen):
         write_table(out, blocks, columns, n_rows=table.shape[0])
     return table.shape[0], columns
-
-
-def _evaluate(
-    model: Any, table: Table, chosen: list[int], names: list[str] | None
-) -> tuple[Iterable[np.ndarray], list[str]]:
-    """The result in blocks of rows, and the names of its columns."""
-    from symlift._core.containers import NamedRows
-    from symlift._io.geometry import rows_with_units
-
-    if (kind := type(model).__name__) in _STREAMED:
-        rows = table.lazy(chosen, allow_missing=kind == "ChannelMap")
-        pieces = model._transform_in_pieces(NamedRows(rows, names))
-        return pieces, list(model.get_feature_names_out())
-    X = rows_with_units(table, names, len(chosen))
-    return [model.transform(X)], list(model.get_feature_names_out())
 
 
 COMMANDS: list[click.Command] = [apply]

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import emit, json_option, quiet_option, seed_option
-from symlift._cli.reading import read_options
+from symlift._cli.shared.output import emit, json_option, quiet_option, seed_option
+from symlift._cli.shared.reading import read_options
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,50 +91,45 @@ def audit(
     from sys import stderr
 
     from symlift._audit import audit as run_audit
-    from symlift._dimensions.columns import find_column, header_unit
+    from symlift._dimensions.columns import header_unit
     from symlift._io.tables import read_table
+    from symlift._io.tables.columns import ColumnChooser
 
     table = read_table(data, reading)
+    chooser = ColumnChooser(table, units)
     labels: list[Any] = [*(table.names or range(table.shape[1]))]
-
-    def column(name: str) -> Any:
-        """A column by its name, or by its number from 1 in a file with no header."""
-        if table.names is None and name.strip().isdecimal() and 0 < int(name) <= len(labels):
-            return int(name) - 1
-        return find_column(name.strip(), labels)[0]
-
-    declared = {c: unit for c in labels if (unit := table.units.get(c) or header_unit(c))}
-    for entry in units:
-        name, _, unit = entry.rpartition("=")
-        if not name:
-            raise InputError(f"--unit takes COLUMN=UNIT, as in speed=m/s; got {entry!r}.")
-        declared[column(name)] = unit
-    outputs = [column(name) for name in targets]
-    groups: dict[str, Any] = {
-        family: [[column(name) for name in group.split(",")] for group in found]
-        for family, found in families.items()
+    outputs = chooser.many(targets)
+    members = {
+        family: [chooser.many([entry]) for entry in found] for family, found in families.items()
     }
-    named = {*declared, *(label for found in groups.values() for group in found for label in group)}
+    named = [column for found in members.values() for group in found for column in group]
+    groups: dict[str, Any] = {
+        family: [[labels[column.position] for column in group] for group in found]
+        for family, found in members.items()
+    }
     groups["pseudoscalars"] = [label for group in groups["pseudoscalars"] for label in group]
-    kept = table.signal(
-        [j for j, label in enumerate(labels) if label not in outputs],
-        measured=[j for j, label in enumerate(labels) if label in named],
-        keep_empty=True,
-        keep_text=True,  # a pipeline may encode its text columns
+    # Round brackets that hold no unit are part of a name.
+    declared = {
+        labels[c.position]: c.unit
+        for c in chooser.all
+        if c.unit and (header_unit(c.label) or f"({c.unit})" not in c.label)
+    }
+    rest = chooser.rest([*outputs, *named], words=True)  # a pipeline may encode its text columns
+    inputs = sorted({column.position for column in (*rest, *named) if column not in outputs})
+    if not inputs:
+        raise InputError("--target leaves no column as an input.")
+    X = table.cells(
+        inputs, allow_missing=True, numeric=[j for j in inputs if labels[j] in declared]
     )
-    inputs = [labels[j] for j in kept]
-    words = [label for label in table.text_columns() if label in inputs and label not in declared]
-    X = table.frame([label for label in inputs if label not in words], allow_missing=True)
-    for label in words:
-        X[label] = table.labels(label)
     y = None
-    if outputs:
-        y = table.numbers(outputs) if len(outputs) > 1 else table.labels(outputs[0])
-    target_units = [declared.pop(label, None) for label in outputs]
+    if positions := [column.position for column in outputs]:
+        y = table.numbers(positions) if len(positions) > 1 else table.labels(positions[0])
+    target_units = [declared.pop(labels[j], None) for j in positions]
+    declared = {label: unit for label, unit in declared.items() if label in X}
     with redirect_stdout(stderr):  # what the user's code prints must not spoil the result
         report = run_audit(
             _named_object(model),
-            X[inputs],
+            X,
             y,
             units=declared,
             target_units=target_units if any(target_units) else None,

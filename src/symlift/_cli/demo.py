@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import (
+from symlift._cli.shared.output import (
     check_result,
     emit,
     json_option,

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.cluster import on_cluster
-from symlift._cli.output import (
+from symlift._cli.shared.cluster import on_cluster
+from symlift._cli.shared.output import (
     emit,
     json_option,
     out_option,
@@ -19,7 +19,7 @@ from symlift._cli.output import (
     results_folder,
     seed_option,
 )
-from symlift._cli.reading import read_options
+from symlift._cli.shared.reading import read_options
 from symlift._core.errors import InputError
 from symlift._core.files import writable_home
 
@@ -119,7 +119,7 @@ def discover(
     settings = _settings(solver, max_iter, neural)
 
     from symlift._io.recordings.reading import read_samples, recording_of
-    from symlift._io.streamed import column_labels, naming_cells
+    from symlift._io.tables.table import column_labels, naming_cells
     from symlift._lifting.estimator import SymmetryLift
     from symlift._lifting.validation import check_shape
     from symlift._report.lifts.summary import facts, record

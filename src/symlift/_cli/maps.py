@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.cluster import on_cluster
-from symlift._cli.output import (
+from symlift._cli.shared.cluster import on_cluster
+from symlift._cli.shared.output import (
     emit,
     json_option,
     out_option,
@@ -19,7 +19,7 @@ from symlift._cli.output import (
     results_folder,
     seed_option,
 )
-from symlift._cli.reading import read_options
+from symlift._cli.shared.reading import read_options
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def map_(
     from symlift._arrays.inputs.joining import as_sites, shared_sites
     from symlift._io.recordings.reading import read_samples
     from symlift._io.results import write_frame
-    from symlift._io.streamed import column_labels
+    from symlift._io.tables.table import column_labels
     from symlift._report.arrays import maps
 
     table = read_samples(data, reading)
@@ -229,7 +229,7 @@ def _recording(
 ) -> Iterator[Recording]:
     """The ``table``, which holds the ``used`` columns of ``data``, here or on a cluster."""
     from symlift._io.recordings.reading import recording_of
-    from symlift._io.streamed import naming_cells
+    from symlift._io.tables.table import naming_cells
 
     values = table.lazy(allow_missing=True)
     source = (

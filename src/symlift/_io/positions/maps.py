@@ -25,8 +25,7 @@ from symlift._io.positions.tables import read_site_table, write_site_table
 from symlift._io.recordings.reading import channels_of, header_of, read_recording, recording_of
 from symlift._io.results import write_frame
 from symlift._io.source import ReadOptions, shorten
-from symlift._io.streamed import column_labels
-from symlift._io.table import Table
+from symlift._io.tables.table import Table, column_labels
 
 
 def read_positions(path: Path, array: str | None = None) -> GivenMap:

@@ -11,11 +11,11 @@ from symlift._arrays.inputs.recording import Channels, Recording
 from symlift._core.containers import NamedRows
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
-from symlift._io.bookkeeping import EMPTY, bookkeeping
 from symlift._io.recordings import audio, mne_files, spike_files, wfdb_files
 from symlift._io.source import ReadOptions, Source, choose
-from symlift._io.table import Table
 from symlift._io.tables import read_table, table_of
+from symlift._io.tables.bookkeeping import EMPTY, bookkeeping
+from symlift._io.tables.table import Table
 
 FORMATS = {"wfdb": wfdb_files, "MNE": mne_files, "SpikeInterface": spike_files, "soundfile": audio}
 """By the library that reads them. Each has ``header_of(path)`` and ``read(header, choose)``."""

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError, require
-from symlift._io.bookkeeping import DATES, TEXT, text_kind
 from symlift._io.cells import number
 from symlift._io.source import ReadOptions, Source, check_size
+from symlift._io.tables.bookkeeping import DATES, TEXT, text_kind
 
 LAZY_BYTES = 2**28
 PARQUET, ARROW = (".parquet", ".pq", ".parq"), (".feather", ".arrow", ".ipc")

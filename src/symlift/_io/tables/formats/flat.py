@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from symlift._core.errors import InputError
-from symlift._io.formats.arrays import array_source
 from symlift._io.source import ReadOptions, Source
+from symlift._io.tables.formats.arrays import array_source
 
 _PROBED = 2**19  # values in which the number of channels is looked for
 _PRICE = 10  # times the variance that one more column explains by chance

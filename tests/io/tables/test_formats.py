@@ -7,8 +7,8 @@ import zarr
 
 from symlift._core.errors import InputError
 from symlift._io import source
-from symlift._io.formats import sheets
 from symlift._io.tables import ReadOptions, read_table
+from symlift._io.tables.formats import sheets
 
 
 def save_hdf5(path, **arrays):

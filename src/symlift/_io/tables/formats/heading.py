@@ -142,11 +142,6 @@ class _Grid:
         self.filled = median(sum(map(bool, cells)) for cells in self.body)
         if not self.numeric and len(self.rows) == 1:
             raise InputError(f"{place} has a header but no rows of data.")
-        if not self.numeric:
-            raise InputError(
-                f"{place} holds no column of numbers; row {self.lines[-1]} starts with "
-                f"{self.cells[-1][0][:40]!r}. If it should, check --separator and --decimal."
-            )
 
     def is_number(self, cell: str) -> bool:
         return not math.isnan(number(cell, self.decimal))
@@ -212,6 +207,12 @@ class _Grid:
 
 
 def _header_row(grid: _Grid, top: int, header: bool | None, place: str) -> int | None:
+    if not grid.numeric:  # a table of words, whose header's words do not recur below them
+        below = grid.cells[top + 1 :]
+        recurs = [
+            any(cell in row[j : j + 1] for row in below) for j, cell in enumerate(grid.cells[top])
+        ]
+        return top if header or 2 * sum(recurs) <= len(recurs) else None
     first = next((i for i in range(top, len(grid.cells)) if grid.is_data(i)), len(grid.cells))
     headings = [i for i in range(top, first) if grid.is_heading(i)]
     # A row that also holds measurements is more likely data in a notation that is not read.

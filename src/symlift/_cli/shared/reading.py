@@ -1,4 +1,4 @@
-"""The flags that every command which reads a table shares."""
+"""The flags that say how to read a table and its units."""
 
 import codecs
 import functools
@@ -92,3 +92,26 @@ def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for flag, settings in reversed(_FLAGS.items()):
         click.option(flag, **settings)(with_reading)
     return with_reading
+
+
+unit_option = click.option(
+    "--unit",
+    "units",
+    metavar="COLUMN=UNIT",
+    multiple=True,
+    help="The unit of a column, in place of the file's; '-' is a pure number.",
+)
+constant_option = click.option(
+    "--constant",
+    "constants",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A known constant, as in 'g=9.81 m/s^2'.",
+)
+
+
+def hidden_count(context: click.Context, parameter: click.Parameter, text: str) -> int | str:
+    """The callback of a flag that takes a count or ``auto``."""
+    if text != "auto" and not text.isdecimal():
+        raise click.BadParameter(f"{text!r} is neither a count nor 'auto'.")
+    return text if text == "auto" else int(text)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from symlift._core.errors import InputError
-from symlift._io.formats import text
-from symlift._io.headers import declared_units, measurements
+from symlift._io.tables.columns import ColumnChooser
+from symlift._io.tables.formats import text
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -95,7 +95,7 @@ def test_an_even_sweep_with_a_unit_is_a_measurement(read):
     frame = FRAME.assign(**{"t [s]": N / 4, "run": N, "note (optional)": "fine"})
     table = read(frame.to_csv(index=False))
     with pytest.warns(UserWarning, match="'run' .*'note"):
-        assert measurements(table, declared_units(table, {}))[-1].name == "t"
+        assert ColumnChooser(table).rest()[-1].name == "t"
 
 
 @pytest.mark.parametrize("name", ["x", "extra"])

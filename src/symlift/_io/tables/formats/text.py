@@ -19,11 +19,17 @@ import pandas as pd
 from symlift._core.errors import InputError
 from symlift._io.cells import decimal_mark, is_date, number
 from symlift._io.encoding import encoding_of
-from symlift._io.formats.body import gather
-from symlift._io.formats.compression import open_binary, plain_suffix
-from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading, is_comment
-from symlift._io.formats.summaries import is_statistic, left_out
 from symlift._io.source import ReadOptions, Source, check_size
+from symlift._io.tables.formats.body import gather, is_statistic, left_out
+from symlift._io.tables.formats.compression import open_binary, plain_suffix
+from symlift._io.tables.formats.heading import (
+    HEAD_ROWS,
+    Heading,
+    Row,
+    extent,
+    find_heading,
+    is_comment,
+)
 
 _SEPARATORS = "\t;,| "
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
@@ -106,8 +112,8 @@ def _head(lines: Iterator[Line]) -> list[Line]:
 
 def _separator(head: list[str]) -> str:
     """The separator of the last rows that hold digits, which are surely below any titles."""
-    lines = [text for text in head if re.search(r"\d", text)]
-    lines = [text for text in lines if not is_comment(text.lstrip())] or lines
+    with_digits = [text for text in head if re.search(r"\d", text)] or head
+    lines = [text for text in with_digits if not is_comment(text.lstrip())] or with_digits
     # The detector's time grows with the square of a line's length; aligned columns have no dialect.
     sample = [
         re.sub(" +", " ", text[:1000].strip(" \n")) for text in lines[len(lines) // 2 :][-12:]

@@ -1,7 +1,8 @@
 """A table that has been read: choosing its columns, and checking their cells."""
 
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._core.numeric import placeholders
+from symlift._core.streaming import NotFiniteError
 from symlift._core.views import take_columns
-from symlift._io.bookkeeping import CLOCK, COUNT, EMPTY, HINTED, RAMP, TEXT, bookkeeping
 from symlift._io.cells import number, unescape
-from symlift._io.names import find_columns, flagged_column
 from symlift._io.source import Source, check_size, shorten
+from symlift._io.tables.bookkeeping import CLOCK, COUNT, EMPTY, HINTED, RAMP, TEXT, bookkeeping
+from symlift._io.tables.names import find_columns, flagged_columns
 
 Columns = Sequence[str | int] | None
 """Columns by name, or by index from 0; None is all of them."""
@@ -27,6 +29,7 @@ class Table:
     Attributes
     ----------
     names : list of str, or None for a file without a header
+    numbering : list of int, the number of each column in the file, from 1
     units : dict from name to the text below it in a row of units
     percent : dict from the index of a column of percent cells to the unit of its values
     shape : (n_rows, n_columns)
@@ -43,6 +46,7 @@ class Table:
         self._insisted = insisted
         self._source, self._kept, self._place, self._transposed = source, kept, place, transposed
         self.shape = (source.values.shape[0], len(kept))
+        self.numbering = [j + 1 for j in kept]
         self.names = source.names and [source.names[j] or f"column {j + 1}" for j in kept]
         units = [source.units[j] for j in kept] if source.units else []
         self.units = {name: u for name, u in zip(self.names or [], units, strict=False) if u}
@@ -88,7 +92,10 @@ class Table:
         }
         listed = shorten([f"{labels[i]} ({kind})" for i, kind in left_out.items()], 30)
         if len(left_out) == len(indices):
-            raise InputError(f"{self._place} has no column of measurements to use, only {listed}.")
+            raise InputError(
+                f"{self._place} has no column of numbers to use, only {listed}. If it should, "
+                "check --separator and --decimal."
+            )
         columns = "columns" if len(left_out) > 1 else "column"
         advice = " To use one, name it with --keep." * bool({CLOCK, COUNT} & {*left_out.values()})
         warnings.warn(f"Left out {columns} {listed} of {self._place}.{advice}", stacklevel=2)
@@ -176,19 +183,27 @@ class Table:
             raise InputError(f"{self._cell(gaps[0], position)}: the value is missing. Fill it in.")
         return labels
 
-    def text_columns(self) -> list[str | int]:
-        """The columns that hold some text, by name, or by index without a header."""
-        indices = [i for i, j in enumerate(self._kept) if j in self._source.text]
-        return [self.names[i] if self.names else i for i in indices]
+    def cells(
+        self, columns: Columns = None, *, allow_missing: bool = False, numeric: Collection[int] = ()
+    ) -> pd.DataFrame:
+        """``frame``, but a column with words gives its ``labels`` unless it must be ``numeric``."""
+        found = {}
+        for i in self._indices(columns):
+            has_words = self._kept[i] in self._source.text and i not in numeric
+            cells = self.labels(i) if has_words else self.numbers([i], allow_missing=allow_missing)
+            found[self.names[i] if self.names else i] = cells.ravel()
+        return pd.DataFrame(found)
 
-    def index(self, column: str) -> int:
-        """The index of a column that a flag gives by name, or else by its number from 1."""
-        if column in (self.names or []) or not column.isdecimal():
-            return flagged_column(column, self.names, self._place)
-        numbers = [str(j + 1) for j in self._kept]
-        if column not in numbers:
-            raise InputError(f"{self._place} has no column {column}, only {shorten(numbers)}.")
-        return numbers.index(column)
+    def flagged(self, entries: Iterable[str]) -> list[int]:
+        """The indices of the columns that flags give by name, by number from 1, or by range."""
+        return flagged_columns(entries, self.names, self.numbering, self._place)
+
+    def index(self, entry: str) -> int:
+        """``flagged`` for a flag that takes one column."""
+        first, *others = self.flagged([entry])
+        if others:
+            raise InputError(f"{entry!r} stands for {1 + len(others)} columns. Name only one.")
+        return first
 
     def match(self, names: Sequence[str] | None, n_columns: int | None = None) -> list[int]:
         """The indices of a model's columns here, to pass to ``numbers``, ``frame`` or ``lazy``.
@@ -246,3 +261,22 @@ class Table:
         name = source.names and source.names[position]
         across, down = ("sample", "feature") if self._transposed else ("row", "column")
         return f"{self._place}, {across} {line}, {down} {repr(name) if name else position + 1}"
+
+
+def column_labels(table: Table) -> list[str]:
+    """Each column's name or, with no header, its number in the file."""
+    return table.names or [f"column {n}" for n in table.numbering]
+
+
+@contextmanager
+def naming_cells(table: Table, columns: list[int] | None = None) -> Iterator[None]:
+    """Restate a bad value in ``table.lazy(columns)`` by its place in the file."""
+    try:
+        yield
+    except NotFiniteError as error:
+        row, column, value = error.cell
+        place = table.place(row, column if columns is None else columns[column])
+        fault = "infinite" if np.isinf(value) else "missing (NaN)"
+        raise InputError(
+            f"{place}: the value is {fault}. Fill it in, or delete the row."
+        ) from error

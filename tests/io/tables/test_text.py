@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from symlift._cli.reading import read_options
+from symlift._cli.shared.reading import read_options
 from symlift._core.errors import InputError
 from symlift._io import source
-from symlift._io.formats import text
-from symlift._io.headers import choose, declared_units
 from symlift._io.tables import read_table
+from symlift._io.tables.columns import ColumnChooser
+from symlift._io.tables.formats import text
 
 VALUES = [[0.5, -2.25, 3000.5], [4.75, 5.5, 6], [7, 8.125, 9.5]]
 BODY = "0.5,-2.25,3000.5\n4.75,5.5,6\n7,8.125,9.5\n"
@@ -131,7 +131,6 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(read, monkeypatch, row, mess
         ("", "is empty"),
         ("\n# nothing\n", "is empty"),
         ("a,b\n", "no rows of data"),
-        ("a,b\nc,d\n", "no column of numbers"),
         ("a,a\n1.5,2\n", "columns 1 and 2 are both named 'a'"),
         ("a,b\n1.5,2\n".encode("utf-16-le"), "--encoding"),
         (bytes(100), "not a row of text"),
@@ -147,7 +146,7 @@ def test_only_the_columns_asked_for_are_checked(read):
     assert table.frame(["x"]).x.tolist() == [1.5, 2.5, 3.5]
     assert np.isnan(table.numbers(["y"], allow_missing=True)[0, 0])
     assert table.labels("name").tolist() == ["a,\n1", "b", "7"]
-    assert table.text_columns() == ["name"]
+    assert table.cells(["name", "x"]).iloc[1].tolist() == ["b", 2.5]
     assert (table.index("X"), table.index("3")) == (1, 2)
     with pytest.raises(InputError, match="row 2, column 'name'"):
         table.labels("name", mixed=False)
@@ -285,10 +284,10 @@ def test_a_code_for_a_missing_value_is_named_by_its_rows(read):
 
 
 def test_a_whole_header_is_found_in_any_letter_case(read):
-    columns = declared_units(read("period [s],T [K],t [s]\n1.5,2,3\n"), {})
-    assert [c.position for c in choose(columns, ["Period [s]", "t", "T[K]"])] == [0, 2, 1]
+    columns = ColumnChooser(read("period [s],T [K],t [s]\n1.5,2,3\n"))
+    assert [c.position for c in columns.many(["Period [s]", "t", "T[K]"])] == [0, 2, 1]
 
 
 def test_pint_pandas_plain_columns_are_pure_numbers(read):
     table = read(",L,n,note\nunit,m,No Unit,No Unit\n0,1.5,2,a\n1,2.5,7,b\n2,3,1,c\n")
-    assert [column.unit for column in declared_units(table, {})][:2] == ["m", "-"]
+    assert [column.unit for column in ColumnChooser(table).all][:2] == ["m", "-"]

@@ -1,8 +1,7 @@
-"""``symlift groups`` and ``symlift regress``, and what ``symlift apply`` does with their model."""
+"""``symlift regress``, and what ``symlift apply`` does with its model."""
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symlift._cli.output import (
+from symlift._cli.shared.output import (
     emit,
     json_option,
     out_option,
@@ -19,93 +18,15 @@ from symlift._cli.output import (
     results_folder,
     seed_option,
 )
-from symlift._cli.reading import read_options
+from symlift._cli.shared.reading import constant_option, hidden_count, read_options, unit_option
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from symlift._io.headers import Column
     from symlift._io.tables import ReadOptions, Table
+    from symlift._io.tables.columns import Column
     from symlift._units import UnitsRegressor
-
-_unit_option = click.option(
-    "--unit",
-    "units",
-    metavar="COLUMN=UNIT",
-    multiple=True,
-    help="The unit of a column, in place of the file's; '-' is a pure number.",
-)
-_constant_option = click.option(
-    "--constant",
-    "constants",
-    metavar="NAME=VALUE",
-    multiple=True,
-    help="A known constant, as in 'g=9.81 m/s^2'.",
-)
-
-
-@click.command()
-@click.argument("quantities", nargs=-1, required=True)
-@click.option("--target", metavar="NAME[=UNIT]", help="The quantity to be explained.")
-@_unit_option
-@_constant_option
-@read_options
-@json_option
-def groups(
-    quantities: tuple[str, ...],
-    target: str | None,
-    units: tuple[str, ...],
-    constants: tuple[str, ...],
-    reading: ReadOptions,
-    as_json: bool,
-) -> None:
-    """Dimensionless groups and possible laws, from units alone.
-
-    QUANTITIES are NAME=UNIT pairs, or one table whose headers give units:
-
-    \b
-      symlift groups m=kg g=m/s^2 h=m --target T=s
-      symlift groups runs.csv --target depth
-    """
-    from symlift._dimensions.analysis import dimensional_analysis
-    from symlift._dimensions.columns import error_bars
-    from symlift._dimensions.parsing import parse_unit
-    from symlift._io.headers import choose, declared_units, measurements, split_pairs
-    from symlift._io.tables import read_table
-    from symlift._report.units_record import analysis_record
-
-    target_pair = split_pairs([target], "--target") if target and "=" in target else {}
-    overrides = split_pairs(units, "--unit")
-    if len(quantities) == 1 and (os.path.exists(quantities[0]) or "=" not in quantities[0]):
-        table = read_table(quantities[0], reading)
-        columns = measurements(table, declared_units(table, overrides))
-        written = {column.name: column.unit for column in columns}
-        if target and not target_pair:
-            target = choose(columns, [target])[0].name
-        written |= target_pair
-        errors = error_bars(written, next(iter(target_pair), target))
-        written = {name: unit for name, unit in written.items() if name not in errors}
-        for column in (column for column in columns if column.name in written):
-            written[column.name] = written[column.name] or column.required_unit()
-    else:
-        written = {**split_pairs(quantities, "QUANTITIES"), **overrides, **target_pair}
-    target = next(iter(target_pair), target)
-    if target and target not in written:
-        raise InputError(f"The target {target!r} has no unit. Write --target {target}=UNIT.")
-    target_units = str(parse_unit(written.pop(target), target)) if target else None
-    if not written:
-        raise InputError(f"Name one or more quantities other than {target!r}, as in h=m.")
-    analysis = dimensional_analysis(
-        written, target_units, constants=split_pairs(constants, "--constant")
-    )
-    emit(analysis.describe(target or "target"), analysis_record(analysis), as_json)
-
-
-def _hidden_count(context: click.Context, parameter: click.Parameter, text: str) -> int | str:
-    if text != "auto" and not text.isdecimal():
-        raise click.BadParameter(f"{text!r} is neither a count nor 'auto'.")
-    return text if text == "auto" else int(text)
 
 
 @click.command()
@@ -118,13 +39,13 @@ def _hidden_count(context: click.Context, parameter: click.Parameter, text: str)
     multiple=True,
     help="A column to predict it from. By default, all the others.",
 )
-@_unit_option
-@_constant_option
+@unit_option
+@constant_option
 @click.option(
     "--hidden-constants",
     default="0",
     metavar="N|auto",
-    callback=_hidden_count,
+    callback=hidden_count,
     show_default=True,
     help="Unknown constants to find; 'auto' adds one only if the evidence asks for it.",
 )
@@ -171,19 +92,17 @@ def regress(
       symlift regress runs.csv --target depth --out result
     """
     from symlift._dimensions.columns import error_bars
-    from symlift._io.headers import choose, declared_units, measurements, split_pairs
     from symlift._io.tables import read_table
+    from symlift._io.tables.columns import ColumnChooser, split_pairs
     from symlift._report.units_record import model_record
     from symlift._units import UnitsRegressor
 
     table = read_table(data, reading)
-    columns = declared_units(table, split_pairs(units, "--unit"))
-    (output,) = choose(columns, [target])
-    origin = choose(columns, [source] if source else [])
-    others = [column for column in columns if column != output and column not in origin]
-    errors = error_bars({column.name: column.unit for column in columns}, output.name)
-    others = [column for column in others if column.name not in errors]
-    chosen = choose(columns, dict.fromkeys(inputs)) or measurements(table, others)
+    chooser = ColumnChooser(table, units)
+    output, origin = chooser.one(target), [chooser.one(source)] if source else []
+    errors = error_bars({column.name: column.unit for column in chooser.all}, output.name)
+    taken = [output, *origin, *chooser.named(errors)]
+    chosen = list(dict.fromkeys(chooser.many(inputs))) or chooser.rest(taken)
     if named := [column.name for column in chosen if column.name in errors]:
         raise InputError(
             f"{named[0]!r} is the error bar of {errors[named[0]]!r}, so it cannot be an input. "
@@ -196,7 +115,7 @@ def regress(
         target_units=output.required_unit(),
         constants=split_pairs(constants, "--constant"),
         hidden_constants=hidden_constants,
-        signed=[column.name for column in choose(chosen, signed)],
+        signed=[column.name for column in chooser.many(signed)],
         find_formula=not no_formula,
         random_state=seed,
         verbose=not quiet,
@@ -276,9 +195,10 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     import pandas as pd
 
     from symlift._dimensions.columns import check_constants, column_to_si
-    from symlift._io.headers import choose, declared_units
+    from symlift._io.tables.columns import ColumnChooser
 
-    columns = declared_units(table, {})
+    chooser = ColumnChooser(table)
+    columns = chooser.all
     fixed = [column for column in columns if table.names and column.name in (model.constants or ())]
     for column in fixed:
         cells = table.numbers([column.position], allow_missing=True)
@@ -286,7 +206,7 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
         check_constants({label: cells[~np.isnan(cells)]}, model.constants)
     names = [name for name in model.units_ if isinstance(name, str)]
     if table.names and names:
-        columns = choose(columns, names)
+        columns = chooser.named(names)
     else:
         columns = [columns[j] for j in table.match(None, len(model.units_))]
     values = table.numbers([column.position for column in columns])
@@ -308,4 +228,4 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     return frame
 
 
-COMMANDS: list[click.Command] = [groups, regress]
+COMMANDS: list[click.Command] = [regress]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from symlift._core.errors import InputError
-from symlift._io.formats.arrays import Header, array_source, check_loadable, choose_array
-from symlift._io.formats.hdf5 import check_contained, open_hdf5
 from symlift._io.source import ReadOptions, Source, check_size
+from symlift._io.tables.formats.arrays import Header, array_source, check_loadable, choose_array
+from symlift._io.tables.formats.hdf5 import check_contained, open_hdf5
 
 _TYPES = {"double": "f8", "single": "f4", "logical": "?"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)

@@ -9,10 +9,10 @@ import pandas as pd
 from symlift._core.errors import InputError, require
 from symlift._core.packing import NETCDF_FILLS, packing, unpacked
 from symlift._core.views import as_rows, mapped
-from symlift._io.bookkeeping import DATES
-from symlift._io.formats.arrays import check_array, choose_array, frame_source, is_matrix
-from symlift._io.formats.hdf5 import check_contained, open_hdf5
 from symlift._io.source import ReadOptions, Source, check_size
+from symlift._io.tables.bookkeeping import DATES
+from symlift._io.tables.formats.arrays import check_array, choose_array, frame_source, is_matrix
+from symlift._io.tables.formats.hdf5 import check_contained, open_hdf5
 
 
 def read_netcdf(path: Path, options: ReadOptions) -> Source:

@@ -15,9 +15,9 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._io.cells import decimal_mark, number
-from symlift._io.formats.body import gather
-from symlift._io.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading
 from symlift._io.source import ReadOptions, Source, choose
+from symlift._io.tables.formats.body import gather
+from symlift._io.tables.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading
 
 MAX_XML_BYTES = 2**29
 _BLOCK_CELLS = 2**18

@@ -17,8 +17,8 @@ import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 
 from symlift._core.errors import InputError
-from symlift._io.headers import declared_units
 from symlift._io.tables import ReadOptions, read_table
+from symlift._io.tables.columns import ColumnChooser
 
 X = np.random.default_rng(0).integers(-500, 500, (12, 3)) / 4
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
@@ -229,15 +229,15 @@ def sheet(path, rows, style="General", **options):
 )
 def test_percent_cells_agree_with_their_unit(tmp_path, heading, style, value, unit):
     table = sheet(tmp_path, [*heading, [0.07, 1.5], [0.5, 2.5]], style)
-    assert (table.numbers()[0, 0], declared_units(table, {})[0].unit) == (value, unit)
+    assert (table.numbers()[0, 0], ColumnChooser(table).all[0].unit) == (value, unit)
 
 
 def test_a_flag_cannot_make_percent_cells_a_hundred_times_off(tmp_path):
     rows = [[0.07, 1.5], [0.5, 2.5]]
     table = sheet(tmp_path, [["strain [%]", "E"], *rows], "0%")
-    assert declared_units(table, {"strain": "-"})[0].unit == "%"
+    assert ColumnChooser(table, ["strain=-"]).all[0].unit == "%"
     with pytest.raises(InputError, match="hold fractions"):
-        declared_units(sheet(tmp_path, [["strain", "E"], *rows], "0%"), {"strain": "%"})
+        ColumnChooser(sheet(tmp_path, [["strain", "E"], *rows], "0%"), ["strain=%"])
 
 
 def test_the_decimal_flag_leaves_numeric_cells_alone(tmp_path):

@@ -19,6 +19,7 @@ HINTED = "perhaps a clock"
 RAMP = "a ramp"
 """A column that rises evenly, under a header that says nothing of it."""
 
+UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 _DATE_NAME = re.compile(r"(date|date.?time|time.?stamp)(\s*[\[(].*)?", re.I)
 _WORDS = (
     "times?|zeit|temps|tiempo|(time)?stamps?|clock|elapsed|secs?|seconds|epoch|year|day|index|idx"
@@ -57,6 +58,8 @@ def bookkeeping(source: Source, columns: Sequence[int]) -> dict[int, str]:
         elif in_memory and np.isnan(column[0]) and np.isnan(column).all():
             kind = EMPTY
         else:
+            if source.names and j == 0 and UNNAMED.fullmatch(name):
+                name = "unnamed index"  # where pandas writes its index, which may be a time
             kind = DATES if _DATE_NAME.fullmatch(name) else _clock_kind(name, head[:, j])
         kinds |= {j: kind} if kind else {}
     return dict(sorted(kinds.items()))

@@ -1,13 +1,14 @@
-"""Rows of totals, means and footnotes, which people put below a table.
+"""The rows below the heading of a text file or sheet, less any totals, means and footnotes.
 
 A row is left out only on evidence that a row of data cannot have: a word where its column holds
 numbers or dates, or a label such as "Mean" that the row's values bear out. Values alone are no such
 evidence, since the centre point of a designed experiment equals the mean of the other rows.
 """
 
+import array
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -16,7 +17,9 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError
-from symlift._io.cells import is_date
+from symlift._io.cells import is_date, split_frame
+from symlift._io.source import ReadOptions, Source, check_size
+from symlift._io.tables.formats.heading import Heading
 
 _TOTAL = r"(grand |sub-?)?total[se]?|sums?|summe|somme|suma|gesamt|合[計计]"
 _MEAN = r"means?|averages?|avg|mittelwert|moyenne|promedio|平均"
@@ -41,6 +44,28 @@ _NOTE = re.compile(r"[*†`]|.*(: |:$| = )")
 _LONGEST_FOOTER = 40  # rows
 
 
+def gather(
+    blocks: Iterable[tuple[list[int], pd.DataFrame]], heading: Heading, options: ReadOptions
+) -> Source:
+    """Join blocks of numbered rows into one matrix, which grows in place, less any footer."""
+    numbers, lines, place = array.array("d"), array.array("q"), heading.place
+    parts: dict[int, list[pd.Series]] = {}
+    for numbered, frame in blocks:
+        values, text = split_frame(frame, heading.decimal, heading.labels)
+        check_size(8 * (len(numbers) + values.size), place)
+        for column, words in text.items():
+            parts.setdefault(column, []).append(words.set_axis(words.index + len(lines)))
+        numbers.frombytes(values.tobytes())
+        lines.extend(numbered)
+    if not lines:
+        raise InputError(f"{place} has a header but no rows of data.")
+    values, rows = np.frombuffer(numbers).reshape(len(lines), -1), np.frombuffer(lines, np.int64)
+    text = {column: pd.concat(parts[column]) for column in sorted(parts)}
+    end = _Body(values, text, rows, heading.labels, place).count_data(options.every_row)
+    kept = {j: words.loc[: end - 1].copy for j, words in text.items() if words.index[0] < end}
+    return Source(values[:end], heading.names, heading.units, kept, rows[:end])
+
+
 def is_statistic(label: str) -> bool:
     return bool(_STATISTIC.fullmatch(label))
 
@@ -51,7 +76,7 @@ def left_out(place: str, lines: Sequence[int], reason: str) -> None:
 
 
 @dataclass(frozen=True)
-class Rows:
+class _Body:
     """The rows below a heading. ``labels`` are the columns in which words are data."""
 
     values: np.ndarray

@@ -11,8 +11,8 @@ from symlift._core.errors import InputError
 from symlift._dimensions.columns import is_unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import PLAIN, in_units
-from symlift._io.headers import choose, declared_units
-from symlift._io.table import Table
+from symlift._io.tables.columns import ColumnChooser
+from symlift._io.tables.table import Table
 
 Named = tuple[str, str | None]
 """A column's name, and the unit in which a model takes it."""
@@ -20,11 +20,7 @@ Named = tuple[str, str | None]
 
 def flagged(table: Table, entries: Sequence[str], unit: str | None = None) -> list[Named]:
     """The columns that entries like ``x,y,z`` name, all in ``unit`` or else in the first one."""
-    columns, known = declared_units(table, {}), table.names or []
-    names = [
-        name for entry in entries for name in ([entry] if entry in known else entry.split(","))
-    ]
-    chosen = [columns[table.index(name.strip())] for name in names]
+    chosen = ColumnChooser(table).many(entries)
     unit = unit or next((column.unit for column in chosen if is_unit(column.unit)), None)
     return [(column.name, unit) for column in chosen]
 
@@ -37,7 +33,7 @@ def header(column: Named) -> str:
 def numbers(table: Table, named: Sequence[Named], *, allow_missing: bool = False) -> np.ndarray:
     """The columns, converted from the units in the table's header to the ones in ``named``."""
     names = [name for name, _ in named]
-    columns = choose(declared_units(table, {}), names)
+    columns = ColumnChooser(table).named(names)
     values = table.numbers([column.position for column in columns], allow_missing=allow_missing)
     own = [
         c.unit_as(name) if is_unit(c.unit) else None for c, name in zip(columns, names, strict=True)
@@ -48,14 +44,14 @@ def numbers(table: Table, named: Sequence[Named], *, allow_missing: bool = False
 
 def rows_with_units(table: Table, names: Sequence[str] | None, n_columns: int) -> NamedRows:
     """A model's columns, with the units that the table gives them, for the model to convert."""
-    columns, chosen = declared_units(table, {}), table.match(names, n_columns)
+    columns, chosen = ColumnChooser(table).all, table.match(names, n_columns)
     units = [columns[j].unit if is_unit(columns[j].unit) else None for j in chosen]
     return NamedRows(table.numbers(chosen), names, units if any(units) else None)
 
 
 def labels(table: Table, name: str) -> np.ndarray:
     """A column of labels, in which whole numbers are integers."""
-    values = table.labels(choose(declared_units(table, {}), [name])[0].position)
+    values = table.labels(ColumnChooser(table).named([name])[0].position)
     return values.astype(int) if values.dtype.kind == "f" and not (values % 1).any() else values
 
 

@@ -1,7 +1,6 @@
 """The one reader behind every command."""
 
 import errno
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,18 +8,17 @@ import numpy as np
 
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
-from symlift._io.formats import arrays, hdf5, parquet
-from symlift._io.formats.compression import is_compressed, plain_suffix
-from symlift._io.formats.flat import read_flat
-from symlift._io.formats.matlab import read_mat
-from symlift._io.formats.netcdf import read_netcdf
-from symlift._io.formats.sheets import read_workbook
-from symlift._io.formats.text import read_text
-from symlift._io.names import flagged_columns
 from symlift._io.source import ReadOptions, Source, check_size
-from symlift._io.table import Table
-
-__all__ = ["ReadOptions", "Table", "read_table"]
+from symlift._io.tables.bookkeeping import UNNAMED
+from symlift._io.tables.formats import arrays, hdf5, parquet
+from symlift._io.tables.formats.compression import is_compressed, plain_suffix
+from symlift._io.tables.formats.flat import read_flat
+from symlift._io.tables.formats.matlab import read_mat
+from symlift._io.tables.formats.netcdf import read_netcdf
+from symlift._io.tables.formats.sheets import read_workbook
+from symlift._io.tables.formats.text import read_text
+from symlift._io.tables.names import flagged_columns
+from symlift._io.tables.table import Table
 
 Reader = Callable[[Path, ReadOptions], Source]
 
@@ -35,7 +33,6 @@ _READERS: dict[str, Reader] = {
     **dict.fromkeys(parquet.PARQUET + parquet.ARROW, parquet.read_parquet),
 }
 _UNREAD = (".xls", ".xlsb", ".ods", ".pkl", ".pickle", ".pt", ".json", ".jsonl", ".tar", ".zst")
-_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
 def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
@@ -45,12 +42,13 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
 
 
 def table_of(source: Source, place: str, options: ReadOptions) -> Table:
-    """The cells of a file, less the columns that ``options`` drop. ``place`` is for messages."""
+    """A file's cells as a table: turned if asked, less an index and what ``--drop`` names."""
     if options.transpose and not source.turned and (source.names or source.rows is not None):
         source = _transposed(source, place)
     width = source.values.shape[1]
-    insisted = flagged_columns("--keep", options.keep, source.names, width, place)
-    dropped = flagged_columns("--drop", options.drop, source.names, width, place)
+    numbers = range(1, width + 1)
+    insisted = set(flagged_columns(options.keep, source.names, numbers, place))
+    dropped = set(flagged_columns(options.drop, source.names, numbers, place))
     dropped |= _filler(source) - insisted
     kept = [j for j in range(width) if j not in dropped]
     if not kept:
@@ -99,7 +97,7 @@ def _filler(source: Source) -> set[int]:
     if source.rows is None:
         return set()
     values, names = source.values, source.names or [""] * source.values.shape[1]
-    unnamed = [j for j, name in enumerate(names) if _UNNAMED.fullmatch(name)]
+    unnamed = [j for j, name in enumerate(names) if UNNAMED.fullmatch(name)]
     blank = [j for j in unnamed if j not in source.text and np.isnan(values[0, j])]
     filler = {j for j in blank if np.isnan(values[:, j]).all()}
     if source.names is None:
