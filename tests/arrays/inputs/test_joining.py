@@ -69,12 +69,15 @@ def test_a_probes_own_table_is_joined_by_its_wiring():
 def test_a_coordinate_that_counts_is_no_channel_number():
     zigzag = np.c_[SHUFFLE, SHUFFLE % 2]
     np.testing.assert_array_equal(join(pd.DataFrame(zigzag), UNNAMED).positions, zigzag)
+    diagonal = np.c_[range(N), range(N)]
+    np.testing.assert_array_equal(join(pd.DataFrame(diagonal), UNNAMED).positions, diagonal)
 
 
 @pytest.mark.parametrize(
     ("table", "words"),
     [
         (TABLE.assign(Kanal=SHUFFLE), "'Kanal' may number the channels"),
+        (pd.DataFrame(np.c_[range(N), np.sin(range(N))]), "or be a coordinate"),
         (TABLE.assign(name=sorted(WORDS)), "nothing joins them"),
         (TABLE.assign(name=sorted(COUNTED)), "nothing joins them"),
         (TABLE.assign(ch=SHUFFLE + 100), "numbered up to 111.*nothing joins them"),

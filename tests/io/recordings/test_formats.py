@@ -198,7 +198,7 @@ def test_a_kilosort_map_is_read_and_written_back_mended(name, tmp_path):
         ("b/r10.edf b/r2.edf a.vhdr a.eeg a.vmrk .b/r.edf notes.csv", "a.vhdr b/r2.edf b/r10.edf"),
         ("a_raw.fif a_raw-1.fif a-epo.fif cap-dig.fif b-2.fif", "a_raw.fif b-2.fif"),
         ("a.ap.bin a.ap.meta a.lf.bin a.lf.meta b.lf.bin b.lf.meta", "a.ap.bin b.lf.bin"),
-        ("a.ds/a.meg4 a.ds/hz.ds/hz.meg4 b.set b.fdt", "a.ds b.set"),
+        ("a.ds/a.meg4 a.ds/hz.ds/hz.meg4 b.set b.fdt c.ahdr c.eeg", "a.ds b.set c.ahdr"),
         ("r1.csv r2.csv positions.csv out/summary.csv notes.txt", "r1.csv r2.csv"),
     ],
 )

@@ -127,8 +127,20 @@ def _is_dense(numbers: pd.Series) -> bool:
 def _is_spare(frame: pd.DataFrame, column: Any) -> bool:
     """Whether the column counts, and the other columns of numbers tell the sites apart."""
     rest = frame.drop(columns=column).select_dtypes("number")
-    enough = len(frame) > _FEWEST_COUNTED
-    return enough and _is_dense(frame[column]) and rest.shape[1] > 0 and not rest.duplicated().any()
+    if len(frame) <= _FEWEST_COUNTED or not _is_dense(frame[column]) or rest.empty:
+        return False
+    if rest.shape[1] > 1 or rest.duplicated().any():
+        return not rest.duplicated().any()
+    if all(_runs_one_way(cells) for cells in (frame[column], rest.iloc[:, 0])):
+        return False  # either reading gives a line in the order of the rows
+    raise InputError(
+        "Of the two columns of positions, one may number the channels or be a coordinate. Head "
+        "them channel and x, or x and y."
+    )
+
+
+def _runs_one_way(cells: pd.Series) -> bool:
+    return cells.is_monotonic_increasing or cells.is_monotonic_decreasing
 
 
 def _unit_in(heading: Any) -> str | None:

@@ -1,5 +1,6 @@
 """EEG, MEG and fNIRS in the formats that MNE reads."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def _open(mne: Any, path: Path) -> Any:
         if name.endswith(".cnt"):
             # Two formats share the suffix, and ANT's reader crashes the process on Neuroscan's.
             with path.open("rb") as stream:
-                is_ant = stream.read(4) in (b"RIFF", b"RF64")
+                is_ant = re.match(rb"(?s)(RIFF|RF64).{4,8}CNT ", stream.read(16))
             return mne.io.read_raw_ant(path) if is_ant else mne.io.read_raw_cnt(path)
         if bids.in_data_set(path):
             return bids.open_raw(path, extra)

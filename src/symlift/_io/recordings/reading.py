@@ -1,6 +1,7 @@
 """Reading the samples of an array: a recording in its own format, or else a table."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -53,7 +54,8 @@ def read_recording(path: Path, options: ReadOptions) -> Recording:
         raise InputError(f"--transpose and --skip-rows are for tables, not for {path.name}.")
     library, reader, header = found
     try:
-        return reader.read(header, lambda about, likely: choose(about, likely, options, str(path)))
+        recording = reader.read(header, partial(choose, options=options, place=str(path)))
+        recording.samples.values[-1:]  # a truncated file fails here, and not in the midst of a fit
     except (PermissionError, MemoryError, InputError, MissingExtraError):
         raise
     except Exception as error:  # each reader of each library has errors of its own
@@ -63,6 +65,7 @@ def read_recording(path: Path, options: ReadOptions) -> Recording:
             "holds epochs, open it with MNE and pass them in Python. If it holds bare numbers, "
             "give --dtype and --channels."
         ) from error
+    return recording
 
 
 def recording_of(

@@ -31,7 +31,6 @@ def read(path: Path, choose: Choose) -> Recording:
     if not header.sig_len:
         return from_wfdb(first, picks, first.p_signal[:, picks])
     rows = LazyRows(partial(_read, name, picks), (header.sig_len, len(picks)))
-    rows[len(rows) - 1 :]  # a truncated file fails here, and not in the middle of a fit
     return from_wfdb(first, picks, rows)
 
 
