@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from symlift._units.design.scaling import Design
 from symlift._units.gp.process import Objective, radial, start
 from symlift._units.gp.surface import condition
-from symlift._units.scaling import Design
 
 
 @pytest.fixture

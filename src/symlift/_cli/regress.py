@@ -142,7 +142,7 @@ def _complete_rows(table: Table, used: list[Column], skip_missing: bool) -> pd.D
     import numpy as np
     import pandas as pd
 
-    from symlift._units.checks import FEWEST_ROWS
+    from symlift._units.design.checks import FEWEST_ROWS
 
     values = table.numbers([column.position for column in used], allow_missing=True)
     if not skip_missing and len(gaps := np.argwhere(np.isnan(values))):
@@ -166,7 +166,7 @@ def _naming_cells(
     table: Table, columns: Mapping[Hashable, Column], rows: Sequence[int]
 ) -> Iterator[None]:
     """Give a cell that the model refuses by its place in the file."""
-    from symlift._units.checks import CellError
+    from symlift._units.design.checks import CellError
 
     try:
         yield

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from symlift._units.checks import FEWEST_ROWS
+from symlift._units.design.checks import FEWEST_ROWS
 from symlift._units.regressor import UnitsRegressor
 
 _MOST_CURVES = 8

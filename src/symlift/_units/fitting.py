@@ -9,19 +9,19 @@ import numpy as np
 from symlift._core.errors import InputError
 from symlift._dimensions.analysis import analyse
 from symlift._dimensions.dimension import Dimension
-from symlift._units import rounding
-from symlift._units.accuracy import Accuracy
-from symlift._units.checks import FEWEST_ROWS, check_defined, check_forced_zeros
 from symlift._units.constants.confounding import confounders
 from symlift._units.constants.hidden import Problem, search
 from symlift._units.constants.naming import describe
-from symlift._units.extrapolation.blend import Extrapolation
+from symlift._units.design import rounding
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.checks import FEWEST_ROWS, check_defined, check_forced_zeros
+from symlift._units.design.replicates import DesignPoints
+from symlift._units.design.scaling import Design, snap, typical
+from symlift._units.gp.extrapolation import Extrapolation
+from symlift._units.gp.fitting import Calibration, Inner, fit_borrowed, fit_default
 from symlift._units.gp.selection import gross
 from symlift._units.gp.surface import Surface
-from symlift._units.inner import Calibration, Inner, fit_borrowed, fit_default
 from symlift._units.model import SAMPLE, Model, Setting
-from symlift._units.replicates import DesignPoints
-from symlift._units.scaling import Design, snap, typical
 
 _SEARCH_SAMPLE = 250  # rows for hidden constants, which take many fits
 _FORMULA_SAMPLE = 600

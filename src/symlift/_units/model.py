@@ -9,19 +9,19 @@ import numpy as np
 
 from symlift._dimensions.columns import Columns
 from symlift._dimensions.dimension import Unit
-from symlift._units.accuracy import Accuracy
-from symlift._units.checks import check_defined
+from symlift._units.collapse.law import Law, find_law
+from symlift._units.collapse.parity import find_parities
+from symlift._units.collapse.symbols import Symbols
 from symlift._units.constants.naming import Constants, HiddenConstant
-from symlift._units.extrapolation.blend import Extrapolation
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.checks import check_defined
+from symlift._units.design.scaling import Design, Scaling, snap
+from symlift._units.gp.extrapolation import Extrapolation
+from symlift._units.gp.fitting import Borrowed, Calibration
 from symlift._units.gp.selection import retuned
 from symlift._units.gp.surface import Surface
-from symlift._units.inner import Borrowed, Calibration
 from symlift._units.laws.choice import find_formulas
 from symlift._units.laws.formula import Formula
-from symlift._units.laws.law import Law, find_law
-from symlift._units.laws.parity import find_parities
-from symlift._units.laws.symbols import Symbols
-from symlift._units.scaling import Design, Scaling, snap
 
 SAMPLE = 400  # rows on which settings and the law are chosen, at a cost that grows as their cube
 

@@ -28,12 +28,12 @@ from symlift._dimensions.columns import (
 )
 from symlift._dimensions.dimension import Monomial, symbol
 from symlift._units import storage
-from symlift._units.accuracy import Accuracy
-from symlift._units.checks import FEWEST_ROWS
+from symlift._units.collapse.law import Law
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.checks import FEWEST_ROWS
 from symlift._units.fitting import Options, Samples, fit_model
-from symlift._units.inner import Borrowed
+from symlift._units.gp.fitting import Borrowed
 from symlift._units.laws.formula import Formula
-from symlift._units.laws.law import Law
 from symlift._units.model import Model, Setting
 from symlift._units.sources import leave_sources_out, read_sources
 from symlift._units.summary import describe_fit, describe_sources, formula_cautions

@@ -11,11 +11,11 @@ from sklearn.model_selection import GroupKFold
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
-from symlift._units.accuracy import Accuracy
-from symlift._units.checks import FEWEST_ROWS
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.checks import FEWEST_ROWS
+from symlift._units.design.replicates import DesignPoints
 from symlift._units.fitting import Options, fit_model, has_one_sign
 from symlift._units.model import Model
-from symlift._units.replicates import DesignPoints
 
 _MOST_FOLDS = 10
 

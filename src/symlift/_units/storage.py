@@ -11,20 +11,20 @@ from symlift._core.archive import Arrays, State
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import Columns
 from symlift._dimensions.dimension import Dimension, Monomial, Unit
-from symlift._units.accuracy import Accuracy
+from symlift._units.collapse.law import Law, constant, straight_line
 from symlift._units.constants.naming import HiddenConstant
-from symlift._units.extrapolation.blend import Extrapolation
-from symlift._units.extrapolation.support import Support
-from symlift._units.extrapolation.trend import Trend
-from symlift._units.gp.patch import Patch
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.scaling import Scaling
+from symlift._units.gp.boosting import Patch
+from symlift._units.gp.extrapolation import Extrapolation
+from symlift._units.gp.fitting import Calibration
 from symlift._units.gp.process import Process
+from symlift._units.gp.support import Support
 from symlift._units.gp.surface import Surface
-from symlift._units.inner import Calibration
+from symlift._units.gp.trend import Trend
 from symlift._units.laws.expression import Expression
 from symlift._units.laws.formula import Formula
-from symlift._units.laws.law import Law, constant, straight_line
 from symlift._units.model import Model, Setting
-from symlift._units.scaling import Scaling
 
 
 def check_storable(model: Model) -> Surface:

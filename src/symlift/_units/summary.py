@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-from symlift._units.accuracy import Accuracy
+from symlift._units.collapse.law import Law
+from symlift._units.design.accuracy import Accuracy
 from symlift._units.laws.formula import Formula
-from symlift._units.laws.law import Law
 from symlift._units.model import Model
 
 _MOST_SOURCES = 20

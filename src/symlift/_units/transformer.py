@@ -12,7 +12,7 @@ from symlift._core.errors import InputError
 from symlift._dimensions.analysis import analyse, read_constants
 from symlift._dimensions.columns import Columns, check_constants, remember_features
 from symlift._dimensions.dimension import Monomial
-from symlift._units.scaling import log_product
+from symlift._units.design.scaling import log_product
 
 
 class DimensionlessGroups(TransformerMixin, BaseEstimator):

@@ -7,9 +7,9 @@ from scipy.optimize import lsq_linear
 
 from symlift._dimensions import rational
 from symlift._dimensions.dimension import Dimension, symbol
+from symlift._units.design.scaling import Design, Scaling, typical
 from symlift._units.gp.process import RESOLUTION, Process
 from symlift._units.gp.surface import condition
-from symlift._units.scaling import Design, Scaling, typical
 
 _SPARE_LEVELS = 2  # beyond those that the exponents need, so that chance cannot supply them
 _MOST_FOLDS = 6

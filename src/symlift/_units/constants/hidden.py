@@ -18,14 +18,14 @@ from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._dimensions import rational
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension
-from symlift._units import rounding
 from symlift._units.constants.confounding import CLEARLY_LESS, like_biases, like_input_noise
+from symlift._units.design import rounding
+from symlift._units.design.checks import NEARLY_ZERO
+from symlift._units.design.scaling import Design, Scaling, find_scaling
 from symlift._units.gp.process import RESOLUTION, Tuned, tune
 from symlift._units.gp.selection import exact_fit, first_fit, refine, screen
 from symlift._units.gp.surface import condition
-from symlift._units.scaling import Design, Scaling, find_scaling
 
-NEARLY_ZERO = 0.2  # of the target's typical size
 _STEP = 1e-3  # of the finite differences, in the logarithm of a column
 _MOST_SIMPLEST = 9  # dimensions that are tried when none near the measured one will do
 

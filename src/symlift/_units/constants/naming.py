@@ -14,7 +14,7 @@ from symlift._dimensions.dimension import Dimension, Monomial
 from symlift._dimensions.parsing import parse_unit
 from symlift._units.constants.confounding import DECISIVE
 from symlift._units.constants.hidden import Finding
-from symlift._units.scaling import log_product
+from symlift._units.design.scaling import log_product
 
 _NAMED = (
     ("G", "gravitational constant", codata.G, "m^3/(kg*s^2)"),

@@ -1,1 +1,1 @@
-"""The Gaussian process that learns a function of the dimensionless groups."""
+"""Gaussian-process regression on the dimensionless groups, within their range and beyond it."""

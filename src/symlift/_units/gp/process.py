@@ -20,7 +20,7 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from symlift._units.scaling import Design, typical
+from symlift._units.design.scaling import Design, typical
 
 RESOLUTION = 1e-8  # no fit is credited with a smaller scatter: the data were rounded to 1e-9
 _NOISE = (1e-10, 1e4)  # below this the kernel matrix cannot be factorised

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
 
+from symlift._units.design.scaling import Design, snap, typical
 from symlift._units.gp.process import RESOLUTION, Process, Tuned, most_warp, start, tune
 from symlift._units.gp.surface import HeldOut, Surface, condition, spaced
-from symlift._units.scaling import Design, snap, typical
 
 _MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries to learn
 _ROWS_PER_FEATURE = 8  # with fewer, a metric that mixes the features would fit the noise

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from symlift._units.gp.patch import Patch
+from symlift._units.design.scaling import Design
+from symlift._units.gp.boosting import Patch
 from symlift._units.gp.process import RESOLUTION, Process, radial
-from symlift._units.scaling import Design
 
 _MOST_CENTRES = 600
 _MOST_CANDIDATES = 6000

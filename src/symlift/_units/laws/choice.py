@@ -7,8 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from symlift._dimensions.dimension import Dimension, Monomial, symbol
-from symlift._units.accuracy import Accuracy
 from symlift._units.constants.naming import Constants, HiddenConstant
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.scaling import log_product
 from symlift._units.gp.surface import spaced
 from symlift._units.laws.expression import Expression, Node, ratio
 from symlift._units.laws.formula import Formula
@@ -18,7 +19,6 @@ from symlift._units.laws.search.export import to_expression
 from symlift._units.laws.search.fitting import TEMPERED_ROWS, Fit, Sample, assess, fit, rounded
 from symlift._units.laws.search.smoothing import translations
 from symlift._units.laws.search.tree import Product, Table, evaluate
-from symlift._units.scaling import log_product
 
 _MOST_LISTED = 5
 _FINALISTS = 10

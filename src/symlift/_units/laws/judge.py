@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from symlift._units.accuracy import Accuracy
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.scaling import snap
 from symlift._units.laws.search.fitting import Fit, Sample
 from symlift._units.laws.search.library import Library
 from symlift._units.laws.search.smoothing import Residuals
 from symlift._units.laws.search.tree import Product, Term, evaluate
-from symlift._units.scaling import snap
 
 _PATTERN_SIGMAS = 3.0
 _SCALING_TOLERANCE = 10.0  # how many times the noise a power law's error may be

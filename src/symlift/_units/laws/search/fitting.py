@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import leastsq
 
+from symlift._units.design.scaling import typical
 from symlift._units.laws.search.numbers import Number, simple_numbers
 from symlift._units.laws.search.tree import Table, Term, evaluate, length, refill, slots, tidy
-from symlift._units.scaling import typical
 
 EXACT = 1e-10  # no formula is credited with a smaller relative error
 _FLOORS = np.array([1e-9, 0.03, 0.3, 3, 1e3])  # in units of the target's typical size

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._units.design.scaling import log_product
 from symlift._units.laws.search.library import Library
 from symlift._units.laws.search.numbers import Number, exactly
 from symlift._units.laws.search.tree import Factor, Product, Table, Term, evaluate_factor
-from symlift._units.scaling import log_product
 
 _INVERSES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
     "asin": (np.sin, np.cos),  # the inverse of each function, and the inverse's derivative

@@ -10,7 +10,8 @@ import numpy as np
 
 from symlift._dimensions import rational
 from symlift._dimensions.dimension import Dimension
-from symlift._units.lattice import lengths, simplest
+from symlift._units.design.lattice import lengths, simplest
+from symlift._units.design.scaling import typical
 from symlift._units.laws.search.numbers import ONE, Number, exactly
 from symlift._units.laws.search.tree import (
     Factor,
@@ -21,7 +22,6 @@ from symlift._units.laws.search.tree import (
     factor_length,
     product_length,
 )
-from symlift._units.scaling import typical
 
 _GROUPS = 500
 _ARGUMENTS = 20

@@ -5,14 +5,14 @@ from itertools import product as combinations_of
 
 import numpy as np
 
-from symlift._units.lattice import lengths
+from symlift._units.design.lattice import lengths
+from symlift._units.design.scaling import log_product
 from symlift._units.laws.search.fitting import TEMPERED_ROWS
 from symlift._units.laws.search.goals import Goal, Logarithm
 from symlift._units.laws.search.library import Library, Parts
 from symlift._units.laws.search.numbers import ONE, Number
 from symlift._units.laws.search.sparse import COEFFICIENT, best_subsets, solve
 from symlift._units.laws.search.tree import Factor, Product, Table, Term, evaluate_factor
-from symlift._units.scaling import log_product
 
 _MOST_SIGNS = 8
 

@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
 from symlift._dimensions.dimension import Dimension
+from symlift._units.design.scaling import snap, typical
 from symlift._units.laws.search.fitting import Fit
 from symlift._units.laws.search.sparse import span
-from symlift._units.scaling import snap, typical
 
 _FEWEST_ROWS = 30
 _WIDTHS = (0.05, 0.25)  # as shares of the rows

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symlift._units.lattice import lengths
+from symlift._units.design.lattice import lengths
+from symlift._units.design.scaling import log_product
 from symlift._units.laws.search.numbers import ONE, ZERO, Number
-from symlift._units.scaling import log_product
 
 # Each function, and the nats that it takes to name it. "" stands for plain brackets.
 FUNCTIONS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {

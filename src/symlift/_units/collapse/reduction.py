@@ -8,7 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from symlift._dimensions.rational import Exponents
-from symlift._units import rounding
+from symlift._units.design import rounding
+from symlift._units.design.scaling import Design, Scaling, typical
 from symlift._units.gp.process import Process, Tuned, start, tune
 from symlift._units.gp.selection import (
     best,
@@ -20,7 +21,6 @@ from symlift._units.gp.selection import (
     truncated,
 )
 from symlift._units.gp.surface import condition
-from symlift._units.scaling import Design, Scaling, typical
 
 _DECIMAL_COST = np.log(100)  # nats for an exponent that is no simple fraction
 _LINE_POWERS = [

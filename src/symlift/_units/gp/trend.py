@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symlift._units.lattice import lengths, simplest
-from symlift._units.scaling import Design, Scaling, typical
+from symlift._units.design.lattice import lengths, simplest
+from symlift._units.design.scaling import Design, Scaling, typical
 
 _SCALES, _ARGUMENTS, _LAWS = 40, 300, 30
 _EFFECTIVE_ROWS = 20

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from symlift._units.extrapolation.support import Support
-from symlift._units.extrapolation.trend import Trend, above, fit_trend
+from symlift._units.design.scaling import Design, Scaling
+from symlift._units.gp.fitting import Borrowed
+from symlift._units.gp.support import Support
 from symlift._units.gp.surface import Surface
-from symlift._units.inner import Borrowed
-from symlift._units.scaling import Design, Scaling
+from symlift._units.gp.trend import Trend, above, fit_trend
 
 # Where the laws fit as well as the model, they have half the weight this far beyond the range.
 _HANDOVER = 0.01

@@ -8,12 +8,12 @@ from scipy.stats import t as student
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from symlift._units.extrapolation.support import typical_and_isolated
-from symlift._units.gp.patch import boost, on_grid
+from symlift._units.design.scaling import Design
+from symlift._units.gp.boosting import boost, on_grid
 from symlift._units.gp.process import Process, start
 from symlift._units.gp.selection import extend, gross, links, refine, screen
+from symlift._units.gp.support import typical_and_isolated
 from symlift._units.gp.surface import Surface, spaced
-from symlift._units.scaling import Design
 
 _MOST_SCORES = 2000
 _MOST_SURFACE_ROWS = 12_000

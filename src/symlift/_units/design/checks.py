@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from symlift._core.errors import InputError
-from symlift._units.constants.hidden import NEARLY_ZERO
-from symlift._units.scaling import Design, Scaling
+from symlift._units.design.scaling import Design, Scaling
 
-FEWEST_ROWS = 3
+FEWEST_ROWS = 3  # one to leave out, and two to show a scatter
+NEARLY_ZERO = 0.2  # of the target's typical size: a reading that noise could have made of a zero
 
 
 class CellError(InputError):

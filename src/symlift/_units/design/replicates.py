@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from symlift._units.scaling import snap, typical
+from symlift._units.design.scaling import snap, typical
 
 _MOST_CLUSTERED = 2000  # rows; in larger tables only equal inputs count as one set-up
 _JITTER = 0.1  # the most by which an input of one set-up may vary, and as a share of its spread

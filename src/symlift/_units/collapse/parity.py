@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlift._dimensions.rational import Exponents
-from symlift._units.scaling import Design, Scaling
+from symlift._units.design.scaling import Design, Scaling
 
 
 @dataclass(frozen=True)

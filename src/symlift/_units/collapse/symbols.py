@@ -9,7 +9,7 @@ from symlift._dimensions import rational
 from symlift._dimensions.analysis import times
 from symlift._dimensions.dimension import Dimension, Monomial, symbol
 from symlift._units.constants.naming import Constants
-from symlift._units.scaling import Scaling, exact, log_product
+from symlift._units.design.scaling import Scaling, exact, log_product
 
 
 class Symbols:

@@ -7,12 +7,12 @@ import numpy as np
 
 from symlift._dimensions.analysis import times
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
-from symlift._units.accuracy import Accuracy
+from symlift._units.collapse.parity import Parity, fold, with_signs
+from symlift._units.collapse.reduction import line, reduce
+from symlift._units.collapse.symbols import Symbols
+from symlift._units.design.accuracy import Accuracy
+from symlift._units.design.scaling import exact, typical
 from symlift._units.laws.expression import Expression
-from symlift._units.laws.parity import Parity, fold, with_signs
-from symlift._units.laws.reduction import line, reduce
-from symlift._units.laws.symbols import Symbols
-from symlift._units.scaling import exact, typical
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""From a table with units to a regression problem without them (Buckingham's π theorem)."""

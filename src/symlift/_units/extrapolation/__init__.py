@@ -1,1 +1,0 @@
-"""What the training rows cover, and what is predicted beyond them."""
