@@ -150,3 +150,13 @@ def test_accuracy_is_that_of_the_dimensionless_target():
     assert accuracy.r2 > 0.9999
     assert 0.7 < accuracy.dimensionless_r2 < 0.98
     assert f"{accuracy.dimensionless_r2:.4f} of the dimensionless target" in str(accuracy)
+
+
+def test_noise_that_happens_to_fit_two_constants_decides_none():
+    rng = np.random.default_rng(57)
+    low, high = np.log([[500, 1e-3, 1e-3, 0.01], [1500, 0.1, 0.1, 1]])
+    for _ in range(4):
+        X, noise = np.exp(rng.uniform(low, high, (40, 4))), rng.lognormal(size=80)[40:]
+    model = UnitsRegressor(["kg/m^3", "Pa*s", "m", "m/s"], "N", hidden_constants="auto")
+    with pytest.warns(UserWarning, match="no clear dependence on any input"):
+        assert not any(constant.decided for constant in model.fit(X, noise).hidden_constants_)

@@ -43,6 +43,7 @@ class Samples:
     clean: np.ndarray
     source: np.ndarray | None  # of each clean row
     outliers: np.ndarray
+    sigma: np.ndarray | None  # of each row of ``with_outliers``
 
 
 def fit_model(
@@ -51,20 +52,29 @@ def fit_model(
     options: Options,
     rng: np.random.Generator,
     source: np.ndarray | None = None,
+    sigma: np.ndarray | None = None,
 ) -> tuple[Model, Samples]:
-    """Fit SI rows whose last column is the target. ``source`` numbers each row's origin."""
+    """Fit SI rows whose last column is the target.
+
+    ``source`` numbers each row's origin, and ``sigma`` holds each target's error bar in SI.
+    """
     columns, target_dimension = setting.columns.dimensions, setting.target_unit.dimension
     dimensions, names = list(columns.values()), setting.columns.names
     one_sign = has_one_sign(table)
     one_sign[list(options.signed)] = False
-    points = DesignPoints.of(table, FEWEST_ROWS)
+    points = DesignPoints.of(table, FEWEST_ROWS, sigma)
     references = _references(points.table, one_sign, dimensions)
     relative, order = snap(points.table / references), rng.permutation(len(points.table))
     known = {name: dimension for name, (_, dimension) in setting.known.items()}
     inputs, target = relative[:, :-1], relative[:, -1]
     signed = np.flatnonzero(~one_sign[:-1])
     origin = None if source is None else source[points.first]
-    problem = Problem(dimensions, target_dimension, signed, inputs, target, origin)
+    bars = row_bars = None
+    if sigma is not None and points.sigma is not None:
+        # A set-up counts once, however often it was measured, so it has the error of one row.
+        single = points.sigma * np.sqrt(np.bincount(points.of_row[points.distinct]))
+        bars, row_bars = snap(single / abs(references[-1])), snap(sigma / abs(references[-1]))
+    problem = Problem(dimensions, target_dimension, signed, inputs, target, origin, bars)
 
     hidden = []
     if options.n_hidden != 0:
@@ -83,7 +93,9 @@ def fit_model(
     measured = snap(table / references)
     each_row = scaling.design(measured[:, :-1], measured[:, -1])
     check_defined(each_row, scaling, measured[:, :-1], names)
-    design = scaling.design(inputs, target)
+    design = scaling.design(inputs, target, bars)
+    if bars is not None:
+        each_row = replace(each_row, noise=(design.noise / bars)[points.of_row] * row_bars)
     check_forced_zeros(each_row, measured, design.informative.sum(), names)
     rows = np.flatnonzero(design.informative)
     design, shuffled = design.rows(rows), rows.searchsorted(order[np.isin(order, rows)])
@@ -129,7 +141,10 @@ def fit_model(
     usual, clean = rows[shuffled[:SAMPLE]], rows[shuffled[inner.kept[shuffled]][:_FORMULA_SAMPLE]]
     origin = None if origin is None else origin[clean]
     stray = rows[shuffled[~inner.kept[shuffled]][:_FORMULA_SAMPLE]]
-    return model, Samples(points.table[usual], points.table[clean], origin, points.table[stray])
+    errors = None if points.sigma is None else points.sigma[usual]
+    return model, Samples(
+        points.table[usual], points.table[clean], origin, points.table[stray], errors
+    )
 
 
 def has_one_sign(table: np.ndarray) -> np.ndarray:
@@ -152,6 +167,7 @@ def _with_replicates(
     process = inner.model.process
     latent, scatter = process.link(design), process.scatter(design)
     within = (process.link(each_row.rows(rows)) - latent[point]).clip(-1e3, 1e3)
+    within *= design.noise[point] / each_row.noise[rows]  # as if all rows were equally precise
     admitted = process.admits(each_row.rows(rows))
     stray |= ~admitted
     # The median of an odd number of rows is one of them, which says nothing about the scatter.

@@ -101,16 +101,17 @@ class Model:
         """The rows in which a group that never varied in training has another value."""
         return (np.abs(design.features @ self.still[:, :-1].T + self.still[:, -1]) > 1e-3).any(1)
 
-    def law(self, sample: np.ndarray) -> Law:
-        """``sample`` holds SI rows, with the target last."""
+    def law(self, sample: np.ndarray, sigma: np.ndarray | None = None) -> Law:
+        """``sample`` holds SI rows, with the target last, and ``sigma`` their error bars."""
         name, dimension = self.setting.target_name, self.setting.target_unit.dimension
         relative = snap(sample[:SAMPLE] / self.references)
         inputs, target = relative[:, :-1], relative[:, -1]
         parities = find_parities(self.inner.predict, self.scaling, inputs, target)
         assert self.extrapolation
         sizes = self.extrapolation.trend.sizes(self.scaling.design(inputs))
+        bars, reference = self._relative_bars(sigma, SAMPLE), self.references[-1]
         return find_law(
-            self.symbols, inputs, target, parities, name, dimension, self.references[-1], sizes
+            self.symbols, inputs, target, parities, name, dimension, reference, sizes, bars
         )
 
     def formulas(
@@ -119,15 +120,20 @@ class Model:
         """``sample`` holds the other SI rows than the ``outliers``, in random order."""
         target = self.setting.target_name, self.setting.target_unit.dimension
         quantities = self.setting.columns.dimensions, self.constants, self.hidden
-        smooth = partial(self._description_length, sample)
+        smooth = partial(self.description_length, sample)
         return find_formulas(sample, source, outliers, *quantities, target, self.accuracy, smooth)
 
-    def _description_length(self, sample: np.ndarray) -> float:
+    def description_length(self, sample: np.ndarray, sigma: np.ndarray | None = None) -> float:
         """The nats in which the Gaussian process writes the targets of these SI rows."""
         relative = snap(sample / self.references)
-        design = self.scaling.design(relative[:, :-1], relative[:, -1])
+        design = self.scaling.design(relative[:, :-1], relative[:, -1], self._relative_bars(sigma))
         score = retuned(self.inner.process, design).score
         return float(len(sample) * np.log(np.abs(self.references[-1])) - score)
+
+    def _relative_bars(
+        self, sigma: np.ndarray | None, most: int | None = None
+    ) -> np.ndarray | None:
+        return None if sigma is None else snap(sigma[:most] / abs(self.references[-1]))
 
 
 def _warn(unstilled: np.ndarray, beyond: np.ndarray, positions: np.ndarray, n_rows: int) -> None:

@@ -43,7 +43,12 @@ def read_sources(source: Any, n_rows: int) -> tuple[np.ndarray, list[Hashable]]:
 
 
 def leave_sources_out(
-    model: Model, table: np.ndarray, source: np.ndarray, options: Options, rng: np.random.Generator
+    model: Model,
+    table: np.ndarray,
+    source: np.ndarray,
+    options: Options,
+    rng: np.random.Generator,
+    sigma: np.ndarray | None = None,
 ) -> tuple[Accuracy, list[Accuracy]]:
     """The accuracy over all sources and for each, when each is predicted by a fit to the others.
 
@@ -55,7 +60,8 @@ def leave_sources_out(
     folds = list(GroupKFold(min(source.max() + 1, _MOST_FOLDS)).split(table, groups=source))
     pairs = [np.empty((0, 2))] * (source.max() + 1)
     for train, test in progress(folds, "Leaving out sources", options.verbose):
-        fitted = fit_model(setting, table[train], options, rng)[0]
+        bars = None if sigma is None else sigma[train]
+        fitted = fit_model(setting, table[train], options, rng, sigma=bars)[0]
         for label in np.unique(source[test]):
             points = DesignPoints.of(table[source == label], 1).table
             predicted = fitted.predict(points[:, :-1], warn=False)

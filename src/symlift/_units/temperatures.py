@@ -19,20 +19,23 @@ _SOLVED = 1e-3  # an error below this share of the target's spread needs no othe
 _ODDS = 1000  # the likelihood ratio at which chance is ruled out in a small table
 
 
-def settle_zeros(setting: Setting, table: np.ndarray, options: Options) -> Setting:
+def settle_zeros(
+    setting: Setting, table: np.ndarray, options: Options, sigma: np.ndarray | None = None
+) -> Setting:
     """``setting``, less the offset of each unit that the SI ``table`` shows to be a difference."""
     units = [*setting.columns.units, setting.target_unit]
     doubtful = tuple(j for j, unit in enumerate(units) if unit.offset)
     if not doubtful:
         return setting
-    sample = table[np.random.default_rng(0).permutation(len(table))[:_SAMPLE]]
+    chosen = np.random.default_rng(0).permutation(len(table))[:_SAMPLE]
+    sample, bars = table[chosen], None if sigma is None else sigma[chosen]
     options = replace(options, estimator=None, verbose=False)
 
     def error(differences: tuple[int, ...]) -> float:
         rows = sample - [unit.offset * (j in differences) for j, unit in enumerate(units)]
         try:
             with warnings.catch_warnings(action="ignore"):
-                model = fit_model(setting, rows, options, np.random.default_rng(0))[0]
+                model = fit_model(setting, rows, options, np.random.default_rng(0), sigma=bars)[0]
         except InputError:  # this reading divides by zero, or the real fit will say what is wrong
             return np.inf
         return model.accuracy.median_relative_error * float(np.median(np.abs(rows[:, -1])))

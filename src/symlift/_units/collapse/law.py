@@ -92,6 +92,7 @@ def find_law(
     dimension: Dimension,
     reference: float,
     sizes: np.ndarray,
+    sigma: np.ndarray | None = None,
 ) -> Law:
     """The law of relative training rows, whose target is ``reference`` times smaller than in SI.
 
@@ -99,7 +100,7 @@ def find_law(
     """
     scaling = symbols.scaling
     folded, signs = fold(relative, parities)
-    found = reduce(scaling.design(folded, signs * target), scaling)
+    found = reduce(scaling.design(folded, signs * target, sigma), scaling)
     scale = symbols.monomial(
         with_signs(scaling.exact(found.slope, scaled=True), parities), dimension
     )
@@ -120,7 +121,9 @@ def find_law(
     scaled = target * reference / symbols.evaluate(scale, relative)
     expression = None
     if not groups:
-        expression = constant(float(np.median(scaled)))
+        weights = None if sigma is None else found.weights**2
+        level = np.median(scaled) if weights is None else np.average(scaled, weights=weights)
+        expression = constant(float(level))
     elif found.straight:
         argument = symbols.evaluate(groups[0], relative)
         expression = straight_line(*line(argument, scaled, found.weights)[0].tolist())

@@ -42,6 +42,7 @@ class Problem:
     relative: np.ndarray
     target: np.ndarray
     source: np.ndarray | None = None
+    sigma: np.ndarray | None = None
 
     def given(self, constants: Sequence[Dimension]) -> "Problem":
         return replace(
@@ -51,17 +52,15 @@ class Problem:
         )
 
     def rows(self, chosen: np.ndarray) -> "Problem":
-        source = None if self.source is None else self.source[chosen]
-        return replace(
-            self, relative=self.relative[chosen], target=self.target[chosen], source=source
-        )
+        parts = {name: getattr(self, name) for name in ("relative", "target", "source", "sigma")}
+        return replace(self, **{name: v[chosen] for name, v in parts.items() if v is not None})
 
     def scaling(self) -> Scaling | None:
         return find_scaling(self.dimensions, self.target_dimension, self.signed, self.relative)
 
     def design(self) -> Design | None:
         scaling = self.scaling()
-        return scaling.design(self.relative, self.target) if scaling else None
+        return scaling.design(self.relative, self.target, self.sigma) if scaling else None
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,7 @@ class Finding:
     adequate: bool = True  # whether it fits about as well as a model that ignores units
     biased: int | None = None  # a column whose settings' biases would do as well; −1 for sources
     noisy: bool = False  # whether noise in the inputs would let a simpler model do as well
+    idle: bool = False  # whether a model that uses no input at all does about as well
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     free_problem = problem.given(basis)
     free_scaling = free_problem.scaling()
     assert free_scaling is not None
-    free_design = free_scaling.design(problem.relative, problem.target)
+    free_design = free_scaling.design(problem.relative, problem.target, problem.sigma)
     free, kept = screen(free_design)
     problem, free_design = problem.rows(kept), free_design.rows(kept)
     free = refine(free, free_design)
@@ -164,9 +164,12 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     imbalance = _euler_terms(free, free_scaling, problem) @ coordinates
     leading = np.linalg.svd(imbalance.T @ imbalance)[2]
     unconstrained = _Trial(basis, free_design, free, price=0)
+    blank = _without_inputs(free_design)
     for k in [count] if count else sorted({*range(1, min(len(basis), 3)), len(basis)}):
         if current and not count and free.evidence < current.fit.evidence + needed:
             break
+        if found.idle and unconstrained.score < blank + needed:
+            break  # more constants would only fit the noise more closely
         candidates = _near(leading[:k], problem)
         ranked = _ranked(problem, basis, candidates, verbose)
         if k == 1 < len(basis) and (not ranked or unconstrained.beats(ranked[0])):
@@ -182,9 +185,22 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
             biased = _biased(problem, current, top) if current else None
             plainer = [current] if current else [t for t in ranked if t.price < top.price]
             noisy = any(_noisy(problem, trial, top) for trial in plainer)
-            found = Finding(top.dimensions, gain, rivals, frozen, tangled, adequate, biased, noisy)
+            idle = top.score < blank + needed
+            found = Finding(
+                top.dimensions, gain, rivals, frozen, tangled, adequate, biased, noisy, idle
+            )
             current = top
     return found
+
+
+def _without_inputs(design: Design) -> float:
+    """The score of a target that scatters about one value, whatever the inputs are.
+
+    Units alone force a dependence on the inputs, so for mere noise any constant that loosens it is
+    a large gain. The gain must therefore hold over this model too.
+    """
+    none, target = design.trend[:, :0], design.target * np.exp(design.log_scale)
+    return first_fit(Design(none, 0, none, 0 * design.log_scale, target, design.noise)).score
 
 
 def _biased(problem: Problem, simpler: _Trial, richer: _Trial) -> int | None:
@@ -236,7 +252,7 @@ def _ranked(
 
 def _euler_terms(fit: Tuned, scaling: Scaling, problem: Problem) -> np.ndarray:
     """xⱼ ∂y/∂xⱼ for each column and then −y, in units of each row's uncertainty."""
-    design = scaling.design(problem.relative, problem.target)
+    design = scaling.design(problem.relative, problem.target, problem.sigma)
     surface = condition(fit.process, design)
 
     def at(steps: np.ndarray) -> np.ndarray:

@@ -126,6 +126,8 @@ def describe(
         doubts.append("the runner-up fits about as well. Add rows, or widen the inputs' ranges.")
     if finding.gain < DECISIVE:
         doubts.append("they are explained as well with fewer constants.")
+    if finding.idle:
+        doubts.append("the target shows no clear dependence on any input.")
     if not finding.adequate:
         doubts.append("a model that ignores units fits clearly better, so more is missing.")
     if finding.biased is not None:

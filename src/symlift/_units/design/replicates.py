@@ -8,6 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from symlift._units.design.scaling import snap, typical
 
+OUTLIER_SIGMAS = 5  # Gaussian noise goes this far in fewer than one row in a million
 _MOST_CLUSTERED = 2000  # rows; in larger tables only equal inputs count as one set-up
 _JITTER = 0.1  # the most by which an input of one set-up may vary, and as a share of its spread
 _GAP = 4  # how many times farther apart set-ups are than the rows within one
@@ -20,10 +21,14 @@ class DesignPoints:
     table: np.ndarray  # (points, columns): each set-up's row with the median target
     of_row: np.ndarray  # (rows,): the set-up of each row
     distinct: np.ndarray  # the positions of the rows that are no copy of an earlier one
+    sigma: np.ndarray | None = None  # (points,): the error bar of each set-up's target
 
     @classmethod
-    def of(cls, table: np.ndarray, fewest: int) -> "DesignPoints":
-        """The target is the last column. Below ``fewest`` set-ups, each row stands for itself."""
+    def of(cls, table: np.ndarray, fewest: int, sigma: np.ndarray | None = None) -> "DesignPoints":
+        """The target is the last column. Below ``fewest`` set-ups, each row stands for itself.
+
+        With error bars, a set-up's target is the weighted mean of its rows, less gross outliers.
+        """
         everything = np.arange(len(table))
         relative = snap(table / [typical(column) for column in table.T])
         copy_of = _labels(relative)
@@ -32,17 +37,34 @@ class DesignPoints:
         first = np.unique(labels, return_index=True)[1]
         labels = _labels(_clusters(relative[distinct[first], :-1])[labels, None])
         if not fewest <= labels.max() + 1 < len(table):
-            return cls(table, everything, everything)
+            return cls(table, everything, everything, sigma)
         order = distinct[np.lexsort([relative[distinct, -1], labels])]
         counts = np.bincount(labels)
         starts = np.cumsum(counts) - counts
         middle = (table[order[starts + (counts - 1) // 2]] + table[order[starts + counts // 2]]) / 2
-        return cls(middle, labels[copy_of], distinct)
+        if sigma is not None:
+            middle[:, -1], sigma = _pooled(
+                table[distinct, -1], sigma[distinct], labels, middle[:, -1]
+            )
+        return cls(middle, labels[copy_of], distinct, sigma)
 
     @property
     def first(self) -> np.ndarray:
         """The position of each set-up's first row."""
         return np.unique(self.of_row, return_index=True)[1]
+
+
+def _pooled(
+    target: np.ndarray, sigma: np.ndarray, labels: np.ndarray, medians: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse-variance mean of each set-up, and its standard error."""
+    usual = pd.Series(sigma).groupby(labels).transform("median").to_numpy()
+    misses = np.abs(target - medians[labels]) / np.hypot(sigma, usual)
+    # Error bars that are all too small must not make every row an outlier.
+    excess = pd.Series(misses).groupby(labels).transform("median").to_numpy().clip(1)
+    weights = (misses <= OUTLIER_SIGMAS * excess) / sigma**2
+    total = np.bincount(labels, weights)
+    return np.bincount(labels, weights * target) / total, total**-0.5
 
 
 def _labels(rows: np.ndarray) -> np.ndarray:

@@ -28,10 +28,16 @@ class Design:
     trend: np.ndarray  # (n, g): logarithms of the groups by whose powers the scale may change
     log_scale: np.ndarray  # (n,)
     target: np.ndarray  # (n,): the relative target over its scale
+    noise: np.ndarray  # (n,): each row's error bar beside the usual one; 1 where none is given
 
     def rows(self, chosen: np.ndarray) -> "Design":
-        parts = ("features", "trend", "log_scale", "target")
+        parts = ("features", "trend", "log_scale", "target", "noise")
         return replace(self, **{name: getattr(self, name)[chosen] for name in parts})
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The weight of each row in a mean."""
+        return self.noise**-2 / (self.noise**-2).sum()
 
     @property
     def defined(self) -> np.ndarray:
@@ -78,13 +84,34 @@ class Scaling:
         with np.errstate(over="ignore", invalid="ignore"):
             return np.where(above == 0, 0, above * np.exp(-log_product(logs, self.divisors)))
 
-    def design(self, relative: np.ndarray, target: np.ndarray | float = 1.0) -> Design:
+    def design(
+        self,
+        relative: np.ndarray,
+        target: np.ndarray | float = 1.0,
+        sigma: np.ndarray | None = None,
+    ) -> Design:
+        """The problem for these rows. ``sigma`` holds error bars, on the scale of ``target``."""
         logs = self.log_factors(relative)
         trend = log_product(logs, self.groups)
         features = np.hstack([trend, np.arcsinh(self.ratios(relative, logs) / self.widths)])
         log_scale = log_product(logs, self.scale[None])[:, 0]
         with np.errstate(over="ignore", invalid="ignore"):
-            return Design(features, len(self.groups), trend, log_scale, target * np.exp(-log_scale))
+            scaled, noise = target * np.exp(-log_scale), np.ones(len(relative))
+            if sigma is not None:
+                noise = _relative_noise(scaled, sigma * np.exp(-log_scale))
+        return Design(features, len(self.groups), trend, log_scale, scaled, noise)
+
+
+def _relative_noise(target: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    """Error bars on the scale on which targets are fitted, with a mean square of 1.
+
+    That scale is the logarithm, or for a signed target an asinh that is linear near zero.
+    """
+    softness = 0 if (target[np.isfinite(target)] > 0).all() else 3 * typical(target)
+    noise = sigma / np.sqrt(target**2 + sigma**2 + softness**2)
+    known = np.isfinite(noise)  # a row whose scale is zero is never fitted
+    # Weights more than a million times apart would make the kernel matrix singular.
+    return np.where(known, noise / np.sqrt(np.mean(noise[known] ** 2)), 1).clip(1e-3)
 
 
 def find_scaling(

@@ -1,22 +1,25 @@
-"""Boosted trees for the kinks and steps that a smooth surface cannot follow."""
+"""Gradient-boosted trees for the kinks and steps that a smooth surface cannot follow.
+
+Friedman, "Stochastic gradient boosting".
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.tree import DecisionTreeRegressor
+from scipy.stats import median_abs_deviation
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.neighbors import NearestNeighbors
 
-_DEPTH = 12
-_MOST_TREES = 150
-_ROWS_PER_TREE = 15_000
-_RATE = 0.25
-_PATIENCE = 8
+from symlift._units.design.replicates import OUTLIER_SIGMAS
+
+_DEPTH = 12  # part of the model format: stored trees are walked this far
+_ROWS_PER_TREE = 15_000  # some 300 to a leaf, which is ample for a mean
+_MOST_ROWS = 100_000  # every tree passes over all of them, so this bounds the time
 
 
 @dataclass(frozen=True)
 class Patch:
-    """A sum of trees, with all their nodes in shared arrays. A leaf is its own child."""
+    """A sum of trees as plain arrays, which a model file can hold. A leaf is its own child."""
 
     roots: np.ndarray
     children: np.ndarray  # (nodes, 2)
@@ -28,6 +31,17 @@ class Patch:
     def empty(cls) -> "Patch":
         none = np.empty(0, int)
         return cls(none, none.reshape(0, 2), none, np.empty(0), np.empty(0))
+
+    @classmethod
+    def of(cls, model: GradientBoostingRegressor) -> "Patch":
+        trees = [stage.tree_ for stage in model.estimators_[:, 0]]
+        roots, parts = np.cumsum([0, *(tree.node_count for tree in trees[:-1])]), []
+        for root, tree in zip(roots, trees, strict=True):
+            children = np.column_stack([tree.children_left, tree.children_right])
+            children = np.where(children < 0, np.arange(tree.node_count)[:, None], children)
+            value = model.learning_rate * tree.value.ravel()
+            parts.append((root + children, tree.feature.clip(0), tree.threshold, value))
+        return cls(roots, *map(np.concatenate, zip(*parts, strict=True)))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         cells, rows = on_grid(features), np.arange(len(features))[:, None]
@@ -44,42 +58,46 @@ def on_grid(features: np.ndarray) -> np.ndarray:
 
 
 def boost(
-    features: np.ndarray, errors: np.ndarray, judges: np.ndarray, rng: np.random.Generator
+    features: np.ndarray,
+    errors: np.ndarray,
+    noise: np.ndarray,
+    judges: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[Patch, np.ndarray]:
     """Trees that shrink ``errors``, and the errors that remain.
 
-    Leaves hold medians, so outliers do no harm. The ``judges`` rows are never fitted: they say when
-    to stop, and whether the trees are worth having at all.
+    The ``judges`` rows are never fitted: they say whether the trees are worth having at all.
     """
-    cells, fitted = on_grid(features), np.setdiff1d(np.arange(len(errors)), judges)
-    left, best = errors.copy(), errors
-    trees: list[tuple[Any, np.ndarray]] = []
-    n_best = 0
-    while len(trees) < min(n_best + _PATIENCE, _MOST_TREES):
-        rows = rng.choice(fitted, min(len(fitted) * 2 // 3, _ROWS_PER_TREE), replace=False)
-        limit = 5 * np.median(np.abs(left[rows])) or 1
-        tree = DecisionTreeRegressor(
-            max_depth=_DEPTH,
-            max_leaf_nodes=int(np.clip(len(rows) // 100, 8, 48)),
-            min_samples_leaf=8,
-            max_features=min(cells.shape[1], 12),
-            random_state=int(rng.integers(2**31)),
-        ).fit(cells[rows], np.clip(left[rows] / limit, -1, 1))
-        leaves = tree.apply(cells)
-        medians = pd.Series(left[fitted]).groupby(leaves[fitted]).median()
-        value = _RATE * medians.reindex(range(tree.tree_.node_count), fill_value=0).to_numpy()
-        left = left - value[leaves]
-        trees.append((tree.tree_, value))
-        if np.abs(left[judges]).mean() < np.abs(best[judges]).mean():
-            best, n_best = left, len(trees)
-
-    gains = np.abs(errors[judges]) - np.abs(best[judges])
+    rows = rng.permutation(np.setdiff1d(np.arange(len(errors)), judges))[:_MOST_ROWS]
+    spread = median_abs_deviation(errors[rows] / noise[rows], scale="normal")
+    rows = rows[
+        _like_neighbours(features[rows], errors[rows], OUTLIER_SIGMAS * spread * noise[rows])
+    ]
+    per_tree = min(2 * len(rows) / 3, _ROWS_PER_TREE)
+    model = GradientBoostingRegressor(
+        init="zero",
+        learning_rate=0.3,
+        n_estimators=150,
+        n_iter_no_change=4,
+        tol=0,
+        subsample=per_tree / len(rows),
+        max_depth=_DEPTH,
+        max_leaf_nodes=int(np.clip(per_tree // 100, 8, 48)),
+        min_samples_leaf=8,
+        min_impurity_decrease=3**2 * spread**2 / per_tree,  # a split must gain 3 standard errors
+        max_features=min(features.shape[1], 12),
+        random_state=int(rng.integers(2**31)),
+    ).fit(on_grid(features[rows]), errors[rows], sample_weight=noise[rows] ** -2)
+    left = errors - model.predict(on_grid(features))
+    gains = (np.abs(errors[judges]) - np.abs(left[judges])) / noise[judges]
     if gains.mean() <= 2 * gains.std() / np.sqrt(len(gains)):
         return Patch.empty(), errors
-    roots = np.cumsum([0, *(len(value) for _, value in trees[: n_best - 1])])
-    parts = []
-    for root, (nodes, value) in zip(roots, trees, strict=False):
-        children = np.column_stack([nodes.children_left, nodes.children_right])
-        children = np.where(children < 0, np.arange(len(value))[:, None], children)
-        parts.append((root + children, nodes.feature.clip(0), nodes.threshold, value))
-    return Patch(roots, *map(np.concatenate, zip(*parts, strict=True))), best
+    return Patch.of(model), left
+
+
+def _like_neighbours(features: np.ndarray, errors: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """The rows that are no outliers. Beside a step, a large error is shared by the neighbours."""
+    search = NearestNeighbors(n_neighbors=9).fit(features[:_ROWS_PER_TREE])
+    near = errors[search.kneighbors(features, return_distance=False)]
+    low, high = np.quantile(near, [0.25, 0.75], axis=1)
+    return (low - slack <= errors) & (errors <= high + slack)

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.stats import t as student
 from sklearn.base import clone
 from sklearn.model_selection import KFold
+from sklearn.utils.validation import has_fit_parameter
 
+from symlift._core.errors import InputError
 from symlift._units.design.scaling import Design
 from symlift._units.gp.boosting import boost, on_grid
 from symlift._units.gp.process import Process, start
@@ -107,7 +109,7 @@ def fit_default(design: Design, sample: np.ndarray, rng: np.random.Generator) ->
     judges = usual[: min(n, _MOST_SURFACE_ROWS) // 4]
     deviations[judges] = held.deviations[rows.searchsorted(judges)]
     if design.features.size:
-        patch, errors = boost(surface.patch_features(design), errors, judges, rng)
+        patch, errors = boost(surface.patch_features(design), errors, design.noise, judges, rng)
         surface = replace(surface, patch=patch)
     kept = ~gross(errors / surface.process.scatter(design), errors, latent)
     errors[np.isnan(deviations) | ~admitted] = np.nan
@@ -138,7 +140,13 @@ def fit_borrowed(estimator: Any, design: Design, rng: np.random.Generator) -> In
 def _borrow(estimator: Any, process: Process, design: Design) -> Borrowed:
     latent = process.link(design)
     level, spread = float(latent.mean()), float(latent.std()) or 1.0
-    fitted = clone(estimator).fit(_features(process, design), (latent - level) / spread)
+    weights = {"sample_weight": len(latent) * design.shares} if np.ptp(design.noise) else {}
+    if weights and not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(
+            f"{type(estimator).__name__} takes no sample_weight, so it cannot use error bars. "
+            "Leave them out, or choose another `estimator`."
+        )
+    fitted = clone(estimator).fit(_features(process, design), (latent - level) / spread, **weights)
     return Borrowed(fitted, process, level, spread)
 
 

@@ -10,6 +10,11 @@ group itself, and sinh(warp·u)/warp for a signed ratio. The metric M is diagona
 
 That noise is in proportion to the scale of the target. An instrument's is often the same in every
 row, so ``floor``/scale² may be added to it. It weights the rows, and leaves the mean covariant.
+The user's error bars weight the rows in the same way, and their common factor is fitted.
+
+Rasmussen and Williams, "Gaussian processes for machine learning", sections 2.2 and 5.4; Snelson,
+Rasmussen and Ghahramani, "Warped Gaussian processes"; Box and Cox, "An analysis of
+transformations".
 """
 
 from dataclasses import dataclass, replace
@@ -61,8 +66,9 @@ class Process:
         return design.trend @ self.slope + design.log_scale
 
     def scatter(self, design: Design) -> np.ndarray:
-        """Each row's noise, in standard deviations of the noise without the floor."""
-        return np.sqrt(1 + self.floor / self.noise * np.exp(-2 * self.log_size(design).clip(-100)))
+        """Each row's noise, in standard deviations of the usual noise without the floor."""
+        floor = self.floor / self.noise * np.exp(-2 * self.log_size(design).clip(-100))
+        return np.sqrt(design.noise**2 + floor)
 
     def admits(self, design: Design) -> np.ndarray:
         """The rows whose target has a value under the link. An outlier may have no logarithm."""
@@ -269,14 +275,15 @@ class Objective:
             by_metric, by_phi = (by_points.T @ phi).ravel(), by_points @ process.metric
         by_phi = by_phi + by_plane[:, 1:] * np.sqrt(process.linear / max(d, 1))
         by_shift = 1 - ((weights - weights.mean()) / variance + pull) * pull
-        by_floor = 0.5 * excess.diagonal() * (noises - process.noise)
+        by_floor = 0.5 * excess.diagonal() * (noises - process.noise * design.noise**2)
+        by_noise = excess.diagonal() @ design.noise**2
         by_least = -n * RESOLUTION**2 / variance / (1 + process.noise) ** 2
         gradient = [
             by_metric,
             (by_phi * phi_rate).sum(axis=0) + powers,
             (by_shift - 2 * by_floor) @ design.trend / self.trend_spread,
             [by_shift.sum() if process.softness else 0],
-            [0.5 * (by_plane * plane).sum(), 0.5 * process.noise * (excess.trace() + by_least)],
+            [0.5 * (by_plane * plane).sum(), 0.5 * process.noise * (by_noise + by_least)],
             [by_floor.sum()],
         ]
         return value / n, np.concatenate(gradient) / n

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
 
+from symlift._units.design.replicates import OUTLIER_SIGMAS
 from symlift._units.design.scaling import Design, snap, typical
 from symlift._units.gp.process import RESOLUTION, Process, Tuned, most_warp, start, tune
 from symlift._units.gp.surface import HeldOut, Surface, condition, spaced
@@ -14,7 +15,6 @@ _MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries
 _ROWS_PER_FEATURE = 8  # with fewer, a metric that mixes the features would fit the noise
 _TRIAL_ROWS = 200
 _FEW_ROWS = 12
-_OUTLIER_SIGMAS = 5
 _NEIGHBOURS = 7
 _POWERS = np.array([-2, -1, -0.5, 0.5, 1, 2])
 
@@ -189,7 +189,7 @@ def outliers(surface: Surface, held: HeldOut, design: Design, kept: np.ndarray) 
 def gross(scores: np.ndarray, errors: np.ndarray, latent: np.ndarray) -> np.ndarray:
     """Errors that stand out among the ``scores``, and are not tiny beside the ``latent`` target."""
     size = np.abs(scores - np.median(scores))  # outliers on one side shift all the others
-    limit = max(_OUTLIER_SIGMAS * 1.4826 * np.median(size), np.quantile(size, 0.75))
+    limit = max(OUTLIER_SIGMAS * 1.4826 * np.median(size), np.quantile(size, 0.75))
     return (size > limit) & (np.abs(errors) > max(0.02 * latent.std(), 1e3 * RESOLUTION))
 
 

@@ -81,10 +81,10 @@ def fit_trend(design: Design, scaling: Scaling, size: np.ndarray) -> Trend:
     arguments = np.vstack([np.pad(steps, ((0, 0), (0, d - g))), np.eye(d)[g:]])
     scale_nats = lengths(scaling.scale + scales @ scaling.groups)
     argument_nats = np.append(lengths(steps @ scaling.groups), np.full(d - g, 1.5)) + _NUMBER
-    n_effective = min(n, _EFFECTIVE_ROWS)
+    n_effective, shares = min(n, _EFFECTIVE_ROWS), design.shares
 
     with np.errstate(all="ignore"):
-        noise = np.hypot(design.target, softness * np.exp(design.trend @ size))
+        noise = np.hypot(design.target, softness * np.exp(design.trend @ size)) * design.noise
         slopes, which, lines, squares = _lines(design, scales, arguments, noise)
         nats = np.add.outer(scale_nats, np.append(0, argument_nats)).ravel()
         scale = _flattest(design, scales, scale_nats) if positive else size
@@ -102,7 +102,7 @@ def fit_trend(design: Design, scaling: Scaling, size: np.ndarray) -> Trend:
         laws = slopes[top], arguments[top], lines[top], floors
         trend = Trend(*laws, np.empty(0), np.empty(0), softness, size, scale)
         latent = trend.link(design.target, design)
-        squares = np.mean((trend.each(design) - latent) ** 2, axis=1)
+        squares = (trend.each(design) - latent) ** 2 @ shares
         scores = 0.5 * n_effective * np.log(squares.clip(1e-14)) + nats[top]
     best = _best(scores, _LAWS)
     weights = np.exp(scores[best[0]] - scores[best])
@@ -113,12 +113,12 @@ def fit_trend(design: Design, scaling: Scaling, size: np.ndarray) -> Trend:
         correction=np.zeros(1 + g),
     )
     # The exponents then move from the simple ones as far as the data insist.
-    errors, centre = latent - trend(design)[0], design.trend.mean(axis=0)
-    centred = design.trend - centre
-    prior = (errors.var() / n_effective / _PLAY**2 + 1e-9) * np.eye(g)
-    shift = np.linalg.solve(centred.T @ centred / n + prior, centred.T @ errors / n)
+    errors, centre = latent - trend(design)[0], shares @ design.trend
+    centred, level = design.trend - centre, shares @ errors
+    prior = (shares @ (errors - level) ** 2 / n_effective / _PLAY**2 + 1e-9) * np.eye(g)
+    shift = np.linalg.solve(centred.T * shares @ centred + prior, centred.T * shares @ errors)
     scatter = np.std(errors - centred @ shift) * np.sqrt(n / max(n - 2, 1))
-    correction = np.append(errors.mean() - centre @ shift, shift)
+    correction = np.append(level - centre @ shift, shift)
     return replace(trend, correction=correction, scatter=max(float(scatter), 1e-8))
 
 
@@ -152,19 +152,21 @@ def _lines(
     b = np.hstack([0 * ay, (by - ab * ay / aa) / spread])
     ab, by = np.hstack([aa, ab]), np.hstack([ay, by])
     a = (ay - b * ab) / aa
-    squares = (target @ target - a * ay - b * by) / len(target)
+    squares = (target @ target - a * ay - b * by) / (design.noise**-2).sum()
     i, j = np.indices(a.shape).reshape(2, -1)
     return scales[i], j, np.column_stack([a.ravel(), b.ravel()]), squares.ravel()
 
 
 def _powers(design: Design, scales: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each scale times a fitted power of each group, and last the power law with all free."""
-    centre, logs = design.trend.mean(axis=0), np.log(design.target)
+    shares, logs = design.shares, np.log(design.target)
+    centre, level = shares @ design.trend, shares @ logs
     centred = design.trend - centre
-    gram, overlaps = (centred.T @ v / len(logs) for v in (centred, logs))
+    gram, overlaps = (centred.T * shares @ v for v in (centred, logs))
     powers = (overlaps - scales @ gram) @ steps.T / np.einsum("kg,gh,kh->k", steps, gram, steps)
     powers[~(powers > 0)] = np.nan  # the inverse of the group gives the same law
     slopes = (scales[:, None] + powers[..., None] * steps).reshape(-1, len(gram))
     slopes = np.vstack([slopes, np.linalg.lstsq(gram, overlaps, rcond=1e-12)[0]])
-    squares = logs.var() - 2 * slopes @ overlaps + (slopes @ gram * slopes).sum(axis=1)
-    return slopes, logs.mean() - slopes @ centre, squares
+    variance = shares @ (logs - level) ** 2
+    squares = variance - 2 * slopes @ overlaps + (slopes @ gram * slopes).sum(axis=1)
+    return slopes, level - slopes @ centre, squares

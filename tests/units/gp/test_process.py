@@ -13,7 +13,9 @@ def design():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(25, 3))
     target = np.exp(np.sin(features).sum(axis=1) + 0.1 * rng.normal(size=25))
-    return Design(features, 2, features[:, :2], rng.normal(size=25), target)
+    return Design(
+        features, 2, features[:, :2], rng.normal(size=25), target, rng.uniform(0.3, 2, 25)
+    )
 
 
 @pytest.mark.parametrize("logarithmic", [True, False])
@@ -32,7 +34,7 @@ def test_the_gradient_matches_finite_differences(design, logarithmic, metric, fl
 @pytest.mark.parametrize("floored", [True, False])
 def test_left_out_errors_match_the_textbook_formula(design, floored):
     process = start(design, logarithmic=True, floored=floored)
-    noise = process.noise + process.floor * np.exp(-2 * process.log_size(design))
+    noise = process.noise * design.noise**2 + process.floor * np.exp(-2 * process.log_size(design))
     surface = condition(process, design)
     points = process.project(process.box_cox(design.features)[0])
     rest = surface.basis(design)[:, len(surface.centres) :]
