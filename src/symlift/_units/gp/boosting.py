@@ -96,8 +96,8 @@ def boost(
 
 
 def _like_neighbours(features: np.ndarray, errors: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """The rows that are no outliers. Beside a step, a large error is shared by the neighbours."""
+    """Hampel's test for outliers. Beside a step, a large error is shared by the neighbours."""
     search = NearestNeighbors(n_neighbors=9).fit(features[:_ROWS_PER_TREE])
     near = errors[search.kneighbors(features, return_distance=False)]
-    low, high = np.quantile(near, [0.25, 0.75], axis=1)
-    return (low - slack <= errors) & (errors <= high + slack)
+    scatter = median_abs_deviation(near, axis=1, scale="normal")
+    return np.abs(errors - np.median(near, axis=1)) <= slack + 2 * scatter
