@@ -12,7 +12,7 @@ from symlift._core.errors import InputError
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>"})
 MISSING |= {"-", "--", "---", "–", "—", "?", "."}
 _ALSO_LABELS = ("na", "none", "-")  # sodium or a channel; no treatment; a sign
-_SPECIAL_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'", "#")
+_SPECIAL_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'", "#", *"＝＋－＠")
 
 _PLAIN = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?|inf|infinity)", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ .,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")

@@ -10,7 +10,7 @@ from charset_normalizer import from_bytes
 # them: with all of its candidates it takes "L [µm]" for Chinese, and it prefers cp1252 to the UTF-8
 # of "Δt". The first two are only ever found by their byte-order marks.
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**20  # searched at once for a character outside ASCII
 
 
 def encoding_of(stream: IO[bytes]) -> str:

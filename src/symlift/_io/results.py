@@ -12,9 +12,9 @@ import pandas as pd
 from symlift._core.errors import InputError
 from symlift._core.files import PathLike, staged_file
 from symlift._io.cells import escape, escape_name
+from symlift._io.source import BLOCK_CELLS
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_BLOCK_CELLS = 2**18
 
 
 def check_table_path(path: PathLike) -> None:
@@ -71,7 +71,7 @@ def _counted(blocks: Iterable[np.ndarray], n_rows: int) -> Iterator[np.ndarray]:
     seen = 0
     for block in map(np.asarray, blocks):
         seen += len(block)
-        step = 1 + _BLOCK_CELLS * len(block) // max(block.size, 1)
+        step = 1 + BLOCK_CELLS * len(block) // max(block.size, 1)
         yield from (block[start : start + step] for start in range(0, len(block), step))
     if seen != n_rows or not seen:
         raise ValueError(f"Expected {n_rows or 'some'} rows to write, and got {seen}.")

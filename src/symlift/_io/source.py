@@ -9,7 +9,8 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 
-MAX_BYTES = 4 * 2**30
+MAX_BYTES = 4 * 2**30  # leaves a laptop room for the copies that a fit makes
+BLOCK_CELLS = 2**18  # handled at once: 2 MiB of numbers, or some 20 MiB as Python objects
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,6 +41,8 @@ SAME_TABLE = {
     "preamble": "Report\n\nb1 = 500 250 2.3\nb2 = 1 5 5.5\n\nRows: 3\n\nData: "
     + PLAIN.replace(",", "   "),
     "commented out": PLAIN.replace("\n7", "\n#1.5,2,3\n# 1.5,2,3\n7"),
+    "markdown": "|a|b|c|\n|---|---|---|\n"
+    + "".join(f"|{r}|\n" for r in BODY.split()).replace(",", "|"),
     "ruled savetxt": "# a,b,c\n# -----\n" + BODY,
     "pandas index": ",a,b,c\n" + "".join(f"{9 - i},{r}\n" for i, r in enumerate(BODY.split())),
     "saved twice": ",Unnamed: 0,a,b,c\n" + "".join(f"1,1,{r}\n" for r in BODY.split()),
@@ -237,10 +239,15 @@ def test_a_row_that_may_be_commented_out_is_refused(read, labels):
 
 
 @pytest.mark.parametrize(
-    "top", ["# Distance = 3 Mpc\n# r v n\n# kpc km/s -\n", "r v n\n# kpc km/s -\n"]
+    "top",
+    [
+        "# Distance = 3 Mpc\n# r v n\n# kpc km/s -\n",
+        "r v n\n# kpc km/s -\n",
+        "# r v n\n# (kpc) (km/s) (-)\n",
+    ],
 )
 def test_units_in_a_comment(read, top):
-    table = read(top + BODY.replace(",", " "))
+    table = read(top + BODY.replace(",", "\t" if "Mpc" in top else " "))
     assert table.units == {"r": "kpc", "v": "km/s", "n": "-"}
     assert table.numbers().tolist() == VALUES
 
@@ -291,3 +298,21 @@ def test_a_whole_header_is_found_in_any_letter_case(read):
 def test_pint_pandas_plain_columns_are_pure_numbers(read):
     table = read(",L,n,note\nunit,m,No Unit,No Unit\n0,1.5,2,a\n1,2.5,7,b\n2,3,1,c\n")
     assert [column.unit for column in ColumnChooser(table).all][:2] == ["m", "-"]
+
+
+def test_commas_and_spaces_within_cells_are_no_separators(read):
+    assert read("a;b\n1 234,5;2 345,5\n3 456,5;4 567,5\n").numbers()[0].tolist() == [1234.5, 2345.5]
+    assert read("name\tb\nx,y,z\t2\nu,v,w\t4\n").names == ["name", "b"]
+
+
+def test_one_column_with_decimal_commas_is_not_taken_for_two(read):
+    with pytest.raises(InputError, match="--separator"):
+        read("L [m]\n1,5\n2,25\n")
+    assert read("L [m]\n1,5\n2,25\n", separator=";").numbers().tolist() == [[1.5], [2.25]]
+
+
+def test_a_table_of_words(read):
+    assert read("a,b\nx,o\no,x\n").cells().to_dict("list") == {"a": ["x", "o"], "b": ["o", "x"]}
+    assert read("x,o\no,x\nx,x\no,o\n").shape == (4, 2)
+    with pytest.raises(InputError, match="no column of numbers"):
+        read("a,b\nc,d\n").signal()

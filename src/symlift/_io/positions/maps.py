@@ -86,7 +86,7 @@ def locate(table: Table, given: GivenMap) -> tuple[list[int], Joined]:
     try:
         joined = join(given.sites, channels_of(table), given.origin)
     except UnlistedError as error:
-        lost = [table.names[j] if table.names else str(table._kept[j] + 1) for j in error.columns]
+        lost = [table.names[j] if table.names else str(table.kept[j] + 1) for j in error.columns]
         flags = shlex.join(part for name in lost for part in ("--drop", name))
         advice = flags if len(lost) <= 12 else "--drop"
         raise InputError(f"{str(error).removesuffix('.')} with {advice}") from error
@@ -105,4 +105,4 @@ def channel_names(table: Table, sites: Sites) -> tuple[list[str], str]:
         return sites.names, "The recording has no names, so channels go by those in the map."
     if sites.wiring is not None:
         return list(map(str, sites.wiring)), "Channels count from 0, as in the probe's wiring."
-    return [str(j + 1) for j in table._kept], "Channels go by their column in the file, from 1."
+    return [str(j + 1) for j in table.kept], "Channels go by their column in the file, from 1."

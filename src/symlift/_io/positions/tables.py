@@ -67,7 +67,7 @@ def _read_table(path: Path) -> GivenMap:
     if len(endless := np.flatnonzero(np.isinf(given.sites.positions).any(axis=1))):
         row = table.place(endless[0], 0).rpartition(", column")[0]
         raise InputError(f"{row}: a coordinate is infinite. Correct it.")
-    return replace(given, lines=table._source.rows, cells=cells)
+    return replace(given, lines=table.source.rows, cells=cells)
 
 
 def _moved_table(given: GivenMap, rows: np.ndarray) -> pd.DataFrame:
@@ -81,7 +81,7 @@ def _moved_table(given: GivenMap, rows: np.ndarray) -> pd.DataFrame:
 
 def _cells(table: Table) -> tuple[pd.DataFrame, tuple[int, ...]]:
     """The columns that hold anything, with their text, and their places. An empty cell is NaN."""
-    source, columns = table._source, {}
+    source, columns = table.source, {}
     places: list[int] = []
     values = np.asarray(source.values, float)
     # A leading column with no heading is no feature of a table, but here it may name the sites.
@@ -93,7 +93,7 @@ def _cells(table: Table) -> tuple[pd.DataFrame, tuple[int, ...]]:
         heading = (source.names[j] or f"column {j + 1}") if source.names else len(places)
         if source.units and source.units[j]:
             heading = f"{heading} [{source.units[j]}]"
-        if j in table._kept or column.notna().any():
+        if j in table.kept or column.notna().any():
             columns[heading] = column
             places.append(j)
     return pd.DataFrame(columns), tuple(places)

@@ -72,7 +72,7 @@ def recording_of(
     table: Table, rows: Any, rate: float | None = None, names: list[str] | None = None
 ) -> Recording:
     """``rows``, the table's values, with what its file says of their channels."""
-    source, channels = table._source, channels_of(table)
+    source, channels = table.source, channels_of(table)
     whole = source.recording if isinstance(source, RecordedSource) else Recording(None)
     samples = NamedRows(rows, names or table.names)
     return replace(
@@ -82,17 +82,17 @@ def recording_of(
 
 def channels_of(table: Table) -> Channels:
     """The table's columns among the device's, which include those that were left out."""
-    source = table._source
+    source = table.source
     if isinstance(source, RecordedSource):
-        return source.recording.channels.take(table._kept)
-    device = sorted(table._kept)
+        return source.recording.channels.take(table.kept)
+    device = sorted(table.kept)
     if left_out := sorted({*range(source.values.shape[1])} - {*device}):
         # A clock, a remark, a row count or a column without a name is no channel of the device.
         kinds = bookkeeping(source, left_out)
         signals = [j for j in left_out if kinds.get(j, EMPTY) == EMPTY]
         device = sorted(device + [j for j in signals if not source.names or source.names[j]])
     names = source.names and [source.names[j] or f"column {j + 1}" for j in device]
-    return Channels.of(names, len(device)).take(np.searchsorted(device, table._kept).tolist())
+    return Channels.of(names, len(device)).take(np.searchsorted(device, table.kept).tolist())
 
 
 def _format_of(path: Path) -> tuple[str, ModuleType, Path] | None:

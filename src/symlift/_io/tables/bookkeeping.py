@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from symlift._io.cells import is_date, is_dressed
-from symlift._io.source import Source
+from symlift._io.source import BLOCK_CELLS, Source
 
 DATES, TEXT, EMPTY, COUNT, CLOCK = "dates or times", "text", "empty", "a row count", "a clock"
 HINTED = "perhaps a clock"
@@ -28,13 +28,12 @@ _WORDS = (
 _CLOCK_WORD = re.compile(rf"(?<![a-z])({_WORDS})(?![a-z])", re.I)
 _CLOCK_NAME = re.compile(rf"(({_WORDS})[\W_]*){{1,3}}([\[(].*|[mµun]?s|min|h|utc)?", re.I)
 _CLOCK_LETTER = re.compile(r"[nit]|[tT][\W_]+[mµun]?s(ec)?\W*")
-_SAMPLED_CELLS = 1000
-_WINDOW_CELLS = 2**18
+SAMPLED_CELLS = 1000  # tells a share of a tenth to within a hundredth
 
 
 def text_kind(words: pd.Series, n_numbers: int) -> str | None:
     """What a column with these words holds, or None if it is one of numbers with bad cells."""
-    sample = words.iloc[:: 1 + len(words) // _SAMPLED_CELLS].tolist()
+    sample = words.iloc[:: 1 + len(words) // SAMPLED_CELLS].tolist()
     others = [word for word in sample if not is_date(word)]
     numbers = n_numbers + sum(map(is_dressed, others)) * len(words) / max(len(sample), 1)
     if numbers > 0.1 * (n_numbers + len(words)):
@@ -47,7 +46,7 @@ def bookkeeping(source: Source, columns: Sequence[int]) -> dict[int, str]:
     values, kinds = source.values, {j: kind for j in columns if (kind := source.kinds.get(j))}
     in_memory = type(values) is np.ndarray
     # What stays on disk is judged by its first rows, and so is every ramp.
-    head = np.asarray(values[: max(64, _WINDOW_CELLS // values.shape[1])])
+    head = np.asarray(values[: max(64, BLOCK_CELLS // values.shape[1])])
     for j in (j for j in columns if j not in source.kinds):
         name, column = (
             source.names[j] if source.names else "",

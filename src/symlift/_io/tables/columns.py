@@ -80,10 +80,10 @@ class ColumnChooser:
         kept = self.table.signal(positions, measured=measured, keep_empty=words, keep_text=words)
         return [self.all[j] for j in kept]
 
-    def named(self, names: Iterable[str]) -> list[Column]:
+    def named(self, names: Iterable[Hashable]) -> list[Column]:
         """The columns that a stored model knows by these names, or by their whole headers."""
         by_label = {column.label: column.name for column in self.all}
-        wanted = [by_label.get(name, name) for name in names]
+        wanted = [by_label.get(name, name) for name in map(str, names)]
         return [self.all[j] for j in find_columns(wanted, [c.name for c in self.all], "The table")]
 
     def _numbered(self, entry: str) -> str:

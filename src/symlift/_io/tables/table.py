@@ -13,14 +13,12 @@ from symlift._core.numeric import placeholders
 from symlift._core.streaming import NotFiniteError
 from symlift._core.views import take_columns
 from symlift._io.cells import number, unescape
-from symlift._io.source import Source, check_size, shorten
+from symlift._io.source import BLOCK_CELLS, Source, check_size, shorten
 from symlift._io.tables.bookkeeping import CLOCK, COUNT, EMPTY, HINTED, RAMP, TEXT, bookkeeping
 from symlift._io.tables.names import find_columns, flagged_columns
 
 Columns = Sequence[str | int] | None
 """Columns by name, or by index from 0; None is all of them."""
-
-_BLOCK_CELLS = 2**22
 
 
 class Table:
@@ -29,6 +27,8 @@ class Table:
     Attributes
     ----------
     names : list of str, or None for a file without a header
+    source : Source, all of the file's cells
+    kept : list of int, the index in ``source`` of each column
     numbering : list of int, the number of each column in the file, from 1
     units : dict from name to the text below it in a row of units
     percent : dict from the index of a column of percent cells to the unit of its values
@@ -44,7 +44,7 @@ class Table:
         insisted: Collection[int] = (),
     ) -> None:
         self._insisted = insisted
-        self._source, self._kept, self._place, self._transposed = source, kept, place, transposed
+        self.source, self.kept, self._place, self._transposed = source, kept, place, transposed
         self.shape = (source.values.shape[0], len(kept))
         self.numbering = [j + 1 for j in kept]
         self.names = source.names and [source.names[j] or f"column {j + 1}" for j in kept]
@@ -67,11 +67,11 @@ class Table:
         swept evenly, and may be called ``t``; a channel is hardly either.
         """
         indices = self._indices(None if among is None else list(among))
-        kinds = bookkeeping(self._source, [self._kept[i] for i in indices])
+        kinds = bookkeeping(self.source, [self.kept[i] for i in indices])
         n_ramps = sum(kind == RAMP for kind in kinds.values())
         left_out = {}
         for i in indices:
-            kind, is_text = kinds.get(j := self._kept[i]), j in self._source.text
+            kind, is_text = kinds.get(j := self.kept[i]), j in self.source.text
             stays = keep_empty if kind == EMPTY else i in (measured or ()) and not is_text
             stays |= keep_text and kind == TEXT
             stays |= kind == RAMP and (measured is not None or 2 * n_ramps > len(indices))
@@ -87,9 +87,7 @@ class Table:
             left_out[i] = CLOCK if kind == HINTED else kind
         if not left_out:
             return indices
-        labels = {
-            i: repr(self.names[i][:40]) if self.names else self._kept[i] + 1 for i in left_out
-        }
+        labels = {i: repr(self.names[i][:40]) if self.names else self.kept[i] + 1 for i in left_out}
         listed = shorten([f"{labels[i]} ({kind})" for i, kind in left_out.items()], 30)
         if len(left_out) == len(indices):
             raise InputError(
@@ -104,7 +102,7 @@ class Table:
     def select(self, columns: Columns) -> "Table":
         """A table of only these columns."""
         kept = self._positions(columns)
-        return Table(self._source, kept, self._place, self._transposed, self._insisted)
+        return Table(self.source, kept, self._place, self._transposed, self._insisted)
 
     def numbers(
         self, columns: Columns = None, *, allow_missing: bool = False, codes: bool = True
@@ -119,7 +117,7 @@ class Table:
         dtype = np.dtype(np.float32 if np.can_cast(view.dtype, np.float32) else np.float64)
         check_size(view.shape[0] * view.shape[1] * dtype.itemsize, self._place)
         values = np.asarray(view, dtype)
-        step = 1 + _BLOCK_CELLS // len(chosen)
+        step = 1 + BLOCK_CELLS // len(chosen)
         for start in range(0, len(values), step):
             block = values[start : start + step]
             if (bad := np.isinf(block) if allow_missing else ~np.isfinite(block)).any():
@@ -137,7 +135,7 @@ class Table:
         }
         values = values.copy() if coded else values
         for k, mask in coded.items():
-            first, *rest = np.flatnonzero(mask)
+            first, *rest = np.flatnonzero(mask).tolist()
             others = f" (also in rows {shorten([str(self._line(r)) for r in rest])})" * bool(rest)
             found = f"{self._cell(first, chosen[k])}: {values[first, k]:g}{others}"
             if not allowed:
@@ -160,7 +158,7 @@ class Table:
 
         What stays on disk is not checked for NaN, and keeps the type that it has there.
         """
-        values = self._source.values
+        values = self.source.values
         if type(values) is np.ndarray:
             return self.numbers(columns, allow_missing=allow_missing, codes=False)
         return self._view(self._positions(columns))
@@ -171,13 +169,13 @@ class Table:
         Unless ``mixed``, text among numbers is an error.
         """
         (position,) = self._positions([column])
-        if position not in self._source.text:
+        if position not in self.source.text:
             return self.numbers([column])[:, 0]
-        values = np.asarray(take_columns(self._source.values, [position]))[:, 0]
+        values = np.asarray(take_columns(self.source.values, [position]))[:, 0]
         if not mixed and not np.isnan(values).all():
             return self.numbers([column])[:, 0]
         labels = np.array([f"{value:.15g}" for value in values], dtype=object)
-        words = self._source.text[position]()
+        words = self.source.text[position]()
         labels[words.index] = words.map(unescape)
         if len(gaps := np.setdiff1d(np.flatnonzero(np.isnan(values)), words.index)):
             raise InputError(f"{self._cell(gaps[0], position)}: the value is missing. Fill it in.")
@@ -189,7 +187,7 @@ class Table:
         """``frame``, but a column with words gives its ``labels`` unless it must be ``numeric``."""
         found = {}
         for i in self._indices(columns):
-            has_words = self._kept[i] in self._source.text and i not in numeric
+            has_words = self.kept[i] in self.source.text and i not in numeric
             cells = self.labels(i) if has_words else self.numbers([i], allow_missing=allow_missing)
             found[self.names[i] if self.names else i] = cells.ravel()
         return pd.DataFrame(found)
@@ -226,7 +224,7 @@ class Table:
 
     def place(self, row: int, column: int) -> str:
         """Where a cell stands in the file, in words for a message. Both indices count from 0."""
-        return self._cell(row, self._kept[column])
+        return self._cell(row, self.kept[column])
 
     def _indices(self, columns: Columns) -> list[int]:
         if columns is None:
@@ -238,11 +236,11 @@ class Table:
     def _positions(self, columns: Columns) -> list[int]:
         if not (indices := self._indices(columns)):
             raise InputError(f"No column of {self._place} is left to use.")
-        return [self._kept[i] for i in indices]
+        return [self.kept[i] for i in indices]
 
     def _view(self, chosen: list[int]) -> Any:
         for position in chosen:
-            if position in self._source.text and len(words := self._source.text[position]()):
+            if position in self.source.text and len(words := self.source.text[position]()):
                 word = words.iloc[0]
                 fix = "Correct the cell, or leave the column out with --drop."
                 if not (np.isnan(number(word, ",")) and np.isnan(number(word, "."))):
@@ -251,13 +249,13 @@ class Table:
                     fix = f"Units belong in the header. {fix}"
                 cell = self._cell(words.index[0], position)
                 raise InputError(f"{cell}: {word[:40]!r} is not a number. {fix}")
-        return take_columns(self._source.values, chosen)
+        return take_columns(self.source.values, chosen)
 
     def _line(self, row: int) -> int:
-        return row + 1 if self._source.rows is None else self._source.rows[row]
+        return row + 1 if self.source.rows is None else self.source.rows[row]
 
     def _cell(self, row: int, position: int) -> str:
-        source, line = self._source, self._line(row)
+        source, line = self.source, self._line(row)
         name = source.names and source.names[position]
         across, down = ("sample", "feature") if self._transposed else ("row", "column")
         return f"{self._place}, {across} {line}, {down} {repr(name) if name else position + 1}"

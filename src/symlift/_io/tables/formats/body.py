@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from symlift._io.tables.formats.heading import Heading
 
 _TOTAL = r"(grand |sub-?)?total[se]?|sums?|summe|somme|suma|gesamt|合[計计]"
 _MEAN = r"means?|averages?|avg|mittelwert|moyenne|promedio|平均"
-_STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
+_STATISTICS: dict[str, Callable[[np.ndarray], Any]] = {
     _TOTAL: np.sum,
     _MEAN: np.mean,
     "median": np.median,
@@ -41,7 +42,7 @@ _STATISTIC = re.compile(
     rf"{_UNMISTAKABLE.pattern}|({'|'.join(_STATISTICS)}|range|sem?|var|cv|rms|\d\d%){_ENDING}", re.I
 )
 _NOTE = re.compile(r"[*†`]|.*(: |:$| = )")
-_LONGEST_FOOTER = 40  # rows
+_LONGEST_FOOTER = 40  # rows; five times as many as pandas' describe() writes
 
 
 def gather(
@@ -122,7 +123,7 @@ class _Body:
         is_bare = is_bare and sum(row in words.index for words in self.text.values()) == 1
         if column in self.labels:
             return bool(is_bare and _NOTE.match(label))
-        return is_statistic(label) or bool(is_bare and (" " in label or _NOTE.match(label)))
+        return is_statistic(label) or bool(is_bare and (label.count(" ") > 1 or _NOTE.match(label)))
 
     def _lacks_label(self, row: int) -> bool:
         """Whether a column that labels or dates the rows has no entry for this one."""
@@ -157,7 +158,7 @@ class _Body:
                 first, *others = words.index[words == label]
                 agrees = self._bears_out(first, label)
                 if every_row:
-                    doubtful = agrees and re.match(_TOTAL, label, re.I)
+                    doubtful = agrees and bool(re.match(_TOTAL, label, re.I))
                 else:  # a label that recurs, or follows numbers, is a category or a remark
                     doubtful = agrees or (
                         not others and np.isnan(self.values[first, :column]).all()

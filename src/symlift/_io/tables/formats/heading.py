@@ -12,7 +12,7 @@ import numpy as np
 from symlift._core.errors import InputError
 from symlift._io.cells import MISSING, is_date, is_dressed, number, unescape
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # that settle the layout: enough for a long preamble and as many rows of data
 
 Row = tuple[int, list[str]]
 """A row's number in the file, and its cells without surrounding space."""
@@ -99,7 +99,7 @@ def find_heading(head: list[Row], header: bool | None, decimal: str | None, plac
         if start < len(rows) and grid.is_units(start):
             (last, units), start = rows[start], start + 1
         else:
-            units = _as_units(_comment_cells(dict(head).get(last + 1, []), grid.width))
+            units = _as_units(_comment_cells(dict(head).get(last + 1, []), grid.width, spaced=True))
         if extent(names) == grid.width + 1 and names[0].endswith(":"):
             names = names[1:]  # as in "Data:  y  x"
     if start == len(rows):
@@ -193,9 +193,10 @@ class _Grid:
         if not words:  # a dash is a pure number's unit, unless the header gives the units
             above = "".join(self.cells[i - 1])
             return {cells[j] for j in self.numeric} == {"-"} and not _BRACKETED.search(above)
-        below = {cell for row in self.cells[i + 1 :] if row != self.cells[i] for cell in row}
-        values = [word for word in words if word in below or is_dressed(word) or word[0] == "#"]
-        if any(not re.match(r"1/|10[\^*]|#$|#/", word) for word in values):
+        later = [_fit(row, self.width) for row in self.cells[i + 1 :] if row != self.cells[i]]
+        values = [cells[j] for j in self.numeric if any(row[j] == cells[j] for row in later)]
+        values = [word for word in words if word in values or is_dressed(word) or word[0] == "#"]
+        if any(not re.match(r"1/|10[\^*]|1e-?\d+ |#$|#/", word) for word in values):
             return False
         return set(numbers) <= {"1"} and len(numbers) <= 2 * len(words)
 
@@ -300,24 +301,29 @@ def _commented_heading(
     rows, line = dict(head), start - 1
     while re.fullmatch(r"#[-=_#\s]*", "".join(rows.get(line, []))):  # a ruled line
         line -= 1
-    above, last = (_comment_cells(rows.get(n, []), width) for n in (line - 1, line))
-    return (above, last) if above and _as_units(last) else (last, None)
+    names, units = (_comment_cells(rows.get(n, []), width, spaced=True) for n in (line - 1, line))
+    if names and _as_units(units):
+        return names, units
+    last = rows.get(line, [])
+    return _comment_cells(last, width, spaced="[" in "".join(last)), None
 
 
-def _comment_cells(cells: list[str], width: int) -> list[str] | None:
-    """A comment that has a word for each column, between the table's separators or spaces."""
+def _comment_cells(cells: list[str], width: int, spaced: bool = False) -> list[str] | None:
+    """A comment that has a word for each column. With ``spaced``, spaces may separate them."""
     if width == 1 or not cells or not is_comment(cells[0]):
         return None
     first = cells[0].lstrip("# ")
     forms = [[first, *cells[1:]] if first else cells[1:], cells]
-    forms += [re.split(r"\s+(?![\[(])", first)] * (extent(cells) == 1 and "[" in first)
+    if spaced:
+        text = " ".join(cells).lstrip("# ")
+        forms += [re.split(r"\s+(?![\[(])", text), text.split()]
     fitting = (words for words in forms if extent(words) == width)
     return next((words for words in fitting if math.isnan(number(words[width - 1]))), None)
 
 
 def _as_units(words: list[str] | None) -> list[str] | None:
     """``words`` if most are units. Letters such as L, T and t are likelier names."""
-    if not words or all(len(word) == 1 and word not in "-%1smgKAVNJW" for word in words[-1:]):
+    if not words or (max(map(len, words)) == 1 and not {*words} <= {*"-%1smgKAVNJW"}):
         return None
     from symlift._dimensions.columns import is_unit  # Pint is slow to import
 

@@ -14,7 +14,7 @@ from symlift._io.tables.formats.hdf5 import check_contained, open_hdf5
 _TYPES = {"double": "f8", "single": "f4", "logical": "?"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-_DEEPEST = 16
+_DEEPEST = 16  # levels of structs; references in a damaged file may form a loop
 
 Found = Iterator[tuple[str, Any, bool]]
 """Each array's name, the array, and whether it is sparse or in a cell or struct array."""

@@ -12,11 +12,10 @@ import pandas as pd
 from symlift._core.errors import InputError, require
 from symlift._io.cells import number
 from symlift._io.source import ReadOptions, Source, check_size
-from symlift._io.tables.bookkeeping import DATES, TEXT, text_kind
+from symlift._io.tables.bookkeeping import DATES, SAMPLED_CELLS, TEXT, text_kind
 
-LAZY_BYTES = 2**28
+LAZY_BYTES = 2**28  # below this, loading at once is quicker than a graph of Dask tasks
 PARQUET, ARROW = (".parquet", ".pq", ".parq"), (".feather", ".arrow", ".ipc")
-_HEAD_ROWS = 1000
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Source:
@@ -152,7 +151,7 @@ def _kind(data: Any, field: Any) -> str | None:
         return DATES
     if types.is_nested(field.type):
         return None
-    head = data.head(_HEAD_ROWS, columns=[field.name]).column(0).drop_null().to_pylist()
+    head = data.head(SAMPLED_CELLS, columns=[field.name]).column(0).drop_null().to_pylist()
     return text_kind(pd.Series(map(str, head)), 0) if head else TEXT
 
 

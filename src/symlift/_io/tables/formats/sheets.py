@@ -15,12 +15,11 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._io.cells import decimal_mark, number
-from symlift._io.source import ReadOptions, Source, choose
+from symlift._io.source import BLOCK_CELLS, ReadOptions, Source, choose
 from symlift._io.tables.formats.body import gather
 from symlift._io.tables.formats.heading import HEAD_ROWS, Heading, Row, extent, find_heading
 
-MAX_XML_BYTES = 2**29
-_BLOCK_CELLS = 2**18
+MAX_XML_BYTES = 2**29  # openpyxl takes minutes for this much
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # parts of a number format that scale nothing
 _SAYS_PERCENT = re.compile(r"%|per ?cent|(?<![a-z])pct(?![a-z])", re.I)
 
@@ -115,7 +114,7 @@ def _blocks(
     rows: Iterator[Row], heading: Heading, place: str
 ) -> Iterator[tuple[list[int], pd.DataFrame]]:
     data = (row for row in rows if heading.is_data(row[0], row[1] + [""] * heading.width))
-    while block := list(islice(data, 1 + _BLOCK_CELLS // heading.width)):
+    while block := list(islice(data, 1 + BLOCK_CELLS // heading.width)):
         for line, cells in block:
             if extent(cells) > heading.width:
                 raise InputError(

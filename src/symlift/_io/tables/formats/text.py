@@ -31,13 +31,12 @@ from symlift._io.tables.formats.heading import (
     is_comment,
 )
 
-_SEPARATORS = "\t;,| "
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
 _FLAT_SUFFIXES = (".dat", ".bin", ".raw")
-_HEAD_CHARACTERS = 2**17
-_BLOCK_CHARACTERS = 2**23
-_MAX_LINE = 2**25
-_EXCEL_HINT = re.compile(r"sep=(.)\s*")
+_HEAD_CHARACTERS = 2**17  # the head is parsed in Python, so long rows cut it short
+_BLOCK_CHARACTERS = 2**23  # handed to pandas at once
+_MAX_LINE = 2**25  # characters; a file with no line ends is refused before it fills the memory
+_NO_ROW = re.compile(r"sep=.\s*|[-=+|: ]+\n?")  # a hint for Excel, or a ruled line
 _NAME_WITH_UNIT = re.compile(r" (?=[\[(])")
 # Before pandas 3.1, the default parser reads 0.000000000000000000066 as 0.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
@@ -59,6 +58,11 @@ def read_text(path: Path, options: ReadOptions) -> Source:
             rows = list(_rows(head, separator))
             decimal = options.decimal or decimal_mark(rows[len(rows) // 4 :], separator, place)
             heading = find_heading(rows, options.header, decimal, place)
+            if not options.separator and _may_be_one_column(rows, separator, heading):
+                raise InputError(
+                    f"{place} may hold one column with decimal commas, or two of whole numbers "
+                    "below a title. Pass --separator ';' for one, or --separator , for two."
+                )
             if len(head) > 10:
                 line_length = sum(len(text) for _, text in head[-10:]) / 10
                 check_size(8 * heading.width * path.stat().st_size / line_length, place, slack=2)
@@ -96,7 +100,8 @@ def _lines(stream: io.TextIOBase, skip: int, path: Path) -> Iterator[Line]:
                 f"{path}, row {line} is longer than the limit of {_MAX_LINE - 1:,} characters. "
                 "Give each sample a line of its own, or save the table as .npy."
             )
-        if line > skip and not (text.isspace() or ("=" in text and _EXCEL_HINT.fullmatch(text))):
+        is_blank = text.isspace() or (("=" in text or "---" in text) and _NO_ROW.fullmatch(text))
+        if line > skip and not is_blank:
             yield line, text
 
 
@@ -114,15 +119,24 @@ def _separator(head: list[str]) -> str:
     """The separator of the last rows that hold digits, which are surely below any titles."""
     with_digits = [text for text in head if re.search(r"\d", text)] or head
     lines = [text for text in with_digits if not is_comment(text.lstrip())] or with_digits
-    # The detector's time grows with the square of a line's length; aligned columns have no dialect.
+    # The detector is slow on long lines, and knows no dialect of aligned columns.
     sample = [
         re.sub(" +", " ", text[:1000].strip(" \n")) for text in lines[len(lines) // 2 :][-12:]
     ]
+    # Numbers may hold commas and spaces, so any other mark that leads most rows' numbers wins.
+    marks = [mark for text in sample for mark in {*re.findall(r'([\t;|]) *"?[-+−]?\.?\d', text)}]
+    likely = [mark for mark in "\t;|" if 2 * marks.count(mark) > len(sample)]
     with suppress(clevercsv.Error, clevercsv.exceptions.NoDetectionResult):
-        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=list(_SEPARATORS))
+        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=likely or [*"\t;|, "])
         if dialect and dialect.delimiter:
             return dialect.delimiter
-    return ","
+    return likely[0] if likely else ","
+
+
+def _may_be_one_column(rows: list[Row], separator: str, heading: Heading) -> bool:
+    titled = heading.names is None and len(rows[0][1]) == 1 and rows[0][0] == heading.start - 1
+    whole = all(cell.lstrip("-").isdecimal() for _, cells in rows[1:] for cell in cells)
+    return separator == "," and heading.width == 2 and titled and whole
 
 
 def _rows(lines: Iterable[Line], separator: str) -> Iterator[Row]:
