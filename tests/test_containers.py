@@ -15,6 +15,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator
 
+import symlift
 from symlift import InputError
 from symlift._core.containers import array_and_units, as_array, check_rows, named_rows, native
 from symlift._core.numeric import placeholders
@@ -169,3 +170,20 @@ def test_sparse_tensors_and_wide_integers():
         assert as_array(X, "X").tolist() == [[1, 0], [0, 1]]
     with pytest.raises(InputError, match="holds no values"):
         as_array(torch.eye(2, device="meta"), "X")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        symlift.UnitsRegressor({"a": "m", "b": "m"}, "m"),
+        symlift.EquivariantRegressor(["scalar", "scalar"], "scalar"),
+        symlift.LieAlgebraFinder(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_code_for_a_missing_input_is_refused_by_its_rows(model):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (400, 2)), columns=["a", "b"])
+    y = X.sum(axis=1)
+    X.loc[[3, 7], "b"] = -999
+    with pytest.raises(InputError, match=r"'b' holds -999.* rows 3, 7 "):
+        model.fit(X, y)

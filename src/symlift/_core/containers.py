@@ -17,7 +17,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from symlift._core.errors import InputError
-from symlift._core.numeric import filled, frame_numbers, is_quantity, real_numbers, split_unit
+from symlift._core.numeric import (
+    check_measured,
+    filled,
+    frame_numbers,
+    is_quantity,
+    real_numbers,
+    split_unit,
+)
 from symlift._core.packing import packing, unpacked
 from symlift._core.streaming import is_dask
 from symlift._core.views import mapped, take_columns
@@ -96,6 +103,9 @@ def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool, lazy: bool = Fa
         raise
     except ValueError as error:
         raise InputError(str(error)) from error
+    if not lazy:  # recordings find their own fill values
+        for j, column in enumerate(np.asarray(rows.values).T):
+            check_measured(column, rows.names[j] if rows.names else j)
     return rows
 
 

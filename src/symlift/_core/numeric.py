@@ -50,6 +50,18 @@ def placeholders(column: np.ndarray) -> np.ndarray:
     return coded & (lone | far)
 
 
+def check_measured(column: Any, name: Hashable) -> None:
+    """Refuse the ``placeholders`` in one input of a model, by their rows."""
+    column = np.asarray(column)
+    if column.dtype.kind in "iuf" and column.ndim == 1 and (coded := placeholders(column)).any():
+        rows = np.flatnonzero(coded)
+        listed = ", ".join(map(str, rows[:12])) + ", …" * (len(rows) > 12)
+        raise InputError(
+            f"Column {name!r} holds {column[rows[0]]:g}, which stands for a missing value, in "
+            f"row{'s' * (len(rows) > 1)} {listed} (counting from 0). Correct or drop such rows."
+        )
+
+
 def split_unit(values: Any, name: Hashable) -> tuple[Any, str | None]:
     """The magnitude and unit of a Pint quantity, or of a list or series of them."""
     if isinstance(values, pd.Series):

@@ -12,7 +12,7 @@ from sklearn.utils import check_array, column_or_1d
 
 from symlift._core.containers import native
 from symlift._core.errors import InputError
-from symlift._core.numeric import split_unit
+from symlift._core.numeric import check_measured, split_unit
 from symlift._dimensions.analysis import check_count, read_constants
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit
@@ -138,6 +138,7 @@ class Columns:
             label, written = find_column(name, list(table))
             size = None if typical is None else typical[j]
             columns.append(column_to_si(table[label], name, unit, written, size))
+            check_measured(native(split_unit(table[label], name)[0]), name)
         if len(lengths := {len(column) for column in columns} - {1}) > 1:
             raise InputError(f"The columns differ in length: {sorted(lengths)}.")
         if 0 in lengths:
