@@ -4,6 +4,12 @@ from . import metrics as metrics
 from . import plots as plots
 from ._algebra import LieAlgebraFinder as LieAlgebraFinder
 from ._arrays.channel_map import ChannelMap as ChannelMap
+from ._arrays.wiring.check import check_map as check_map
+from ._arrays.wiring.results import Fault as Fault
+from ._arrays.wiring.results import MapCheck as MapCheck
+from ._arrays.wiring.results import Stretch as Stretch
+from ._arrays.wiring.results import Timeline as Timeline
+from ._arrays.wiring.results import Traces as Traces
 from ._audit import CovariantScaler as CovariantScaler
 from ._audit import assert_covariant as assert_covariant
 from ._audit import audit as audit
@@ -18,11 +24,8 @@ from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._io.models import load as load
 from ._io.recordings.finding import RecordingFile as RecordingFile
 from ._io.recordings.finding import find_recordings as find_recordings
-from ._lifting.check import check_map as check_map
 from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift
-from ._lifting.findings import Fault as Fault
-from ._lifting.findings import MapCheck as MapCheck
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
 from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor

@@ -4,6 +4,7 @@ from symlift._report.algebra import plot_algebra as algebra
 from symlift._report.algebra import plot_spectrum as spectrum
 from symlift._report.arrays.evidence import channel_fit, similarity
 from symlift._report.arrays.layout import channel_map, faults
+from symlift._report.arrays.timeline import timeline, traces
 from symlift._report.lifts.layout import layout
 from symlift._report.lifts.operators import evidence, generators, resolution_filter
 from symlift._report.lifts.samples import samples
@@ -25,4 +26,6 @@ __all__ = [
     "similarity",
     "snapshots",
     "spectrum",
+    "timeline",
+    "traces",
 ]

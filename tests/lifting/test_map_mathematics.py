@@ -10,10 +10,9 @@ from scipy.optimize import approx_fprime
 from symlift._arrays.moments.channels import correlation
 from symlift._arrays.moments.sums import Moments
 from symlift._arrays.placement import embedding, free
-from symlift._arrays.placement.assignment import Assignment, swap_gains
+from symlift._arrays.placement.assignment import Assignment
 from symlift._arrays.placement.symmetries import symmetries, twists
 from symlift._domains.geometry import DOMAINS
-from symlift._lifting.placement import wiring
 
 seeded = settings(max_examples=15, derandomize=True, deadline=None)
 
@@ -21,19 +20,6 @@ seeded = settings(max_examples=15, derandomize=True, deadline=None)
 def symmetric(d, rng):
     upper = np.triu(rng.standard_normal((d, d)), 1)
     return upper + upper.T
-
-
-@seeded
-@given(st.integers(5, 14), st.integers(0, 99))
-def test_running_sums_give_the_true_gain_of_every_wiring_move(d, seed):
-    rng = np.random.default_rng(seed)
-    similarity, expected = symmetric(d, rng), symmetric(d, rng)
-    swaps = swap_gains(similarity, expected)
-    for moves in (wiring._reversals, wiring._banks, wiring._slips):
-        for gain, move in moves(similarity, expected, swaps):
-            order = move.order(d)
-            truth = np.vdot(similarity, expected[np.ix_(order, order)] - expected)
-            assert gain == pytest.approx(truth, abs=1e-9)
 
 
 @seeded

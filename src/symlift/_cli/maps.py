@@ -175,11 +175,11 @@ def check(
       symlift check recording.edf --positions electrodes.tsv --out result
       symlift check probe.dat --dtype int16 --channels 384 --positions probe.json
     """
+    from symlift._arrays.wiring.check import check_map
     from symlift._io.positions.maps import channel_names, locate, write_mended
     from symlift._io.recordings.reading import read_samples
     from symlift._io.results import write_frame
-    from symlift._lifting.check import check_map
-    from symlift._report import checks
+    from symlift._report.arrays import checks
 
     whole = read_samples(data, reading)
     signal = whole.signal(keep_empty=True)

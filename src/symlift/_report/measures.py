@@ -7,10 +7,10 @@ from typing import Any
 from symlift._core.verdict import Measure, Verdict
 
 _MEANINGS = {
-    "gain over its standard error": "How steadily the repair helps, across blocks of rows.",
-    "share of the ideal gain": "What the repair gains, over what it would on an ideal array.",
-    "share in the weakest view": "The same share, in the view of the data that supports it least.",
-    "gain over the misfit": "What the repair gains, over the scatter about the map's prediction.",
+    "log odds of the fault": "How much better the repair fits, beyond this array's usual misfit.",
+    "lead over other repairs": "The log odds of this repair against the next best.",
+    "share explained": "The share of the variation in similarity that the map explains; 0 to 1.",
+    "best score left": "The log odds of the likeliest fault that was not reported.",
     "map fit": "How well distances on the map predict similarities between channels; 0 to 1.",
     "lead over chance": "How far the map fit exceeds the fit of surrogates that have no layout.",
     "lead over clusters": "How far the map fit exceeds the fit of nested clusters of channels.",
@@ -28,7 +28,7 @@ _MEANINGS = {
     "edge asymmetry": "The higher-order asymmetry at the edges, where a wrong phase shows.",
     "whitened locality": "The locality of magnitudes after whitening; 0 for independent sources.",
 }
-_UPPER_LIMITS = ("asymmetry", "spread")  # a measure whose name ends so should be small
+_UPPER_LIMITS = ("asymmetry", "spread", "left")  # a measure whose name ends so should be small
 
 
 def measure_rows(

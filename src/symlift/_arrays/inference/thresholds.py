@@ -19,13 +19,6 @@ CONFIRMED = 0.75  # share of a large lattice's links that must join the most rel
 MARGIN = 2.0  # times better that an exact lattice must fit than it fits surrogates
 GAP_RISK = 1 / 3  # probability that a channel is on the wrong side of an empty site
 
-FAULT_SIGMAS = 2.3  # standard errors, across blocks of rows, by which a repair must gain at least
-FAULT_SIZE = 0.25  # share of what the repair of a planted swap of neighbours usually gains
-FAULT_MISFIT = 1.0  # times the scatter of the similarities about what the map predicts
-FAULT_ODDS = 18.0  # log odds of a fault against sampling noise; many repairs are tried
-MISFIT_ODDS = 3.0  # and against the scatter about the map, which more rows do not reduce
-LEAST_POWER = 0.5  # share of planted faults that must show for a map to be called consistent
-
 
 def lead_over_chance(n_channels: int) -> float:
     """The least lead of a map's fit over that of surrogates, in Fisher's z.
@@ -39,12 +32,3 @@ def lead_over_chance(n_channels: int) -> float:
 def given_fit(n_channels: int) -> float:
     """The least fit of a given map. Below it, real arrays seem to have faults that they lack."""
     return max(0.47, math.tanh(lead_over_chance(n_channels)))
-
-
-def fault_sigmas(usual: float) -> float:
-    """The standard errors by which a repair must gain, if a planted swap gains by ``usual``.
-
-    The log odds of a fault are twice the product of the two. In a noisy recording, many harmless
-    moves come close to a gain, and each must be held to a higher level.
-    """
-    return min(max(FAULT_SIGMAS, FAULT_ODDS / 2 / max(usual, 1e-9)), 4.5)

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from symlift._arrays.channel_map import ChannelMap
 from symlift._arrays.inference.thresholds import DOUBT
+from symlift._arrays.wiring.results import MapCheck
 from symlift._domains.geometry import spacing
-from symlift._lifting.findings import MapCheck
-from symlift._report.arrays.sheet import AMBER, channel_labels, spatial_order
+from symlift._report.arrays.sheet import AMBER, channel_labels, drawn_positions, spatial_order
 from symlift._report.figures import ALARM, GREY, INK, label_features, new_figure
 
 _MOST_PIXELS = 512  # channels along a matrix that is drawn
@@ -49,9 +49,9 @@ def similarity(result: ChannelMap | MapCheck, names: Sequence[str] | None = None
         after = after[np.argsort(result.groups_[after], kind="stable")]
         orders = {"In the recorded order": placed, "In the order of the map": after}
     else:
-        matrix, sites = result.similarity, spatial_order(result.positions)
+        matrix, sites = result.similarity, spatial_order(drawn_positions(result))
         orders = {"On the given map": sites}
-        if result.faults:
+        if (result.order != np.arange(len(labels))).any():
             orders["On the mended map"] = np.argsort(result.order)[sites]
     figure = new_figure(result, 4.5)
     panels = figure.subplots(1, len(orders), squeeze=False)[0]
@@ -102,9 +102,9 @@ def channel_fit(result: ChannelMap | MapCheck, names: Sequence[str] | None = Non
         used, marked = np.isfinite(result.fit_before), result.order != np.arange(len(labels))
         _fits(axes, result, marked, size)
         matrix, groups, style = result.similarity, 0 * result.order, (ALARM, "a misplaced channel")
-        maps = {"On the given map": result.positions}
-        if result.faults:
-            maps["On the mended map"] = result.positions[result.order]
+        maps = {"On the given map": drawn_positions(result)}
+        if marked.any():
+            maps["On the mended map"] = drawn_positions(result)[result.order]
     label_features(axes.xaxis, labels, most=64)
     axes.set_xlim(-1, len(labels))
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")

@@ -11,8 +11,15 @@ from matplotlib.patches import FancyArrowPatch
 
 from symlift._arrays.channel_map import ChannelMap
 from symlift._arrays.inputs.joining import as_sites
-from symlift._lifting.findings import MapCheck
-from symlift._report.arrays.sheet import AMBER, PALE, Sheet, channel_labels, flatten
+from symlift._arrays.wiring.results import MapCheck
+from symlift._report.arrays.sheet import (
+    AMBER,
+    PALE,
+    Sheet,
+    channel_labels,
+    drawn_positions,
+    flatten,
+)
 from symlift._report.figures import ALARM, GREY, INK, new_figure
 
 _FAULT_COLOURS = (ALARM, "#7a3fb0", "#00807a", "#b5338a", "#7a5200")
@@ -53,7 +60,8 @@ def channel_map(model: ChannelMap, names: Sequence[str] | None = None) -> Figure
 def faults(check: MapCheck, names: Sequence[str] | None = None) -> Figure:
     """Draw the given map, with an arrow from each misplaced channel to where it really is.
 
-    Each fault has its own colour. Dead, noisy, bridged and flipped channels are crossed out.
+    Each fault has its own colour, and has no arrows if its repair is unsure. Bad channels are
+    crossed out, and those with no position are left out.
 
     Parameters
     ----------
@@ -73,7 +81,7 @@ def faults(check: MapCheck, names: Sequence[str] | None = None) -> Figure:
     >>> X[:, [2, 11]] = X[:, [11, 2]]
     >>> figure = plots.faults(check_map(X, positions), names)
     """
-    labels, sheet = channel_labels(check, names), Sheet.of(check.positions)
+    labels, sheet = channel_labels(check, names), Sheet.of(drawn_positions(check))
     figure = new_figure(check, sheet.height + 0.7)
     draw_faults(axes := figure.subplots(), check, sheet, labels)
     _legend(figure, axes)
@@ -102,18 +110,20 @@ def draw_map(axes: Axes, model: ChannelMap, sheet: Sheet, labels: list[str]) -> 
 
 def draw_faults(axes: Axes, check: MapCheck, sheet: Sheet, labels: list[str]) -> None:
     known = check.names or range(len(labels))
-    bad = np.array([name in check.bad_channels for name in known])
-    misplaced = check.order != np.arange(len(labels))
-    _dots(axes, sheet, sheet.points[~misplaced & ~bad], "no fault found", color="#8fb3dc")
+    placed = np.isfinite(np.asarray(check.positions)).all(axis=1)
+    accused = np.isin(range(len(labels)), [j for fault in check.faults for j in fault.channels])
+    bad = np.array([name in check.bad_channels for name in known]) & placed & ~accused
+    _dots(axes, sheet, sheet.points[placed & ~accused & ~bad], "no fault found", color="#8fb3dc")
     for number, fault in enumerate(check.faults):
         colour, channels = _FAULT_COLOURS[number % len(_FAULT_COLOURS)], list(fault.channels)
         label = f"fault {number + 1}: {fault.kind}" if number < 8 else "_"
         _dots(axes, sheet, sheet.points[channels], label, color=colour)
+        order = check.stretch_at(fault.rows[0]).order if fault.rows else check.order
         for channel in channels[:_MOST_ARROWS]:
-            mutual = check.order[check.order[channel]] == channel
-            if misplaced[channel] and not (mutual and check.order[channel] < channel):
+            mutual = order[order[channel]] == channel
+            if order[channel] != channel and not (mutual and order[channel] < channel):
                 arrow = FancyArrowPatch(
-                    *sheet.points[[channel, check.order[channel]]],
+                    *sheet.points[[channel, order[channel]]],
                     connectionstyle="arc3,rad=0.18",
                     arrowstyle="<|-|>" if mutual else "-|>",
                     mutation_scale=11,
@@ -125,7 +135,8 @@ def draw_faults(axes: Axes, check: MapCheck, sheet: Sheet, labels: list[str]) ->
                 )
                 axes.add_patch(arrow).set_in_layout(False)
     _dots(axes, sheet, sheet.points[bad], "bad channel", color="#1c2127", marker="x")
-    sheet.name(axes, dict(enumerate(labels)), np.flatnonzero(misplaced | bad).tolist())
+    shown = {j: label for j, label in enumerate(labels) if placed[j]}
+    sheet.name(axes, shown, np.flatnonzero(accused | bad).tolist())
     sheet.frame(axes)
 
 

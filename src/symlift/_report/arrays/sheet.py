@@ -11,9 +11,9 @@ from matplotlib.patheffects import withStroke
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from symlift._arrays.channel_map import ChannelMap
+from symlift._arrays.wiring.results import MapCheck
 from symlift._core.errors import InputError
 from symlift._domains.geometry import SPHERE, domain_of, on_unit_sphere, principal_axes, spacing
-from symlift._lifting.findings import MapCheck
 from symlift._report.figures import GREY, WIDTH, abbreviate, feature_labels
 
 AMBER, PALE = "#d98a00", "#c5ccd4"
@@ -104,6 +104,14 @@ def spatial_order(positions: np.ndarray) -> np.ndarray:
     if axes.shape[1] < 2 or np.ptp(axes[:, 0]) > _ELONGATED * np.ptp(axes[:, 1]):
         return np.argsort(axes[:, 0], kind="stable")
     return leaves_list(linkage(positions, "ward", optimal_ordering=len(positions) <= 400))
+
+
+def drawn_positions(check: MapCheck) -> np.ndarray:
+    """The given map, in which a channel with no position hides behind another."""
+    if check.positions is None:
+        raise InputError("This check was made without positions, so there is no map to draw.")
+    placed = np.isfinite(check.positions).all(axis=1)
+    return np.where(placed[:, None], check.positions, check.positions[placed.argmax()])
 
 
 def channel_labels(result: ChannelMap | MapCheck, names: Sequence[str] | None) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import SubFigure
 
-from symlift._lifting.findings import MapCheck
+from symlift._arrays.wiring.results import MapCheck
 from symlift._report.arrays.layout import draw_faults
 from symlift._report.arrays.sheet import Sheet
 from symlift._report.figures import GREY

@@ -1,14 +1,15 @@
 """A ``MapCheck`` in words, as a table and as a page. ``names`` names each channel."""
 
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from symlift._arrays.wiring.results import MapCheck
 from symlift._io.source import shorten
-from symlift._lifting.findings import MapCheck
 from symlift._report.arrays.evidence import channel_fit, similarity
 from symlift._report.arrays.layout import faults
+from symlift._report.arrays.timeline import timeline, traces
 from symlift._report.figures import relabelled
 from symlift._report.measures import measure_record, measure_rows, number
 from symlift._report.page import render
@@ -19,6 +20,7 @@ _KINDS = {
     "reversed": "A run of channels back to front",
     "banks": "Two runs exchanged",
     "slip": "A run moved along by one pin",
+    "inverted": "One channel inverted",
 }
 
 
@@ -41,6 +43,8 @@ def record(check: MapCheck, names: list[str]) -> dict[str, Any]:
             "channels": fault.channels,
             "names": [names[j] for j in fault.channels],
             "sentence": fault.sentence,
+            "rows": fault.rows,
+            "mended": fault.mended,
             **measure_record(fault.evidence, fault.thresholds),
         }
         for fault in check.faults
@@ -50,7 +54,11 @@ def record(check: MapCheck, names: list[str]) -> dict[str, Any]:
         "message": check.message,
         "channels": names,
         "order": check.order,
+        "signs": check.signs,
         "faults": faults,
+        "stretches": [asdict(stretch) for stretch in check.stretches],
+        "candidate": check.candidate,
+        "band": check.band,
         "power": dict(check.power),
         "blind_spots": check.blind_spots,
         "bad_channels": _bad_channels(check, names),
@@ -64,12 +72,19 @@ def record(check: MapCheck, names: list[str]) -> dict[str, Any]:
 
 def channel_table(check: MapCheck, names: list[str]) -> pd.DataFrame:
     """Each channel with its mended position, and the channel that the given map has there."""
-    points = dict(zip("xyz", check.positions[check.order].T, strict=False))
+    axes = [] if check.positions is None else check.positions[check.order].T
+    points = dict(zip("xyz", axes, strict=False))
     numbers = {j: n for n, fault in enumerate(check.faults, 1) for j in fault.channels}
     table = pd.DataFrame({"name": names} | points)
     table["site_of"] = [names[j] for j in check.order]
     if check.order_before is not None:
         table["site_of_before_change"] = [names[j] for j in check.order_before]
+    table["sign"] = check.signs
+    for stretch in check.stretches if len(check.stretches) > 1 else []:
+        sites = zip(stretch.order, stretch.signs, strict=True)
+        table[f"site_of_from_row_{stretch.rows[0]}"] = [
+            names[j] + " (inverted)" * bool(sign < 0) for j, sign in sites
+        ]
     return table.assign(
         fault=pd.Series(numbers, dtype="Int64"),
         fit_before=check.fit_before.round(3),
@@ -89,8 +104,7 @@ def check_report(
         names=names,
         numbering=numbering,
         run=run,
-        faults=[(fault, measure_rows(fault.evidence, fault.thresholds)) for fault in check.faults],
-        misplaced=np.flatnonzero(check.order != np.arange(len(names))).tolist(),
+        faults=[_fault_section(check, k, names) for k in range(len(check.faults))],
         bad=_bad_channels(check, names),
         power={_KINDS.get(kind, kind.capitalize()): share for kind, share in check.power.items()},
         number=number,
@@ -98,7 +112,18 @@ def check_report(
         layout=faults(check, names),
         similarity=similarity(check, names),
         fit=channel_fit(check, names),
+        timeline=check.timeline and timeline(check, names),
     )
+
+
+def _fault_section(check: MapCheck, number: int, names: list[str]) -> dict[str, Any]:
+    fault = check.faults[number]
+    return {
+        "fault": fault,
+        "order": check.stretch_at(fault.rows[0]).order if fault.rows else check.order,
+        "measures": measure_rows(fault.evidence, fault.thresholds),
+        "traces": fault.traces and traces(check, names, number),
+    }
 
 
 def _bad_channels(check: MapCheck, names: list[str]) -> dict[str, str]:

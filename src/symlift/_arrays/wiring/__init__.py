@@ -1,0 +1,1 @@
+"""The check of a channel map: faults, the evidence for them, and their repair."""

@@ -1,1 +1,0 @@
-"""From similarities between channels to their places."""

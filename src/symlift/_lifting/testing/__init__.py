@@ -1,1 +1,0 @@
-"""Judging an answer on rows that did not choose it."""
