@@ -49,10 +49,15 @@ def test_a_record_survives_json():
 
 @pytest.mark.parametrize(
     "change",
-    [{"matrix": [1]}, {"terms": [{"exponent": "1/3"}]}, {"verdict": {"status": "yes"}}],
-    ids=["no array", "a field is missing", "no such status"],
+    [
+        {"matrix": [1]},
+        {"terms": [{"exponent": "1/3"}]},
+        {"verdict": encode(FIT)[0]["verdict"] | {"status": "yes"}},
+        {"verdict": {"status": "found", "message": ""}},
+    ],
+    ids=["no array", "a field is missing", "no such status", "a field with a default is missing"],
 )
 def test_a_damaged_record_is_refused(change):
     state, arrays = encode(FIT)
-    with pytest.raises(Exception, match=r"array|weights|yes"):
+    with pytest.raises(Exception, match=r"array|weights|yes|evidence"):
         decode(Fit, state | change, arrays)

@@ -5,12 +5,14 @@ named tuples, containers, options, literals, fractions and arrays. A class with 
 defines ``_to_plain(self)`` and the class method ``_from_plain(cls, plain)``.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
 from fractions import Fraction
 from typing import Any, TypeVar
 
 import cattrs
 import numpy as np
+from cattrs.gen import make_dict_structure_fn
 from cattrs.strategies import use_class_methods
 
 State = dict[str, Any]
@@ -30,6 +32,21 @@ _converter = cattrs.Converter(detailed_validation=False)
 _converter.register_structure_hook(np.ndarray, _array)
 _converter.register_structure_hook(Fraction, lambda text, _: Fraction(*map(int, text.split("/"))))
 _converter.register_unstructure_hook(Fraction, str)
+
+
+@_converter.register_structure_hook_factory(is_dataclass)
+def _with_every_field(kind: Any) -> Callable[[Any, type], Any]:
+    """A default must not stand in for a field that a damaged file has lost."""
+    structure = make_dict_structure_fn(kind, _converter)
+
+    def checked(plain: Any, _: type) -> Any:
+        if missing := [f.name for f in fields(kind) if f.init and f.name not in plain]:
+            raise KeyError(missing[0])
+        return structure(plain, kind)
+
+    return checked
+
+
 use_class_methods(_converter, "_from_plain", "_to_plain")
 
 

@@ -46,6 +46,8 @@ class Storable:
     def _restore_setup(cls, state: State, n_features: int) -> Self:
         """The inverse of ``_export_setup``."""
         model: Any = cls(**state["parameters"])
+        if missing := model.get_params(deep=False).keys() - state["parameters"].keys():
+            raise KeyError(min(missing))
         model.n_features_in_ = n_features
         if state["feature_names"] is not None:
             model.feature_names_in_ = np.array(state["feature_names"], object).reshape(n_features)
