@@ -19,7 +19,7 @@ from scipy.stats import chi2, irwinhall, ncx2, ortho_group
 from sklearn.neural_network import MLPRegressor
 
 from symlift import LieAlgebraFinder
-from symlift._algebra.maps.network import Network
+from symlift._symmetry.continuous.maps.network import Network
 
 METRIC = np.diag([1.0, -1, -1, -1])
 

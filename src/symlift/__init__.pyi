@@ -21,11 +21,16 @@ from ._dimensions.analysis import dimensional_analysis as dimensional_analysis
 from ._equivariant import EquivariantDynamics as EquivariantDynamics
 from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
+from ._groups.group import Group as Group
 from ._io.models import load as load
 from ._io.recordings.finding import RecordingFile as RecordingFile
 from ._io.recordings.finding import find_recordings as find_recordings
 from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
+from ._lifting.testing.verdict import Verdict as Verdict
+from ._symmetry.continuous import LieAlgebraFinder as LieAlgebraFinder
+from ._symmetry.finder import SymmetryFinder as SymmetryFinder
+from ._symmetry.finite.confirmation import ElementTest as ElementTest
 from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor

@@ -16,8 +16,8 @@ from symlift._cli.shared.output import (
 from symlift._cli.shared.reading import read_options
 
 if TYPE_CHECKING:
-    from symlift._algebra import LieAlgebraFinder
     from symlift._io.tables import ReadOptions, Table
+    from symlift._symmetry.continuous import LieAlgebraFinder
 
 _RECORDED = (
     "name basis translations output_basis spectrum threshold basis_error direction_error "
@@ -77,8 +77,8 @@ def algebra(
     Searches the distribution of the rows of DATA or, with --target, the map from the other columns
     to the target. It takes up to 32 features; for a signal on a grid, see `symlift discover`.
     """
-    from symlift._algebra import LieAlgebraFinder
     from symlift._io.tables import read_table
+    from symlift._symmetry.continuous import LieAlgebraFinder
 
     if labels != "auto" and not target:
         raise click.UsageError("--labels describes the target; name its column with --target.")
@@ -119,7 +119,7 @@ def _split(
     table: "Table", target: tuple[str, ...], group: str | None, labels: str
 ) -> tuple[Any, Any, Any]:
     """The features, the labels and the groups."""
-    from symlift._algebra.inputs import check_width
+    from symlift._symmetry.continuous.inputs import check_width
 
     targets = [table.index(column) for column in target]
     grouping = [] if group is None else [table.index(group)]

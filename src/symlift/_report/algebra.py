@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from symlift._algebra.summary import sections
-from symlift._algebra.whitening import centred
 from symlift._core.errors import InputError
 from symlift._report.page import literal, render
+from symlift._symmetry.continuous.summary import sections
+from symlift._symmetry.continuous.whitening import centred
 
 if TYPE_CHECKING:
-    from symlift._algebra import GeneratorTest, LieAlgebraFinder
+    from symlift._symmetry.continuous import GeneratorTest, LieAlgebraFinder
 
 _MOST_DRAWN = 12
 _MOST_LISTED = 45

@@ -1,1 +1,0 @@
-"""What a span of generators is: its brackets, its name and its group."""

@@ -1,0 +1,1 @@
+"""Groups of matrices: their elements, names and invariants."""

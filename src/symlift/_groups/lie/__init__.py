@@ -1,0 +1,1 @@
+"""Lie algebras of matrices: their structure and names, and the elements that they generate."""

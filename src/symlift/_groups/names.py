@@ -1,0 +1,81 @@
+"""The name of a finite group, by the orders of its elements and the size of its centre."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+
+from sympy import divisors, factorint
+from sympy.combinatorics import PermutationGroup, named_groups
+
+MOST_LISTED = 2000  # elements; the symmetries of the 24-cell, 1152, are the most in common use
+
+_Marks = tuple[Counter[int], int]
+
+
+def finite_name(group: PermutationGroup) -> str | None:
+    """A name such as ``C4``, ``D6`` or ``A5 × C2``. D_n has 2n elements."""
+    order = int(group.order())
+    if order == 1:
+        return "trivial"
+    for n in {len(orbit) for orbit in group.orbits()}:
+        if order > MOST_LISTED and math.factorial(n) in (order, 2 * order):
+            return f"S{n}" if math.factorial(n) == order else f"A{n}"
+    if order > MOST_LISTED:
+        return None
+    if group.is_abelian:
+        return _abelian_name(group.abelian_invariants())
+    marks = _marks(group)
+    for first in reversed(divisors(order)):
+        for a, b in product(_familiar(first), _familiar(order // first)):
+            if _product(_marks_of(a), _marks_of(b)) == marks:
+                return f"{a} × {b}".removesuffix(" × C1")
+    return None
+
+
+def _abelian_name(prime_powers: list[int]) -> str:
+    """The invariant factors, so that C2 × C3 reads C6."""
+    factors: list[int] = []
+    used: Counter[int] = Counter()
+    for power in sorted(prime_powers, reverse=True):
+        (prime,) = factorint(power)
+        factors += [1] * (used[prime] == len(factors))
+        factors[used[prime]] *= power
+        used[prime] += 1
+    counts = Counter(factors).items()
+    return " × ".join(f"C{n}^{k}" if k > 2 else " × ".join([f"C{n}"] * k) for n, k in counts)
+
+
+def _familiar(order: int) -> Iterator[str]:
+    yield from (f"S{n}" for n in range(3, 7) if math.factorial(n) == order)
+    yield from (f"A{n}" for n in range(4, 7) if math.factorial(n) == 2 * order)
+    if order % 2 == 0 and order > 6:
+        yield f"D{order // 2}"
+    if order % 8 == 0:
+        yield f"Q{order}"
+    yield f"C{order}"
+
+
+@cache
+def _marks_of(name: str) -> _Marks:
+    family, n = name[0], int(name[1:])
+    if family in "SA":
+        build = named_groups.SymmetricGroup if family == "S" else named_groups.AlternatingGroup
+        return _marks(build(n))
+    n //= 2 if family == "Q" else 1
+    turns = Counter(n // math.gcd(n, k) for k in range(n))
+    if family == "C":
+        return turns, n
+    return turns + Counter({2 if family == "D" else 4: n}), 2 - n % 2
+
+
+def _marks(group: PermutationGroup) -> _Marks:
+    return Counter(int(each.order()) for each in group.generate()), int(group.center().order())
+
+
+def _product(first: _Marks, second: _Marks) -> _Marks:
+    orders: Counter[int] = Counter()
+    for (a, count_a), (b, count_b) in product(first[0].items(), second[0].items()):
+        orders[math.lcm(a, b)] += count_a * count_b
+    return orders, first[1] * second[1]

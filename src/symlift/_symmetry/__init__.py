@@ -1,0 +1,1 @@
+"""Finding the group that keeps a distribution or a map."""

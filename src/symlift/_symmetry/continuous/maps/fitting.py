@@ -1,0 +1,92 @@
+"""Fitting the map from x to y: by a polynomial where one will do, and otherwise by networks.
+
+Each model is fitted to opposite halves of the rows, several times over. The mean of the fits is
+the estimate, and half the difference of a pair is a draw of its error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from symlift._core.progress import progress
+from symlift._symmetry.continuous.maps.network import Network
+from symlift._symmetry.continuous.maps.polynomial import (
+    POWERS,
+    Choice,
+    Polynomial,
+    choose_polynomial,
+    powered,
+)
+from symlift._symmetry.continuous.maps.residuals import Residuals
+
+_N_SPLITS = 3
+_BULK = 0.9
+_MISSED = 0.9
+"""A fit that explains less of the variance than this has missed part of the map."""
+
+
+@dataclass(frozen=True)
+class FittedMap:
+    """``models`` come in pairs, fitted to opposite halves. ``polynomial`` is None for networks."""
+
+    models: Sequence[Network | Polynomial]
+    polynomial: Choice | None
+    explained: float
+    """The share of the labels' variance that is predicted on held-out rows."""
+    variance: float
+    """That variance, summed over the columns."""
+    residuals: Residuals
+    bulk: np.ndarray
+    """The whitened rows but for the outermost, where gradients are unreliable; shuffled."""
+
+
+def fit_map(
+    Z: np.ndarray,
+    Y: np.ndarray,
+    labels: np.ndarray,
+    kind: str,
+    blocks: np.ndarray,
+    axes: np.ndarray,
+    max_iter: int,
+    rng: np.random.Generator,
+    verbose: bool,
+) -> FittedMap:
+    """``Y`` is the user's ``labels``, whitened or one-hot. For ``axes``, see ``Residuals``."""
+    orders = [rng.permutation(blocks.max() + 1) for _ in range(_N_SPLITS)]
+    halves = [half for order in orders for half in np.array_split(order, 2)]
+    insides = [np.isin(blocks, half) for half in halves]
+    radii = (Z**2).sum(1)
+    bulk = rng.permutation(np.flatnonzero(radii <= np.quantile(radii, _BULK)))
+
+    def assess(
+        models: Sequence[Network | Polynomial], choice: Choice | None, targets: np.ndarray
+    ) -> FittedMap:
+        errors, variance = targets.copy(), float(targets.var(0).sum())
+        for model, inside in zip(models, insides, strict=True):
+            errors[~inside] -= model.predict(Z[~inside]) / _N_SPLITS
+        explained = float(1 - (errors**2).sum(1).mean() / variance)
+        residuals = Residuals(Z[bulk], errors[bulk], blocks[bulk], axes, rng)
+        return FittedMap(models, choice, explained, variance, residuals, Z[bulk])
+
+    versions: dict[float, np.ndarray] = {1: Y}
+    if kind == "scalar" and labels.shape[1] == 1 and ((labels > 0).all() or (labels < 0).all()):
+        with np.errstate(all="ignore"):  # labels that span hundreds of decades overflow
+            versions = {power: powered(labels, power) for power in POWERS}
+        versions = {p: v for p, v in versions.items() if np.isfinite(v).all()} | {1: Y}
+    fitted = None
+    if kind != "class" and (choice := choose_polynomial(Z, versions, rng)):
+        targets = versions[choice.power]
+        polynomials = [Polynomial(Z[rows], targets[rows], choice.degree) for rows in insides]
+        fitted = assess(polynomials, choice, targets)
+        if choice.exact or (choice.settled and not fitted.residuals.smooth):
+            return fitted
+
+    networks = []
+    for half in progress(halves, "Fitting y", verbose):
+        check, train = np.isin(blocks, half[:2]), np.isin(blocks, half[2:])
+        networks.append(Network(Z.shape[1], Y.shape[1], kind, rng))
+        networks[-1].fit(Z[train], Y[train], Z[check], Y[check], max_iter)
+    rival = assess(networks, None, Y)
+    # Networks can miss altogether a map that is a small difference of large terms.
+    return fitted if fitted and rival.explained < _MISSED < fitted.explained else rival

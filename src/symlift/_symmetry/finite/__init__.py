@@ -1,0 +1,1 @@
+"""Finite symmetries: moments propose them, and held-out rows confirm them."""

@@ -1,0 +1,183 @@
+"""One search for a group: columns first, then the Lie algebra, then other matrices."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symlift._core.errors import InputError
+from symlift._core.linalg import polar
+from symlift._groups.group import Action
+from symlift._groups.lie.structure import balancing, orthonormal
+from symlift._groups.matrices import MatrixGroup
+from symlift._groups.names import MOST_LISTED
+from symlift._groups.permutations import SignedPermutations, signed
+from symlift._symmetry.continuous.finder import LieAlgebraFinder
+from symlift._symmetry.continuous.whitening import robust_whitening
+from symlift._symmetry.finite.confirmation import (
+    LEAST_ROWS,
+    DistributionTest,
+    ElementTest,
+    ExactTest,
+    LabelTest,
+)
+from symlift._symmetry.finite.linear import LinearSearch
+from symlift._symmetry.finite.moments import Moments
+from symlift._symmetry.finite.permutations import (
+    Findings,
+    build_chain,
+    judge_columns,
+    search_permutations,
+    with_single_moves,
+)
+from symlift._symmetry.finite.rows import Rows
+
+_MOST_PAIRED = 16  # columns, whose 120 exchanges can each be tested
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """``found.tests`` go with the finite generators of ``action``."""
+
+    action: Action
+    found: Findings
+    n_held_out: int
+    explained: float | None = None
+    """The share of y's variance that the test's model predicts."""
+    algebra: LieAlgebraFinder | None = None
+    off_centre: bool = False
+    exact: bool = False
+
+
+def search_group(
+    rows: Rows,
+    y: np.ndarray | None,
+    linear: bool,
+    tolerance: float,
+    rng: np.random.Generator,
+    verbose: bool,
+) -> Outcome:
+    """``y`` holds the labels as the user gave them, and ``rows.Y`` as numbers."""
+    (train, held), d = rows.split(rng), rows.X.shape[1]
+    if min(len(train.X), len(held.X)) < LEAST_ROWS:
+        return Outcome(Action(Findings().group(d)), Findings(complete=False), len(held.X))
+    outcome = _exact(rows, rng) or search_columns(train, held, tolerance, rng, verbose)
+    if not linear or outcome.explained == 0 or not np.ptp(rows.X, axis=0).any():
+        return outcome
+    lie = LieAlgebraFinder(
+        labels="scalar" if y is not None and y.ndim > 1 else "auto", verbose=verbose
+    )
+    grouped = rows.groups.max() + 1 < len(rows.X)
+    try:
+        lie.set_params(random_state=rng.integers(2**31))
+        lie.fit(rows.X, y, groups=rows.groups if grouped else None)
+    except InputError:  # too few rows, groups or directions for it; the verdict says so
+        return _search_matrices(rows, train, held, outcome, tolerance, rng)
+    return _search_matrices(rows, train, held, replace(outcome, algebra=lie), tolerance, rng)
+
+
+def _exact(rows: Rows, rng: np.random.Generator) -> Outcome | None:
+    """The permutations that map the table onto itself, if there are any. They need no statistics."""
+    sizes = np.sort(abs(rows.X), axis=0).T
+    balanced = np.sort(rows.X, axis=0)[::-1] == -np.sort(rows.X, axis=0)
+    if len({column.tobytes() for column in sizes}) == len(sizes) and not balanced.all(0).any():
+        return None
+    judge = judge_columns(ExactTest(rows), rng)
+    found = build_chain(Moments.of(rows, 0, exact=True), judge, rng, most_failures=200)
+    if not found.generators:
+        return None
+    found = Findings(found.generators, found.tests, complete=found.complete)
+    return Outcome(Action(found.group(len(sizes))), found, 0, exact=True)
+
+
+def search_columns(
+    train: Rows, held: Rows, tolerance: float, rng: np.random.Generator, verbose: bool
+) -> Outcome:
+    d, moments = train.X.shape[1], Moments.of(train, tolerance).vetoed(held, train, tolerance)
+    if train.Y is None:
+        found = Findings()
+        if moments.alike.sum() > d:
+            judge = judge_columns(DistributionTest(train, held, tolerance), rng)
+            found = search_permutations(moments, judge, rng, verbose)
+        return Outcome(Action(found.group(d)), found, len(held.X))
+    test, found = LabelTest(train, held, tolerance, rng), Findings()
+    if test.explained:
+        judge, joint = judge_columns(test, rng), (each.with_labels() for each in (train, held))
+        support = judge_columns(DistributionTest(*joint, tolerance), rng)  # type: ignore[call-arg]
+
+        def both(element: np.ndarray) -> ElementTest:
+            """The model may miss what the joint distribution of rows and labels shows."""
+            if not (first := judge(element)).kept:
+                return first
+            sources = element[:d] + (element[:d] >= d)
+            return (
+                second
+                if (second := support(signed(np.r_[sources, d]))).status == "violated"
+                else first
+            )
+
+        found = search_permutations(moments, both, rng, verbose)
+        found = (
+            with_single_moves(found, moments, train.words, judge, rng)
+            if d <= _MOST_PAIRED
+            else found
+        )
+    if all(each.status == "ignored" for each in found.tests):  # that is no symmetry worth the name
+        found = Findings(refused=found.refused, complete=found.complete)
+    return Outcome(Action(found.group(d)), found, len(held.X), test.explained)
+
+
+def _search_matrices(
+    rows: Rows,
+    train: Rows,
+    held: Rows,
+    columns: Outcome,
+    tolerance: float,
+    rng: np.random.Generator,
+) -> Outcome:
+    whitening = robust_whitening(rows.X)[0]
+    analysis, synthesis, lie = whitening.whiten, whitening.colour, columns.algebra
+    off_centre = len(rows.X) * whitening.offset @ whitening.offset > 10 * (whitening.rank + 3)
+    columns = replace(columns, off_centre=bool(off_centre))
+    exchanges = columns.action.inner
+    continuous = lie if lie is not None and lie.verdict_.positive else None
+    if whitening.rank < 2 or (exchanges.order > MOST_LISTED and not continuous):
+        return columns
+    group = MatrixGroup.connected(np.zeros((0, whitening.rank, whitening.rank)), 0)
+    given, error = list(exchanges.matrices(exchanges.generators)), 0.0
+    if continuous:
+        change = balancing(orthonormal(analysis @ continuous.basis_ @ synthesis, 1e-9))
+        if change is not None and rows.Y is not None:
+            analysis, synthesis = change @ analysis, synthesis @ np.linalg.inv(change)
+        error = continuous._result.whitened_error
+        algebra = analysis @ continuous.basis_ @ synthesis
+        group = MatrixGroup.connected(algebra, float(np.clip(3 * error, 0.04, 0.15)))
+        given += [each.matrix for each in continuous.reflections_ if each.status == "holds"]
+
+    train, held = (each.viewed(each.X @ analysis.T) for each in (train, held))
+    search = LinearSearch(train, held, group, tolerance, error, rng)
+    search.add_given([-np.eye(whitening.rank), *(analysis @ g @ synthesis for g in given)])
+    search.add_registered()
+    inner: MatrixGroup | SignedPermutations = search.group
+    found = search.found
+    if not continuous and whitening.rank > 2:
+        among, rotation = search.among_sources()
+        if among.group(whitening.rank).order > inner.order:
+            inner, found = among.group(whitening.rank), among
+            analysis, synthesis = rotation @ analysis, synthesis @ rotation.T
+    found.refused += columns.found.refused
+    if not continuous and inner.order <= exchanges.order:
+        return replace(columns, found=replace(columns.found, refused=found.refused))
+    action = Action(inner, analysis, synthesis)
+    return replace(columns, action=_rigid(action, len(rows.X)) or action, found=found)
+
+
+def _rigid(action: Action, n: int) -> Action | None:
+    """The same finite group as rigid motions of the user's axes, if it is that to within noise."""
+    if len(getattr(action.inner, "algebra", ())) or action.inner.order > MOST_LISTED:
+        return None
+    generators, d = action.outer(action.inner.matrices(action.inner.generators)), action.n_features
+    rigid = np.array([polar(g) for g in generators])
+    if np.linalg.norm(rigid - generators, axis=(1, 2)).max() > 2 * d / np.sqrt(n):
+        return None
+    inner = MatrixGroup.connected(np.zeros((0, d, d)), 0).extended(list(rigid), 0.2)
+    return Action(inner) if inner and inner.order == action.inner.order else None
