@@ -2,7 +2,6 @@ from . import datasets as datasets
 from . import encodings as encodings
 from . import metrics as metrics
 from . import plots as plots
-from ._algebra import LieAlgebraFinder as LieAlgebraFinder
 from ._arrays.channel_map import ChannelMap as ChannelMap
 from ._arrays.wiring.check import check_map as check_map
 from ._arrays.wiring.results import Fault as Fault
@@ -28,7 +27,6 @@ from ._io.recordings.finding import find_recordings as find_recordings
 from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
-from ._lifting.testing.verdict import Verdict as Verdict
 from ._symmetry.continuous import LieAlgebraFinder as LieAlgebraFinder
 from ._symmetry.finder import SymmetryFinder as SymmetryFinder
 from ._symmetry.finite.confirmation import ElementTest as ElementTest

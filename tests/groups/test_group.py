@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 from sympy.combinatorics import Permutation, PermutationGroup
 
-from symlift import Group, InputError
+from symlift import Group, InputError, load
 from symlift._groups.permutations import SignedPermutations, signed
 
 FAMILIAR = {
@@ -119,3 +119,12 @@ def test_groups_are_values():
 def test_bad_input_names_its_cause(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize("name", ["S30", "D6", "O(3)"])
+def test_a_saved_group_is_the_same(name, tmp_path):
+    group = Group.named(name)
+    group = group.on([f"c{j}" for j in range(group.n_features)])
+    group.save(tmp_path / "group.npz")
+    again = load(tmp_path / "group.npz")
+    assert (again, again.name) == (group, name)

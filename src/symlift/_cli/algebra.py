@@ -140,10 +140,10 @@ def _split(
 
 
 def _record(finder: "LieAlgebraFinder") -> dict[str, Any]:
+    from symlift._report.measures import verdict_record
+
     return {
-        **vars(finder.verdict_),
-        "message": finder.verdict_.message,
-        "evidence": {name: each._asdict() for name, each in finder.verdict_.evidence.items()},
+        **verdict_record(finder.verdict_),
         "features": finder.feature_names_in_,
         "n_generators": len(finder.basis_),
         **{name: getattr(finder, f"{name}_") for name in _RECORDED.split()},

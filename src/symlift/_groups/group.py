@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
-from symlift._core.archive import Arrays, State, Storable
+from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.containers import as_array
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
@@ -39,6 +39,12 @@ class Action:
     analysis: np.ndarray | None = None
     synthesis: np.ndarray | None = None
     columns: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        m, d = self.inner.size, self.n_features
+        shapes = [np.shape(self.analysis), np.shape(self.synthesis)]
+        if shapes not in ([(), ()], [(m, d), (d, m)]) or len(self.columns or range(d)) != d:
+            raise ValueError("the group does not fit its columns")
 
     @property
     def n_features(self) -> int:
@@ -293,6 +299,9 @@ class Group(Storable):
     def _symbols(self) -> list[str]:
         return list(self.columns or (f"x{j}" for j in range(self.n_features)))
 
+    def _algebra_lines(self) -> list[str]:
+        return [substitution_text(each, self._symbols(), rate=True) for each in self.algebra]
+
     def _generator_lines(self) -> list[str]:
         """Each finite generator, as cycles of columns or as a substitution."""
         names = self._symbols()
@@ -303,9 +312,8 @@ class Group(Storable):
     def __str__(self) -> str:
         size = f"of dimension {self.dimension}" if self.dimension else f"of order {self.order:,}"
         size = "" if self.order > 1e15 or "of order" in self.name else f", {size}"
-        lines = [substitution_text(each, self._symbols(), True) for each in self.algebra[:12]]
-        lines += self._generator_lines()
-        more = self.dimension + len(self._action.inner.generators) - 12
+        lines = self._algebra_lines() + self._generator_lines()
+        more = len(lines) - 12
         return "\n  ".join([self.name + size, *lines[:12], *[f"and {more} more"] * (more > 0)])
 
     def __repr__(self) -> str:
@@ -322,11 +330,11 @@ class Group(Storable):
         return all(self.contains(g, 1e-6) for g in [*other.generators, *other.sample(3, 0)])
 
     def _export(self) -> tuple[State, Arrays]:
-        raise NotImplementedError
+        return encode(self._action)
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
-        raise NotImplementedError
+        return cls._of(decode(Action, state, arrays))
 
 
 def trivial_group(n_features: int, columns: Sequence[str] | None = None) -> Group:

@@ -74,6 +74,10 @@ class SignedPermutations:
     periods: tuple[int, ...] = ()
     """For the shifts of a lattice, each generator's order. That saves work on large lattices."""
 
+    def __post_init__(self) -> None:
+        if (np.sort(self.generators, axis=1) != np.arange(2 * self.size)).any():
+            raise ValueError("a generator is no permutation")
+
     @property
     def size(self) -> int:
         return self.generators.shape[1] // 2

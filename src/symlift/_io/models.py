@@ -16,6 +16,8 @@ _KINDS = (
     "EquivariantPotential",
     "CovariantScaler",
     "LieAlgebraFinder",
+    "SymmetryFinder",
+    "Group",
 )
 
 

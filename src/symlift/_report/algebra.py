@@ -82,7 +82,7 @@ def plot_algebra(finder: "LieAlgebraFinder") -> Figure:
     >>> plots.algebra(finder).savefig("generators.png")
     """
     if not len(finder.basis_):
-        raise InputError(f"There are no generators to draw. {finder.verdict_.sentence}")
+        raise InputError(f"There are no generators to draw. {finder.verdict_.message}")
     result, names = finder._result, [literal(name[:14]) for name in finder._names()]
     fields = centred(result.generators[:_MOST_DRAWN], result.whitening.mean)[:, :-1]
     fields = fields * np.append(result.whitening.spread, 1)

@@ -1,6 +1,6 @@
 """The ``SymmetryFinder`` estimator."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -10,20 +10,30 @@ from scipy.stats import kurtosis, rankdata
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.archive import Storable
+from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.containers import named_rows, native
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
-from symlift._core.threads import one_thread
-from symlift._groups.group import Group
+from symlift._core.threads import idle_cores
+from symlift._core.verdict import Verdict
+from symlift._groups.group import Action, Group
 from symlift._symmetry.continuous import inputs
+from symlift._symmetry.finite.confirmation import ElementTest
 from symlift._symmetry.finite.rows import Rows
 from symlift._symmetry.search import search_group
-from symlift._symmetry.verdict import group_verdict
+from symlift._symmetry.verdict import group_verdict, summary
 
 SEARCHES = ("auto", "permutations", "linear")
 MOST_COLUMNS = 512  # the moments of pairs are compared for every exchange, which takes d³ steps
 _MOST_OUTPUTS = 4  # principal components of the labels, each of which needs a boosted model
+
+
+@dataclass(frozen=True)
+class FoundGroup:
+    action: Action
+    verdict: Verdict
+    tests: tuple[ElementTest, ...]
+    search: str
 
 
 class SymmetryFinder(Storable, BaseEstimator):
@@ -124,26 +134,38 @@ class SymmetryFinder(Storable, BaseEstimator):
         rows = Rows(values, words, None if y is None else _targets(y), codes)
         linear = self.search != "permutations" and not words.any()
         linear &= values.shape[1] <= inputs.MAX_FEATURES
-        with one_thread(values.shape[1] <= inputs.MAX_FEATURES):
+        with idle_cores():
             rng = generator(self.random_state)
             outcome = search_group(rows, y, linear, float(self.tolerance), rng, self.verbose)
-        self.search_ = "linear" if linear else "permutations"
-        self.tests_ = tuple(outcome.found.tests)
-        self._adopt(Group._of(replace(outcome.action, columns=names)))
-        serial = groups is None and inputs.is_serial(values)
-        self.verdict_ = group_verdict(self.group_, outcome, linear, serial)
-        return self
+        action = replace(outcome.action, columns=names)
+        serial = groups is None and not outcome.exact and inputs.is_serial(values)
+        verdict = group_verdict(Group._of(action), outcome, linear, serial)
+        search = "linear" if linear else "permutations"
+        return self._adopt(FoundGroup(action, verdict, tuple(outcome.found.tests), search))
 
     def summary(self) -> str:
         """The verdict, and each generator with its evidence, as text."""
         check_is_fitted(self)
-        raise NotImplementedError
+        return summary(self.group_, self.verdict_, self.tests_)
 
-    def _adopt(self, group: Group) -> None:
-        self.group_, self.n_features_in_ = group, group.n_features
+    def _adopt(self, found: FoundGroup) -> Self:
+        self._found, self.group_, self.verdict_ = found, Group._of(found.action), found.verdict
+        self.tests_, self.search_ = found.tests, found.search
+        self.n_features_in_ = found.action.n_features
         self.__dict__.pop("feature_names_in_", None)
-        if group.columns is not None:
-            self.feature_names_in_ = np.array(group.columns, dtype=object)
+        if found.action.columns is not None:
+            self.feature_names_in_ = np.array(found.action.columns, dtype=object)
+        return self
+
+    def _export(self) -> tuple[State, Arrays]:
+        setup = self._export_setup()
+        state, arrays = encode(self._found)
+        return state | setup, arrays
+
+    @classmethod
+    def _restore(cls, state: State, arrays: Arrays) -> Self:
+        found = decode(FoundGroup, state, arrays)
+        return cls._restore_setup(state, found.action.n_features)._adopt(found)
 
 
 def check_columns(count: int, search: str) -> None:

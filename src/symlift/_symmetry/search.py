@@ -76,7 +76,7 @@ def search_group(
 
 
 def _exact(rows: Rows, rng: np.random.Generator) -> Outcome | None:
-    """The permutations that map the table onto itself, if there are any. They need no statistics."""
+    """The permutations that map the table onto itself, if any do. They need no statistics."""
     sizes = np.sort(abs(rows.X), axis=0).T
     balanced = np.sort(rows.X, axis=0)[::-1] == -np.sort(rows.X, axis=0)
     if len({column.tobytes() for column in sizes}) == len(sizes) and not balanced.all(0).any():

@@ -1,8 +1,14 @@
 """What a search for a group concluded, in figures and in words."""
 
+from collections.abc import Sequence
+from itertools import islice
+
+from symlift._core.verdict import Measure, Status, Verdict
 from symlift._groups.group import Group
-from symlift._lifting.testing.verdict import Measure, Verdict
+from symlift._symmetry.finite.confirmation import ElementTest
 from symlift._symmetry.search import Outcome
+
+_MOST_PRINTED = 12
 
 
 def group_verdict(group: Group, outcome: Outcome, linear: bool, serial: bool) -> Verdict:
@@ -18,8 +24,8 @@ def group_verdict(group: Group, outcome: Outcome, linear: bool, serial: bool) ->
     undecided = sum(test.status == "inconclusive" for test in found.refused)
     ignored = any(test.status == "ignored" for test in found.tests)
     notes = {
-        "The table is mapped exactly onto itself. If its rows were copied to make it so, search the "
-        "originals.": outcome.exact,
+        "The table is mapped exactly onto itself. If its rows were copied to make it so, search "
+        "the originals.": outcome.exact,
         "Some generators move only columns that y hardly depends on.": ignored,
         "More rows may show a larger group.": positive and undecided > 0,
         "The search reached its limit of proposals, so the group may be larger.": (
@@ -42,7 +48,20 @@ def group_verdict(group: Group, outcome: Outcome, linear: bool, serial: bool) ->
     return Verdict(status, message, evidence, outcome.n_held_out, thresholds)
 
 
-def _conclusion(group: Group, outcome: Outcome, linear: bool) -> tuple[str, str]:
+def summary(group: Group, verdict: Verdict, tests: Sequence[ElementTest]) -> str:
+    lines = [verdict.message]
+    if group.dimension:
+        lines += ["", "Continuous generators", *(f"  {line}" for line in group._algebra_lines())]
+    if tests:
+        lines += ["", "Generators"]
+    for line, test in islice(zip(group._generator_lines(), tests, strict=True), _MOST_PRINTED):
+        figures = f"asymmetry {max(test.asymmetry, 0):.3f}, threshold {test.threshold:.3f}"
+        lines += [f"  {line}", f"    {test.status}: {figures}"]
+    left_out = len(tests) - _MOST_PRINTED
+    return "\n".join(lines + [f"  and {left_out} more"] * (left_out > 0))
+
+
+def _conclusion(group: Group, outcome: Outcome, linear: bool) -> tuple[Status, str]:
     found, lie = outcome.found, outcome.algebra
     subject = "the distribution" if outcome.explained is None else "the labels"
     subject = "the table" if outcome.exact else subject

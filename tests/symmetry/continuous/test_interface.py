@@ -95,9 +95,9 @@ def test_containers_give_the_same_result(about_z, cylinder):
 def test_the_verdict_reads_like_that_of_a_lift(about_z):
     found, none = about_z.verdict_, LieAlgebraFinder(random_state=0).fit(X).verdict_
     assert (found.positive, none.positive) == (True, False)
-    assert found.message == str(found) == " ".join([found.sentence, *found.notes])
+    assert isinstance(found, symlift.Verdict)
     kept, rejected = found.evidence.values()
-    assert kept.value <= kept.noise == about_z.threshold_ < rejected.value
+    assert kept.value <= found.thresholds["worst generator kept"] == about_z.threshold_ < rejected.value
     assert list(none.evidence) == ["best generator not kept"]
 
 
@@ -105,7 +105,7 @@ def test_saving_keeps_everything(about_z, cylinder, tmp_path):
     about_z.save(tmp_path / "model.npz")
     loaded = symlift.load(tmp_path / "model.npz")
     assert loaded.summary() == about_z.summary()
-    assert loaded.verdict_.evidence == about_z.verdict_.evidence
+    assert repr(loaded.verdict_) == repr(about_z.verdict_)
     assert loaded.get_params() == about_z.get_params()
     assert loaded.augment(cylinder, random_state=0).equals(
         about_z.augment(cylinder, random_state=0)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
+from scipy.linalg import subspace_angles
 from scipy.optimize import approx_fprime
 
 from symlift import LieAlgebraFinder
-from symlift._symmetry.continuous.maps.network import Network
 from symlift._symmetry.continuous.maps.polynomial import Polynomial
 
 METRIC = np.diag([1.0, -1, -1, -1])
@@ -90,7 +91,7 @@ def test_a_map_without_symmetry(rng):
 def test_labels_that_are_noise_decide_nothing(rng):
     finder = fit(rng.standard_normal((1000, 3)), rng.standard_normal(1000))
     assert (finder.verdict_.status, len(finder.basis_)) == ("inconclusive", 0)
-    assert "could not be predicted" in finder.verdict_.sentence
+    assert "could not be predicted" in finder.verdict_.message
 
 
 @pytest.mark.parametrize(("sign", "status"), [(1, "holds"), (-1, "violated")])
@@ -157,7 +158,7 @@ def test_a_ripple_that_the_fit_misses_is_no_symmetry(d, rng):
     X = rng.standard_normal((1500, d))
     finder = fit(X, (X**2).sum(1) + 0.3 * np.sin(8 * X[:, 0]))
     assert finder.verdict_.status == "inconclusive"
-    assert "the part of y that it misses" in finder.verdict_.sentence
+    assert "the part of y that it misses" in finder.verdict_.message
 
 
 def test_a_missed_ripple_may_be_symmetric(rng):
@@ -173,9 +174,38 @@ def test_a_polynomial_has_the_slopes_of_its_values(rng):
     assert np.allclose(model.jacobian(Z[:1])[0], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["scalar", "class", "vector"])
-def test_backpropagation_matches_finite_differences(kind, rng):
-    network = Network(2, 2, kind, rng)
-    data = network._inputs(rng.standard_normal((20, 2)), np.float64), np.eye(2)[np.arange(20) % 2]
-    expected = approx_fprime(network._weights, lambda w: network._objective(w, *data)[0])
-    assert np.allclose(network._objective(network._weights, *data)[1], expected, atol=1e-5)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_power_law_is_found_within_its_stated_error(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 2, (3000, 3))
+    finder = fit(X, X[:, 0] * X[:, 1] ** 2 / X[:, 2] * rng.normal(1, 0.01, 3000))
+    assert (finder.verdict_.status, len(finder.basis_)) == ("found", 2)
+    scalings = np.array([np.diag([1, 0, 1]), np.diag([0, 1, 2])])
+    angles = subspace_angles(finder.basis_.reshape(2, -1).T, scalings.reshape(2, -1).T)
+    assert angles.mean() < 3 * finder.basis_error_ < 0.05
+
+
+@pytest.mark.parametrize(("spread", "step"), [(0.05, 0.1), (0.02, 0.2)])
+def test_nearly_circular_orbits_are_not_credited_with_exact_extra_symmetries(spread, step, rng):
+    def flow(_, state):
+        q, p = state.reshape(2, 2, -1)
+        return np.r_[p, -q / (q**2).sum(0) ** 1.5].ravel()
+
+    radius, angle = 1 + 2 * spread * rng.uniform(-1, 1, 200), rng.uniform(0, 2 * np.pi, 200)
+    speed, c, s = rng.normal(1, spread, 200) / np.sqrt(radius), np.cos(angle), np.sin(angle)
+    start, times = np.r_[radius * c, radius * s, -speed * s, speed * c], step * np.arange(21)
+    path = solve_ivp(flow, times[[0, -1]], start, "DOP853", times, rtol=1e-10, atol=1e-10).y
+    path = path.reshape(4, 200, -1).transpose(1, 2, 0)
+    X, Y = path[:, :-1].reshape(-1, 4), path[:, 1:].reshape(-1, 4)
+    finder = LieAlgebraFinder().fit(X, Y, groups=np.arange(200).repeat(20))
+    assert finder.verdict_.status == "approximate"
+    assert "may hold only to within" in finder.verdict_.message
+    turn, span = np.kron(np.eye(2), [[0, 1], [-1, 0]]), finder.basis_.reshape(-1, 16).T
+    assert subspace_angles(span, turn.reshape(16, 1))[0] < 0.05
+
+
+def test_a_slightly_broken_symmetry_is_approximate(rng):
+    X = rng.standard_normal((1000, 2))
+    finder = fit(X, (X**2).sum(1) + 0.01 * X[:, 0] ** 3)
+    assert (finder.verdict_.status, finder.name_) == ("approximate", "so(2)")
+    assert 0.003 < finder.verdict_.evidence["asymmetry of approximate generators"].value < 0.03

@@ -69,3 +69,25 @@ def _key_set_aside_and_history(state: State, arrays: Arrays) -> None:
 @_from_version(2, "ChannelMap")
 def _key_doubts(state: State, arrays: Arrays) -> None:
     state["doubts"] = {channel: why for channel, *why in state["doubts"]}
+
+
+@_from_version(1, "LieAlgebraFinder")
+def _add_whitening_and_errors(state: State, arrays: Arrays) -> None:
+    spread = arrays.pop("spread")
+    arrays.update(colour=np.diag(spread), whiten=np.diag(1 / spread))
+    state.update(whitened_error=state["basis_error"], direction_error=np.nan)
+
+
+@_from_version(2, "LieAlgebraFinder")
+def _join_verdict_and_name_arrays(state: State, arrays: Arrays) -> None:
+    state["parameters"], verdict, k = state.pop("params"), state["verdict"], len(arrays["whitened"])
+    state["whitening"] = {name: reference(name) for name in ("mean", "whiten", "colour")}
+    verdict["message"] = " ".join([verdict.pop("sentence"), *verdict.pop("notes")])
+    places = {"worst generator kept": k - 1, "best generator not kept": k}
+    places = {name: at for name, at in places.items() if 0 <= at < len(arrays["spectrum"])}
+    verdict["evidence"] = {name: [arrays["spectrum"][at], np.nan] for name, at in places.items()}
+    verdict["thresholds"] = dict.fromkeys(places, state["threshold"])
+    for reflection in state["reflections"]:
+        reflection.update(
+            {key: np.array(reflection[key], float) for key in ("matrix", "translation")}
+        )

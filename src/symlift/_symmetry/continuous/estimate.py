@@ -46,6 +46,13 @@ class Estimate:
 
         return self.error(fixed)
 
+    def part(self, span: np.ndarray) -> "Estimate":
+        """The estimate of a subalgebra, which errs as its share of the whole does."""
+        own = flat(span) @ flat(self.span).T @ flat(self.span)
+        errors = (own @ flat(draw).T @ flat(draw) - own for draw in self.draws)
+        draws = [orthonormal(span + error.reshape(span.shape), -1) for error in errors]
+        return Estimate(span, draws, self.whitening)
+
     def euclidean(self, affine: bool) -> "Estimate | None":
         """The nearest rigid rotations in the user's coordinates, unless the data rule them out.
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +9,18 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.archive import Arrays, State, Storable
+from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.containers import NamedRows, check_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._core.random import generator as random_generator
+from symlift._core.threads import idle_cores
 from symlift._dimensions.columns import is_unit, split_header
 from symlift._dimensions.quantities import as_fitted, remember_units, rows_as_fitted
 from symlift._groups.lie.elements import random_elements
 from symlift._groups.lie.structure import homogeneous, structure_constants
 from symlift._symmetry.continuous import inputs, summary
-from symlift._symmetry.continuous.result import Result, pack, unpack
+from symlift._symmetry.continuous.result import FoundAlgebra
 from symlift._symmetry.continuous.search import Search
 from symlift._symmetry.continuous.spectrum import GeneratorTest
 
@@ -48,7 +48,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
     max_iter : int, default=400
         The most L-BFGS steps for each network that is fitted to ``y``. No network is needed where
         a polynomial fits.
-    random_state : int, Generator or None, default=None
+    random_state : int, Generator or None, default=0
         The seed for the test functions, the splits of the rows and the networks.
     verbose : bool, default=False
         Show progress on standard error.
@@ -58,7 +58,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
     verdict_ : Verdict
         Read this first. Its ``status`` is ``"found"``, ``"approximate"``, ``"none"`` or
         ``"inconclusive"``, and ``positive`` is true for the first two. ``message`` gives the
-        reason, and is made of ``sentence`` and ``notes``. ``evidence`` holds the test's figures.
+        reason, and says how nearly any further generators hold. ``evidence`` has the figures.
     basis_ : ndarray of shape (k, d, d)
         The generators. There are none unless a symmetry is found or ``n_generators`` is given.
     translations_ : ndarray of shape (k, d)
@@ -132,7 +132,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         labels: str = "auto",
         n_generators: int | None = None,
         max_iter: int = 400,
-        random_state: Seed = None,
+        random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
         self.affine = affine
@@ -159,7 +159,8 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         self : LieAlgebraFinder
         """
         rows = inputs.read_rows(X)
-        result = self._search(rows, y, groups).run(self.n_generators)
+        with idle_cores():
+            result = self._search(rows, y, groups).run(self.n_generators)
         remember_units(self, X=rows.units, y=inputs.label_units(y))
         return self._adopt(result, rows.names)
 
@@ -305,13 +306,13 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         check_is_fitted(self)
         result = self._result
         if not len(result.generators):
-            raise InputError(f"There is no group to draw from. {result.verdict.sentence}")
+            raise InputError(f"There is no group to draw from. {result.verdict}")
         if scale is not None and not 0 < scale < np.inf:
             raise InputError(f"scale must be a positive number; got {scale!r}.")
         actions = [result.generators, result.output_generators]
         return random_elements(result.whitened, actions, n, scale, result.compact, rng)
 
-    def _adopt(self, result: Result, names: Sequence[str] | None) -> Self:
+    def _adopt(self, result: FoundAlgebra, names: Sequence[str] | None) -> Self:
         self._result = result
         self.n_features_in_ = len(result.whitening.mean)
         self.__dict__.pop("feature_names_in_", None)
@@ -333,16 +334,14 @@ class LieAlgebraFinder(Storable, BaseEstimator):
 
     def _export(self) -> tuple[State, Arrays]:
         check_is_fitted(self)
-        state, arrays = pack(self._result)
-        params = self.get_params()
-        if not isinstance(self.random_state, Integral):
-            params["random_state"] = None
-        names = getattr(self, "feature_names_in_", None)
-        return state | {"params": params, "feature_names": names}, arrays
+        state, arrays = encode(self._result)
+        return state | self._export_setup(), arrays
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
-        return cls(**state["params"])._adopt(unpack(state, arrays), state["feature_names"])
+        result = decode(FoundAlgebra, state, arrays)
+        model = cls._restore_setup(state, len(result.whitening.mean))
+        return model._adopt(result, state["feature_names"])
 
 
 def _check_count(name: str, value: object) -> None:

@@ -8,13 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from symlift._algebra.distributions.probe import N_BLOCKS
 from symlift._core.containers import NamedRows, array_and_units, as_array, check_rows, native
 from symlift._core.errors import InputError
 from symlift._core.numeric import split_unit
-from symlift._core.containers import NamedRows, as_array, check_rows, native
-from symlift._core.errors import InputError
-from symlift._core.numeric import is_quantity
 from symlift._symmetry.continuous.distributions.probe import N_BLOCKS
 
 MAX_FEATURES = 32

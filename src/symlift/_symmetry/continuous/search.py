@@ -1,8 +1,11 @@
 """One search, from checked rows to a described algebra."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from symlift._core.errors import InputError
+from symlift._core.verdict import Measure, Status, Verdict
 from symlift._groups.lie import structure
 from symlift._groups.lie.structure import homogeneous
 from symlift._symmetry.continuous import wording
@@ -15,14 +18,16 @@ from symlift._symmetry.continuous.description import (
 )
 from symlift._symmetry.continuous.distributions.gaussianity import is_gaussian
 from symlift._symmetry.continuous.distributions.probe import DistributionProbe
+from symlift._symmetry.continuous.distributions.thinness import DOUBTFUL, surviving_rotations
 from symlift._symmetry.continuous.estimate import Estimate
 from symlift._symmetry.continuous.inputs import Sample
 from symlift._symmetry.continuous.maps.fitting import fit_map
 from symlift._symmetry.continuous.maps.probe import MapProbe
 from symlift._symmetry.continuous.reflections import Reflection, find_reflections
-from symlift._symmetry.continuous.result import Result, Verdict, evidence
-from symlift._symmetry.continuous.spectrum import GeneratorTest, Spectrum
+from symlift._symmetry.continuous.result import FoundAlgebra
+from symlift._symmetry.continuous.spectrum import NEAR, GeneratorTest, Spectrum
 from symlift._symmetry.continuous.whitening import fit_whitening, robust_whitening
+
 
 
 class Search:
@@ -50,8 +55,7 @@ class Search:
         if kind != "class":
             self._outputs = fit_whitening(Y)
             Y, origin = self._outputs.transform(Y), None if affine else -self._outputs.offset
-        axes = self._whitening.colour / self._whitening.spread[:, None]
-        fitted = fit_map(self._Z, Y, labels, kind, blocks, axes, max_iter, rng, verbose)
+        fitted = fit_map(self._Z, Y, labels, kind, blocks, self._whitening, max_iter, rng, verbose)
         self._probe = MapProbe(fitted, kind, origin, offset, rng)
         self._notes.append(wording.fit_note(kind, fitted))
         if self._probe.surface:
@@ -72,10 +76,12 @@ class Search:
             return GeneratorTest(status, np.inf, 1.0)  # it leads out of the span of the data
         return self._probe.test(whitened / np.linalg.norm(whitened))
 
-    def run(self, n_generators: int | None) -> Result:
+    def run(self, n_generators: int | None) -> FoundAlgebra:
         spectrum = self._probe.spectrum()
         if n_generators is None:
             k, status, doubt = self._count(spectrum)
+            if not k and (k := self._nearly(spectrum, 0)):
+                status, doubt = "approximate", None
         elif (k := n_generators) > len(spectrum.values):
             raise InputError(
                 f"These data have room for {len(spectrum.values)} generators, not {k}."
@@ -85,9 +91,57 @@ class Search:
         else:
             doubt = self._doubt(spectrum, k)
             status = "inconclusive" if doubt else "found"
-        return self._describe(spectrum, k, status, doubt)
+        estimate, noise = self._estimate(spectrum, k), spectrum.noise(k or 1)
+        values, threshold = spectrum.values / noise, spectrum.threshold(k or 1) / noise
+        near = k if status == "approximate" else k and self._nearly(spectrum, k)
+        asymmetry = _asymmetry(spectrum, near) if near else np.nan
+        thin, notes = None, []
+        if status == "found" and isinstance(self._probe, MapProbe) and self._probe.blurs(spectrum, k):
+            status, notes = "approximate", [wording.linear_note(spectrum.threshold(k) ** 0.5)]
+        if status == "found" and n_generators is None and self._sample.y is None:
+            thin = surviving_rotations(self._independent, estimate.span, self._rng)
+        if thin:
+            span, values[:k], asymmetry = thin
+            part, near = estimate.part(span), k
+            closed = structure.closure_error(about_origin(part.span, self._affine))
+            if len(span) and closed <= MAX_CLOSURE_ERROR:
+                estimate, k = part, len(span)
+            else:
+                status = "approximate"
+            threshold = DOUBTFUL
+        notes += [wording.near_note(near - k, asymmetry)] if near else []
+        notes += [] if k else self._hints(spectrum, status)
+        places = {"worst generator kept": k - 1, "best generator not kept": k}
+        places = {name: at for name, at in places.items() if 0 <= at < len(values)}
+        evidence = {name: Measure(float(values[at]), np.nan) for name, at in places.items()}
+        evidence |= (
+            {"asymmetry of approximate generators": Measure(asymmetry, np.nan)} if near else {}
+        )
+        thresholds = dict.fromkeys(places, threshold)
+        verdict = Verdict(status, " ".join(notes), evidence, len(self._Z), thresholds)
+        return self._describe(estimate, verdict, doubt, values)
 
-    def _count(self, spectrum: Spectrum) -> tuple[int, str, str | None]:
+    def _nearly(self, spectrum: Spectrum, exact: int) -> int:
+        """The size of the largest algebra beyond the exact one that nearly holds, or 0."""
+        values = spectrum.values
+        for k in range(0 if self._probe.flaw() else len(values) - 1, exact, -1):
+            apart = values[k] > wording.NEAR_GAP * values[k - 1]
+            # Only what the test rejects is approximate: the rest may be exact, or untested.
+            rejected = values[k - 1] > spectrum.threshold(k)
+            if (
+                apart
+                and rejected
+                and _asymmetry(spectrum, k) <= NEAR
+                and self._closes(spectrum, k)
+            ):
+                return k
+        return 0
+
+    def _closes(self, spectrum: Spectrum, k: int) -> bool:
+        algebra = about_origin(self._span(spectrum.vectors[:, :k]), self._affine)
+        return structure.closure_error(algebra) <= MAX_CLOSURE_ERROR
+
+    def _count(self, spectrum: Spectrum) -> tuple[int, Status, str | None]:
         """Passing the test is not enough: it must have had the power to reject."""
         first = None
         for k in spectrum.accepted():
@@ -102,8 +156,7 @@ class Search:
     def _doubt(self, spectrum: Spectrum, k: int) -> str | None:
         if doubt := self._probe.doubt(spectrum, k):
             return doubt
-        algebra = about_origin(self._span(spectrum.vectors[:, :k]), self._affine)
-        if structure.closure_error(algebra) > MAX_CLOSURE_ERROR:
+        if not self._closes(spectrum, k):
             return "the generators that pass the test do not close under the bracket"
         return None
 
@@ -128,8 +181,11 @@ class Search:
             draws.append(draw)
         return Estimate(self._span(spectrum.vectors[:, :k]), draws, self._whitening)
 
-    def _describe(self, spectrum: Spectrum, k: int, status: str, doubt: str | None) -> Result:
-        sample, estimate = self._sample, self._estimate(spectrum, k)
+    def _describe(
+        self, estimate: Estimate, verdict: Verdict, doubt: str | None, values: np.ndarray
+    ) -> FoundAlgebra:
+        """So far, the verdict's message holds only what the spectrum showed."""
+        sample, k, status = self._sample, len(estimate.span), verdict.status
         found = describe(estimate, self._affine) if k else describe_nothing(estimate)
         gaussian = False
         if sample.y is None and status != "none":
@@ -137,18 +193,19 @@ class Search:
             gaussian = is_gaussian(
                 self._independent @ moved.T if k else self._independent, self._rng
             )
-        notes = found.notes if k else self._hints(spectrum, status)
-        notes = [wording.gaussian_note(k)] * gaussian + notes + self._notes
+        notes = [wording.gaussian_note(k)] * gaussian + [
+            verdict.message,
+            *found.notes,
+            *self._notes,
+        ]
 
         outputs = np.zeros((k, 0, 0))
         if isinstance(self._probe, MapProbe) and sample.kind == "vector":
             whitened = self._whitening.from_data(found.generators)
             outputs = self._outputs.to_data(self._probe.output_generators(whitened))
-        noise = spectrum.noise(k or 1)
-        values, threshold = spectrum.values / noise, spectrum.threshold(k or 1) / noise
         sentence = wording.sentence(status, k, found.name, sample.kind, self._affine, doubt)
-        return Result(
-            verdict=Verdict(status, sentence, tuple(notes), evidence(values, threshold, k)),
+        return FoundAlgebra(
+            verdict=replace(verdict, message=" ".join(filter(None, [sentence, *notes]))),
             name=found.name,
             labels=sample.kind,
             generators=found.generators,
@@ -156,7 +213,7 @@ class Search:
             whitened=found.estimate.whitening.from_data(found.generators),
             whitening=self._whitening,
             spectrum=values,
-            threshold=threshold,
+            threshold=next(iter(verdict.thresholds.values())),
             whitened_error=found.error,
             basis_error=found.basis_error,
             direction_error=found.direction_error,
@@ -191,3 +248,9 @@ class Search:
         passing = 0 if self._probe.flaw() or status == "none" else passing
         values = spectrum.values[:1] if self._probe.flaw() else spectrum.values
         return wording.hints(values, passing, status, off_centre)
+
+
+def _asymmetry(spectrum: Spectrum, k: int) -> float:
+    """The root mean square violation of the k-th generator, over that of a typical later one."""
+    later = spectrum.values[min(k, len(spectrum.values) - 1) :]
+    return float(np.sqrt(spectrum.values[k - 1] / np.median(later)))

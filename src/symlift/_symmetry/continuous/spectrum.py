@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import eigh, eigvalsh
 
+NEAR = 0.05  # the largest asymmetry of an approximate generator, beside a typical generator's
 _ERROR_REPLICATES = 8
 
 

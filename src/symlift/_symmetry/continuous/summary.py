@@ -7,12 +7,12 @@ import numpy as np
 from symlift._groups.lie.structure import structure_constants
 from symlift._symmetry.continuous import wording
 from symlift._symmetry.continuous.formulas import field_formula, form_formula, linear_formula
-from symlift._symmetry.continuous.result import Result
+from symlift._symmetry.continuous.result import FoundAlgebra
 
 _MOST_BRACKETED = 10
 
 
-def sections(result: Result, names: Sequence[str], most: int) -> dict[str, list[str]]:
+def sections(result: FoundAlgebra, names: Sequence[str], most: int) -> dict[str, list[str]]:
     """Lines under each heading, at most ``most`` of them and a count of the rest."""
     k, whitening = len(result.generators), result.whitening
     floor = float(np.clip(3 * result.whitened_error, 1e-4, 0.1))
@@ -53,14 +53,14 @@ def sections(result: Result, names: Sequence[str], most: int) -> dict[str, list[
     }
 
 
-def as_text(result: Result, names: Sequence[str]) -> str:
-    lines = [result.verdict.sentence, *result.verdict.notes]
+def as_text(result: FoundAlgebra, names: Sequence[str]) -> str:
+    lines = [result.verdict.message]
     for heading, entries in sections(result, names, most=10).items():
         lines += ["", heading, *(f"  {entry}" for entry in entries)]
     return "\n".join(lines)
 
 
-def _errors(result: Result) -> list[str]:
+def _errors(result: FoundAlgebra) -> list[str]:
     if np.isnan(result.direction_error):
         return [f"Error of a generator on whitened data: {wording.degrees(result.basis_error)}"]
     lines = [f"Error of a generator: {wording.degrees(result.basis_error)}"]
@@ -69,7 +69,7 @@ def _errors(result: Result) -> list[str]:
     return lines
 
 
-def _evidence(result: Result) -> list[str]:
+def _evidence(result: FoundAlgebra) -> list[str]:
     k, values = len(result.generators), result.spectrum
     lines = [f"Threshold: {result.threshold:.3g} times the noise"]
     if k:

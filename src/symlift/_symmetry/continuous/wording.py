@@ -5,7 +5,7 @@ import numpy as np
 from symlift._symmetry.continuous.inputs import Sample
 from symlift._symmetry.continuous.maps.fitting import FittedMap
 
-_NEAR_GAP = 20
+NEAR_GAP = 20  # the jump in the spectrum that sets some generators apart from the rest
 _POWERS = {1: "y", 2: "y²", 0: "log |y|", -1: "1/y", -2: "1/y²", 0.5: "√|y|"}
 _LABELS = {"scalar": "numbers to keep", "class": "classes", "vector": "a vector that may move too"}
 
@@ -18,8 +18,9 @@ def sentence(
     algebra = counted(k, "generator") + (f", {name}" if name else "")
     return {
         "found": f"Found a continuous symmetry of {subject}: {algebra}.",
-        "approximate": f"The nearest to a symmetry of {subject} is {algebra}; the test rejects it.",
-        "none": f"No continuous {kind} symmetry of {subject}: the test rejects every generator.",
+        "approximate": f"An approximate symmetry of {subject}: {algebra}.",
+        "none": f"No continuous {kind} symmetry of {subject}: the test rejects every generator. "
+        "SymmetryFinder (`symlift symmetry`) also finds finite groups.",
         "inconclusive": f"The data cannot decide on a symmetry of {subject}: {doubt}.",
     }[status]
 
@@ -45,10 +46,27 @@ def fit_note(labels: str, fitted: FittedMap) -> str:
     read, share = f"y was read as {_LABELS[labels]}.", f"{max(fitted.explained, 0):.1%}"
     if not (choice := fitted.polynomial):
         return f"{read} A neural network explains {share} of its variance on held-out rows."
-    polynomial, target = f"polynomial of degree {choice.degree} in X", _POWERS[choice.power]
+    polynomial, target = (
+        f"polynomial of degree {choice.degree} in {'log |X|' if choice.logarithms else 'X'}",
+        _POWERS[choice.power],
+    )
     if choice.exact:
         return f"{read} To within rounding, {target} is a {polynomial}."
     return f"{read} A {polynomial} explains {share} of the variance of {target} on held-out rows."
+
+
+def near_note(n_more: int, asymmetry: float) -> str:
+    subject = f"{counted(n_more, 'more generator')} would give an approximate symmetry. " * bool(
+        n_more
+    )
+    return f"{subject}The test rejects that, with an asymmetry of {asymmetry:.1%}."
+
+
+def linear_note(resolution: float) -> str:
+    return (
+        "The map is nearly linear, and a linear map has every symmetry. So some of these "
+        f"generators may hold only to within {resolution:.1%}. Rows that vary more widely would tell."
+    )
 
 
 def surface_note(n_equations: int) -> str:
@@ -89,7 +107,7 @@ def degrees(radians: float) -> str:
 def hints(values: np.ndarray, passing: int, status: str, off_centre: bool) -> list[str]:
     """What to try when nothing was found. The test did not reject ``passing`` generators."""
     jumps = np.append(values[1:] / values[:-1], 0)
-    k, near = int(jumps.argmax()) + 1, jumps.max() > _NEAR_GAP
+    k, near = int(jumps.argmax()) + 1, jumps.max() > NEAR_GAP
     notes = {
         "More samples may settle it.": status == "inconclusive",
         f"The spectrum jumps {jumps.max():.0f}-fold after {counted(k, 'generator')}; "

@@ -56,7 +56,9 @@ class LinearSearch:
         if train.Y is None:
             # A fitted map errs by about √(d/n), which sharp data would show. Noise blurs that much.
             train, held = (
-                rows.viewed(rows.X + rng.normal(0, max(2 * np.sqrt(d / n), 3 * error), rows.X.shape))
+                rows.viewed(
+                    rows.X + rng.normal(0, max(2 * np.sqrt(d / n), 3 * error), rows.X.shape)
+                )
                 for rows in (train, held)
             )
             self.test: Test = DistributionTest(train, held, tolerance)
@@ -134,8 +136,12 @@ class LinearSearch:
         if test.status in ("holds", "approximate"):
             for larger in filter(None, (self.group.extended([g], same) for same in _SAME)):
                 count = 0 if len(larger.algebra) or larger.order == 2 else SPOT_CHECKS // 2
-                near = [each.asymmetry for each in [*self.found.tests, test] if each.status != "holds"]
-                checks = (self._judge(each, fitted=False) for each in larger.sample(count, self._rng))
+                near = [
+                    each.asymmetry for each in [*self.found.tests, test] if each.status != "holds"
+                ]
+                checks = (
+                    self._judge(each, fitted=False) for each in larger.sample(count, self._rng)
+                )
                 if all(each.asymmetry <= each.threshold + 2 * sum(near) for each in checks):
                     self.group = larger
                     self.found.record(g, test)

@@ -79,7 +79,11 @@ def search_permutations(
 
 
 def build_chain(
-    moments: Moments, judge: Judge, rng: np.random.Generator, most_failures: int, verbose: bool = False
+    moments: Moments,
+    judge: Judge,
+    rng: np.random.Generator,
+    most_failures: int,
+    verbose: bool = False,
 ) -> Findings:
     search, found, d = _Backtracking(moments), Findings(), len(moments.alike)
     orbits, failures = np.arange(2 * d), 0

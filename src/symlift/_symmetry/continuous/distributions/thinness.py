@@ -15,7 +15,7 @@ _MOST_RANK = 16  # which has 153 monomials
 _MOST_ROWS = 10_000
 # Violations over the noise, which is about 1 for a symmetry. One decisive failure shows that the
 # spectrum was too blunt, and the other generators then lose the benefit of the doubt.
-_DECISIVE, _DOUBTFUL = 6, 1.7
+_DECISIVE, DOUBTFUL = 6, 1.7
 
 
 def surviving_rotations(
@@ -46,7 +46,7 @@ def surviving_rotations(
     spread = (white.T * (white**2).sum(1)) @ white / len(Z)
     noise = 2 * flat(spread @ actions) @ flat(actions).T / len(Z)
     values, vectors = eigh(strains @ strains.T, noise)
-    passed, k = int((values < _DOUBTFUL).sum()), len(span)
+    passed, k = int((values < DOUBTFUL).sum()), len(span)
     if values[k - 1] < _DECISIVE:
         return None
     best = orthonormal(np.tensordot(vectors.T[:passed], fields, 1), -1)

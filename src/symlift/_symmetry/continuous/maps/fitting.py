@@ -10,15 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlift._core.progress import progress
-from symlift._symmetry.continuous.maps.network import Network
+from symlift._symmetry.continuous.maps.network import NOISE_FLOOR, Network
 from symlift._symmetry.continuous.maps.polynomial import (
     POWERS,
     Choice,
     Polynomial,
+    Version,
     choose_polynomial,
     powered,
 )
 from symlift._symmetry.continuous.maps.residuals import Residuals
+from symlift._symmetry.continuous.whitening import Whitening
 
 _N_SPLITS = 3
 _BULK = 0.9
@@ -39,6 +41,9 @@ class FittedMap:
     residuals: Residuals
     bulk: np.ndarray
     """The whitened rows but for the outermost, where gradients are unreliable; shuffled."""
+    curved: float
+    """The share of the variance that can break a symmetry. Under any generator, the linear part of
+    a map to vectors moves linearly."""
 
 
 def fit_map(
@@ -47,17 +52,22 @@ def fit_map(
     labels: np.ndarray,
     kind: str,
     blocks: np.ndarray,
-    axes: np.ndarray,
+    whitening: Whitening,
     max_iter: int,
     rng: np.random.Generator,
     verbose: bool,
 ) -> FittedMap:
-    """``Y`` is the user's ``labels``, whitened or one-hot. For ``axes``, see ``Residuals``."""
+    """``Y`` is the user's ``labels``, whitened or one-hot."""
     orders = [rng.permutation(blocks.max() + 1) for _ in range(_N_SPLITS)]
     halves = [half for order in orders for half in np.array_split(order, 2)]
     insides = [np.isin(blocks, half) for half in halves]
+    axes = whitening.colour / whitening.spread[:, None]
     radii = (Z**2).sum(1)
     bulk = rng.permutation(np.flatnonzero(radii <= np.quantile(radii, _BULK)))
+
+    curved = 1.0
+    if kind == "vector":
+        curved = float((Y - Polynomial(Z, Y, 1).predict(Z)).var(0).sum() / Y.var(0).sum())
 
     def assess(
         models: Sequence[Network | Polynomial], choice: Choice | None, targets: np.ndarray
@@ -67,19 +77,24 @@ def fit_map(
             errors[~inside] -= model.predict(Z[~inside]) / _N_SPLITS
         explained = float(1 - (errors**2).sum(1).mean() / variance)
         residuals = Residuals(Z[bulk], errors[bulk], blocks[bulk], axes, rng)
-        return FittedMap(models, choice, explained, variance, residuals, Z[bulk])
+        return FittedMap(models, choice, explained, variance, residuals, Z[bulk], curved)
 
-    versions: dict[float, np.ndarray] = {1: Y}
+    versions: dict[float, Version] = {1: (Y, np.ones(len(Y)))}
     if kind == "scalar" and labels.shape[1] == 1 and ((labels > 0).all() or (labels < 0).all()):
         with np.errstate(all="ignore"):  # labels that span hundreds of decades overflow
             versions = {power: powered(labels, power) for power in POWERS}
-        versions = {p: v for p, v in versions.items() if np.isfinite(v).all()} | {1: Y}
+        finite = {p: v for p, v in versions.items() if np.isfinite(v[0]).all() and v[1].all()}
+        versions = finite if 1 in finite else finite | {1: (Y, np.ones(len(Y)))}
     fitted = None
-    if kind != "class" and (choice := choose_polynomial(Z, versions, rng)):
-        targets = versions[choice.power]
-        polynomials = [Polynomial(Z[rows], targets[rows], choice.degree) for rows in insides]
+    if kind != "class" and (choice := choose_polynomial(Z, versions, whitening, rng)):
+        targets = versions[choice.power][0]
+        polynomials = [
+            Polynomial(Z[rows], targets[rows], choice.degree, choice.logarithms) for rows in insides
+        ]
         fitted = assess(polynomials, choice, targets)
-        if choice.exact or (choice.settled and not fitted.residuals.smooth):
+        # No network fits closer than its floor.
+        closest = choice.exact or 1 - fitted.explained < NOISE_FLOOR
+        if closest or (choice.settled and not fitted.residuals.smooth):
             return fitted
 
     networks = []

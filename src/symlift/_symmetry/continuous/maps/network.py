@@ -8,6 +8,8 @@ The core cannot use PyTorch, and scikit-learn's MLPRegressor has no such matrix,
 times the squared error on a force law. So Autograd gives the gradient.
 """
 
+from collections.abc import Sequence
+
 import autograd.numpy as anp
 import numpy as np
 from autograd import value_and_grad
@@ -30,15 +32,17 @@ class Network:
         self._pairs = np.triu_indices(rank)
         n_inputs = rank + len(self._pairs[0])
         n_heads = n_outputs * (rank + 1 if kind == "vector" else 1)
-        self._shapes = [(n_inputs + 1, _WIDTH), (_WIDTH + 1, _WIDTH), (2 * _WIDTH + 1, n_heads)]
+        shapes = [(n_inputs + 1, _WIDTH), (_WIDTH + 1, _WIDTH), (2 * _WIDTH + 1, n_heads)]
         # Small first weights leave little of the random start in directions that y ignores.
         scales = (0.2, 1.0, 0.3 / np.sqrt(n_heads / n_outputs))
-        self._weights = np.concatenate(
-            [
-                rng.normal(0, scale / np.sqrt(shape[0]), shape).ravel()
-                for scale, shape in zip(scales, self._shapes, strict=True)
-            ]
+        first, second, head = (
+            rng.normal(0, scale / np.sqrt(shape[0]), shape)
+            for scale, shape in zip(scales, shapes, strict=True)
         )
+        layers = [first, second[:-1], second[-1], head[:_WIDTH], head[_WIDTH:-1], head[-1]]
+        self._weights = np.concatenate([layer.ravel() for layer in layers])
+        self._shapes = [layer.shape for layer in layers]
+        self._cuts = np.cumsum([layer.size for layer in layers])[:-1]
 
     def fit(
         self, Z: np.ndarray, Y: np.ndarray, Z_check: np.ndarray, Y_check: np.ndarray, max_iter: int
@@ -49,16 +53,19 @@ class Network:
         best, mark, kept, waited = np.inf, np.inf, self._weights, 0
 
         decay = np.full(len(self._weights), 1 / len(Y))
-        decay[: inputs.shape[1] * _WIDTH] *= inputs.shape[1]
-        misfit = value_and_grad(lambda weights: self._misfit(self._forward(weights, inputs), Y))
+        decay[: (inputs.shape[1] - 1) * _WIDTH] *= inputs.shape[1] - 1
+        misfit = value_and_grad(
+            lambda *layers: self._misfit(self._forward(layers, inputs), Y), tuple(range(6))
+        )
 
         def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            loss, slope = misfit(weights.astype(np.float32))
+            loss, slopes = misfit(*self._layers(weights, np.float32))
+            slope = np.concatenate([each.ravel() for each in slopes])
             return float(loss) + decay @ weights**2 / 2, slope + decay * weights
 
         def watch(weights: np.ndarray) -> None:
             nonlocal best, mark, kept, waited
-            loss = self._misfit(self._forward(weights.astype(np.float32), check), Y_check)
+            loss = self._misfit(self._forward(self._layers(weights, np.float32), check), Y_check)
             waited = 0 if loss < mark - _PROGRESS else waited + 1
             mark = mark if waited else loss
             if loss < best:
@@ -78,7 +85,9 @@ class Network:
         self._weights = kept
 
     def predict(self, Z: np.ndarray) -> np.ndarray:
-        outputs = self._forward(self._weights, self._inputs(Z, np.float64))
+        outputs = self._forward(
+            self._layers(self._weights, np.float64), self._inputs(Z, np.float64)
+        )
         return softmax(outputs, axis=1) if self._kind == "class" else outputs
 
     def jacobian(self, Z: np.ndarray) -> np.ndarray:
@@ -89,29 +98,29 @@ class Network:
     def _inputs(self, Z: np.ndarray, dtype: type) -> np.ndarray:
         i, j = self._pairs
         products = (Z[:, i] * Z[:, j] - (i == j)) * np.where(i == j, 0.5**0.5, 1)
-        return np.hstack([Z, products], dtype=dtype)
+        return np.hstack([Z, products, np.ones((len(Z), 1))], dtype=dtype)
 
-    def _layers(self, weights: np.ndarray) -> list[np.ndarray]:
-        layers, start = [], 0
-        for rows, columns in self._shapes:
-            layers.append(weights[start : (start := start + rows * columns)].reshape(rows, columns))
-        return layers
+    def _layers(self, weights: np.ndarray, dtype: type) -> list[np.ndarray]:
+        pieces = np.split(weights.astype(dtype), self._cuts)
+        return [piece.reshape(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
 
-    def _forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        first, second, head = self._layers(weights)
-        lower = _silu(inputs @ first[:-1] + first[-1])
-        upper = _silu(lower @ second[:-1] + second[-1])
-        outputs = lower @ head[:_WIDTH] + upper @ head[_WIDTH:-1] + head[-1]
+    def _forward(self, layers: Sequence[np.ndarray], inputs: np.ndarray) -> np.ndarray:
+        first, second, bias, lower_head, upper_head, offset = layers
+        lower = _silu(anp.dot(inputs, first))
+        upper = _silu(anp.dot(lower, second) + bias)
+        outputs = anp.dot(lower, lower_head) + anp.dot(upper, upper_head) + offset
         if self._kind != "vector":
             return outputs
-        gates = np.c_[inputs[:, : self._pairs[0][-1] + 1], np.ones(len(inputs), inputs.dtype)]
+        gates = np.c_[inputs[:, : self._pairs[0][-1] + 1], inputs[:, -1]]
         return anp.einsum("noi,ni->no", outputs.reshape(len(inputs), self._n_outputs, -1), gates)
 
     def _misfit(self, outputs: np.ndarray, Y: np.ndarray) -> float:
         """The negative log-likelihood per row, with the noise level profiled out."""
         if self._kind == "class":
             return anp.mean(logsumexp(outputs, axis=1) - anp.sum(outputs * Y, axis=1))
-        return self._n_outputs * anp.log(anp.mean((outputs - Y) ** 2) + NOISE_FLOOR) / 2
+        return (
+            self._n_outputs * anp.log(anp.sum(anp.square(outputs - Y)) / Y.size + NOISE_FLOOR) / 2
+        )
 
 
 @primitive

@@ -10,7 +10,7 @@ from symlift._groups.lie.elements import is_compact, random_elements
 from symlift._groups.lie.structure import flat, homogeneous, orthonormal
 from symlift._symmetry.continuous.maps.fitting import FittedMap
 from symlift._symmetry.continuous.maps.surface import Surface
-from symlift._symmetry.continuous.spectrum import GeneratorTest, Spectrum
+from symlift._symmetry.continuous.spectrum import NEAR, GeneratorTest, Spectrum
 from symlift._symmetry.continuous.whitening import move
 
 _MARGIN = 4  # both halves share some bias, which their difference does not show
@@ -77,6 +77,16 @@ class MapProbe:
         if best < max(_GAP * spectrum.threshold(1), missed):
             return "the best generator fails by so little that the fit may be to blame"
         return None
+
+    def blurs(self, spectrum: Spectrum, k: int) -> bool:
+        """Whether several generators may pass only because the map is nearly linear.
+
+        A linear map to vectors has every generator for a symmetry. The steps of nearly circular
+        orbits inherit some of those, to within less than the error of any fit.
+        """
+        fitted = self._fitted
+        exact = fitted.polynomial and fitted.polynomial.exact
+        return k > 1 and not exact and fitted.curved < min(NEAR, spectrum.threshold(k) / NEAR**2)
 
     def overrules(self, spectrum: Spectrum) -> bool:
         return False
