@@ -20,6 +20,8 @@ from ._dimensions.analysis import dimensional_analysis as dimensional_analysis
 from ._equivariant import EquivariantDynamics as EquivariantDynamics
 from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
+from ._equivariant.invariant_features import InvariantFeatures as InvariantFeatures
+from ._equivariant.symmetrized import Symmetrized as Symmetrized
 from ._groups.group import Group as Group
 from ._io.models import load as load
 from ._io.recordings.finding import RecordingFile as RecordingFile
@@ -27,7 +29,9 @@ from ._io.recordings.finding import find_recordings as find_recordings
 from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
-from ._symmetry.continuous import LieAlgebraFinder as LieAlgebraFinder
+from ._symmetry.continuous.finder import LieAlgebraFinder as LieAlgebraFinder
+from ._symmetry.continuous.reflections import Reflection as Reflection
+from ._symmetry.continuous.spectrum import GeneratorTest as GeneratorTest
 from ._symmetry.finder import SymmetryFinder as SymmetryFinder
 from ._symmetry.finite.confirmation import ElementTest as ElementTest
 from ._units import DimensionlessGroups as DimensionlessGroups

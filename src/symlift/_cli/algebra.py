@@ -17,7 +17,7 @@ from symlift._cli.shared.reading import read_options
 
 if TYPE_CHECKING:
     from symlift._io.tables import ReadOptions, Table
-    from symlift._symmetry.continuous import LieAlgebraFinder
+    from symlift._symmetry.continuous.finder import LieAlgebraFinder
 
 _RECORDED = (
     "name basis translations output_basis spectrum threshold basis_error direction_error "
@@ -78,7 +78,7 @@ def algebra(
     to the target. It takes up to 32 features; for a signal on a grid, see `symlift discover`.
     """
     from symlift._io.tables import read_table
-    from symlift._symmetry.continuous import LieAlgebraFinder
+    from symlift._symmetry.continuous.finder import LieAlgebraFinder
 
     if labels != "auto" and not target:
         raise click.UsageError("--labels describes the target; name its column with --target.")

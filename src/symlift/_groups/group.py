@@ -72,7 +72,18 @@ class Action:
         """Rows under one element of ``inner``."""
         if self.permutations:
             return permute(X, element)
+        if X.dtype == object:
+            raise InputError("A group of general matrices cannot act on columns of words.")
         return X @ self.outer(self.inner.matrices(element)).T
+
+    def sort(self, X: np.ndarray) -> np.ndarray:
+        """Rows with their exchangeable coordinates in order, if ``inner`` permutes any."""
+        if not isinstance(self.inner, SignedPermutations):
+            return X
+        if self.analysis is None:
+            return self.inner.sort(X)
+        Z = X @ self.analysis.T
+        return X + (self.inner.sort(Z) - Z) @ self.frame()[1].T
 
     def placed(self, places: np.ndarray, columns: tuple[str, ...] | None, width: int) -> Self:
         """The action on a wider or reordered table, where column j has gone to ``places[j]``."""

@@ -47,6 +47,11 @@ class Polynomials:
             raise InputError(f"{inner.name} keeps no polynomial of degree 3 or less.")
         return cls(linear, quadratic, cubic, analysis)
 
+    @property
+    def names(self) -> list[str]:
+        count = len(self.linear) + len(self.quadratic) + len(self.cubic)
+        return [f"invariant{j}" for j in range(count)]
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
         columns = [X @ self.linear.T, *((X @ form * X).sum(1) for form in self.quadratic)]
         if len(self.cubic):
@@ -161,31 +166,32 @@ class Invariants:
 def _pair_orbits(
     inner: SignedPermutations, labels: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, tuple[int, int]]]:
-    """Orbit sums of the monomials xᵢxⱼ, xᵢxⱼ² and xᵢ²xⱼ², as columns, signs and powers.
+    """Orbit sums of the monomials of two coordinates, up to degree 4, as columns, signs and powers.
 
     A sum over all pairs from two orbits follows from the sorted values, and is left out.
     """
     m, sizes, found = inner.size, np.bincount(labels), []
     i, j = np.divmod(np.arange(m * m), m)
     sources, flipped = inner.generators[:, :m] % m, inner.generators[:, :m] >= m
-    for a, b in ((1, 1), (1, 2), (2, 2)):
+    for a, b in ((1, 1), (1, 2), (2, 2), (1, 3))[: 3 + flipped.any()]:
         # A monomial with its sign is a point, on which the group acts by signed permutations.
-        orbits = np.arange(2 * m * m)
+        mirrored = np.minimum(i * m + j, j * m + i) if a == b else i * m + j
+        orbits = np.r_[mirrored, mirrored + m * m]
         for source, flips in zip(sources, flipped, strict=True):
             image = source[i] * m + source[j] + m * m * ((a * flips[i] + b * flips[j]) % 2)
             first = np.unique(orbits, return_index=True)[1][orbits]
             orbits = orbit_labels(np.array([first, np.r_[image, (image + m * m) % (2 * m * m)]]))
         plus, minus = np.split(orbits, 2)
-        key = np.minimum(plus, minus)
-        order = np.argsort(key, kind="stable")
+        key, order = np.minimum(plus, minus), np.flatnonzero(i < j if a == b else i != j)
+        order = order[np.argsort(key[order], kind="stable")]
         for members in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):
             p, q = i[members[0]], j[members[0]]
-            repeated = a == b and key[q * m + p] < key[members[0]]
             signs = np.where(plus[members] == plus[members[0]], 1, -1)
             odd = [a % 2 and labels[p] == labels[p + m], b % 2 and labels[q] == labels[q + m]]
             widths = [sizes[labels[c]] // (1 + (labels[c] == labels[c + m])) for c in (p, q)]
-            whole = widths[0] * (widths[1] - (labels[p] in (labels[q], labels[q + m])))
-            vanishes, follows = plus[members[0]] == minus[members[0]], len(members) == whole
-            if p != q and not repeated and not vanishes and (any(odd) or not follows):
+            same = labels[p] in (labels[q], labels[q + m])
+            whole = widths[0] * (widths[1] - same) // (2 if same and a == b else 1)
+            vanishes = plus[members[0]] == minus[members[0]]
+            if not vanishes and (any(odd) or len(members) < whole):
                 found.append((i[members], j[members], signs, (a, b)))
     return sorted(found, key=lambda orbit: (sum(orbit[3]), len(orbit[0])))[:_MOST_PAIR_SUMS]

@@ -12,7 +12,8 @@ from symlift._symmetry.continuous.summary import sections
 from symlift._symmetry.continuous.whitening import centred
 
 if TYPE_CHECKING:
-    from symlift._symmetry.continuous import GeneratorTest, LieAlgebraFinder
+    from symlift._symmetry.continuous.finder import LieAlgebraFinder
+    from symlift._symmetry.continuous.spectrum import GeneratorTest
 
 _MOST_DRAWN = 12
 _MOST_LISTED = 45

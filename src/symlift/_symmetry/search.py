@@ -12,6 +12,7 @@ from symlift._groups.matrices import MatrixGroup
 from symlift._groups.names import MOST_LISTED
 from symlift._groups.permutations import SignedPermutations, signed
 from symlift._symmetry.continuous.finder import LieAlgebraFinder
+from symlift._symmetry.continuous.inputs import MIN_ROWS
 from symlift._symmetry.continuous.whitening import robust_whitening
 from symlift._symmetry.finite.confirmation import (
     LEAST_ROWS,
@@ -58,9 +59,11 @@ def search_group(
 ) -> Outcome:
     """``y`` holds the labels as the user gave them, and ``rows.Y`` as numbers."""
     (train, held), d = rows.split(rng), rows.X.shape[1]
-    if min(len(train.X), len(held.X)) < LEAST_ROWS:
-        return Outcome(Action(Findings().group(d)), Findings(complete=False), len(held.X))
-    outcome = _exact(rows, rng) or search_columns(train, held, tolerance, rng, verbose)
+    outcome = _exact(rows, rng) if len(rows.X) >= LEAST_ROWS else None
+    if len(rows.X) < MIN_ROWS or min(len(train.X), len(held.X)) < LEAST_ROWS:
+        nothing = Findings(complete=False)
+        return outcome or Outcome(Action(nothing.group(d)), nothing, len(held.X))
+    outcome = outcome or search_columns(train, held, tolerance, rng, verbose)
     if not linear or outcome.explained == 0 or not np.ptp(rows.X, axis=0).any():
         return outcome
     lie = LieAlgebraFinder(

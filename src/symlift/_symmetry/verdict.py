@@ -34,7 +34,7 @@ def group_verdict(group: Group, outcome: Outcome, linear: bool, serial: bool) ->
         "The directions that it turns cannot be told from Gaussian, and every Gaussian has such a "
         "symmetry.": group.dimension > 0 and lie is not None and lie.gaussian_,
         "These rows are too few, or vary in too few directions, for a search among continuous "
-        "groups.": linear and lie is None and outcome.explained != 0,
+        "groups.": linear and lie is None and outcome.explained != 0 and positive,
         "Symmetries are sought about the origin; for those about the mean, subtract it first.": (
             outcome.off_centre and not group.dimension
         ),
@@ -78,7 +78,7 @@ def _conclusion(group: Group, outcome: Outcome, linear: bool) -> tuple[Status, s
     if undecided or not found.complete:
         return "inconclusive", (
             f"The data cannot decide on a symmetry of {subject}: {outcome.n_held_out:,} held-out "
-            "rows neither confirm nor reject every proposal. More rows may settle it."
+            "rows are too few to confirm or reject every proposal. More rows may settle it."
         )
     if lie is not None and lie.verdict_.status == "inconclusive":
         return "inconclusive", (

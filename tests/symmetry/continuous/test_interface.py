@@ -97,7 +97,12 @@ def test_the_verdict_reads_like_that_of_a_lift(about_z):
     assert (found.positive, none.positive) == (True, False)
     assert isinstance(found, symlift.Verdict)
     kept, rejected = found.evidence.values()
-    assert kept.value <= found.thresholds["worst generator kept"] == about_z.threshold_ < rejected.value
+    assert (
+        kept.value
+        <= found.thresholds["worst generator kept"]
+        == about_z.threshold_
+        < rejected.value
+    )
     assert list(none.evidence) == ["best generator not kept"]
 
 

@@ -13,6 +13,7 @@ from symlift._core.errors import InputError
 from symlift._core.numeric import split_unit
 from symlift._symmetry.continuous.distributions.probe import N_BLOCKS
 
+MIN_ROWS = 10 * N_BLOCKS
 MAX_FEATURES = 32
 MAX_OUTPUTS = 32
 MAX_SLOPES = 320  # features times outputs
@@ -73,7 +74,7 @@ def read_rows(X: Any) -> NamedRows:
 
 def prepare(X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Generator) -> Sample:
     (n, d), y, groups = X.values.shape, read_labels(y), read_labels(groups)
-    if n < (needed := max(10 * N_BLOCKS, 20 * d)):
+    if n < (needed := max(MIN_ROWS, 20 * d)):
         raise InputError(f"{n} samples are too few: {d} features need at least {needed}.")
     check_lengths(n, y=y, groups=groups)
     most = MAX_ROWS[y is not None]
@@ -116,7 +117,7 @@ def label_units(values: Any) -> list[str | None] | None:
 
 def check_lengths(n: int, **others: Any) -> None:
     for name, values in others.items():
-        if values is not None and np.shape(values)[:1] != (n,):
+        if values is not None and np.asarray(values).shape[:1] != (n,):
             raise InputError(f"X has {n} rows, but {name} has shape {np.shape(values)}.")
 
 

@@ -29,7 +29,6 @@ from symlift._symmetry.continuous.spectrum import NEAR, GeneratorTest, Spectrum
 from symlift._symmetry.continuous.whitening import fit_whitening, robust_whitening
 
 
-
 class Search:
     def __init__(
         self, sample: Sample, affine: bool, max_iter: int, rng: np.random.Generator, verbose: bool
@@ -96,7 +95,11 @@ class Search:
         near = k if status == "approximate" else k and self._nearly(spectrum, k)
         asymmetry = _asymmetry(spectrum, near) if near else np.nan
         thin, notes = None, []
-        if status == "found" and isinstance(self._probe, MapProbe) and self._probe.blurs(spectrum, k):
+        if (
+            status == "found"
+            and isinstance(self._probe, MapProbe)
+            and self._probe.blurs(spectrum, k)
+        ):
             status, notes = "approximate", [wording.linear_note(spectrum.threshold(k) ** 0.5)]
         if status == "found" and n_generators is None and self._sample.y is None:
             thin = surviving_rotations(self._independent, estimate.span, self._rng)
@@ -128,12 +131,7 @@ class Search:
             apart = values[k] > wording.NEAR_GAP * values[k - 1]
             # Only what the test rejects is approximate: the rest may be exact, or untested.
             rejected = values[k - 1] > spectrum.threshold(k)
-            if (
-                apart
-                and rejected
-                and _asymmetry(spectrum, k) <= NEAR
-                and self._closes(spectrum, k)
-            ):
+            if apart and rejected and _asymmetry(spectrum, k) <= NEAR and self._closes(spectrum, k):
                 return k
         return 0
 

@@ -65,7 +65,7 @@ def near_note(n_more: int, asymmetry: float) -> str:
 def linear_note(resolution: float) -> str:
     return (
         "The map is nearly linear, and a linear map has every symmetry. So some of these "
-        f"generators may hold only to within {resolution:.1%}. Rows that vary more widely would tell."
+        f"generators may hold only to within {resolution:.1%}. More varied rows would tell."
     )
 
 

@@ -144,7 +144,10 @@ def _lowest_degree(
         basis = orth(normalize(terms, axis=0), _DEPENDENT)
         if basis.shape != terms.shape and not (on_quadric := on_quadric or degree == 2):
             break  # the slope across this surface is unknown, and ``Surface`` cannot describe it
-        fits = [Choice(degree, p, *_errors(basis, Y[rows], slopes[rows])) for p, (Y, slopes) in versions.items()]
+        fits = [
+            Choice(degree, p, *_errors(basis, Y[rows], slopes[rows]))
+            for p, (Y, slopes) in versions.items()
+        ]
         choices.append(min(fits, key=lambda choice: (not choice.exact, choice.typical)))
         if choices[-1].exact:
             return choices[-1]
