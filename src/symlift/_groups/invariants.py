@@ -176,12 +176,12 @@ def _pair_orbits(
     for a, b in ((1, 1), (1, 2), (2, 2), (1, 3))[: 3 + flipped.any()]:
         # A monomial with its sign is a point, on which the group acts by signed permutations.
         mirrored = np.minimum(i * m + j, j * m + i) if a == b else i * m + j
-        orbits = np.r_[mirrored, mirrored + m * m]
+        first = np.r_[mirrored, mirrored + m * m]
         for source, flips in zip(sources, flipped, strict=True):
             image = source[i] * m + source[j] + m * m * ((a * flips[i] + b * flips[j]) % 2)
-            first = np.unique(orbits, return_index=True)[1][orbits]
             orbits = orbit_labels(np.array([first, np.r_[image, (image + m * m) % (2 * m * m)]]))
-        plus, minus = np.split(orbits, 2)
+            first = np.unique(orbits, return_index=True)[1][orbits]
+        plus, minus = np.split(first, 2)
         key, order = np.minimum(plus, minus), np.flatnonzero(i < j if a == b else i != j)
         order = order[np.argsort(key[order], kind="stable")]
         for members in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):

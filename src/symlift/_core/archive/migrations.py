@@ -86,7 +86,7 @@ def _join_verdict_and_name_arrays(state: State, arrays: Arrays) -> None:
     places = {"worst generator kept": k - 1, "best generator not kept": k}
     places = {name: at for name, at in places.items() if 0 <= at < len(arrays["spectrum"])}
     verdict["evidence"] = {name: [arrays["spectrum"][at], np.nan] for name, at in places.items()}
-    verdict["thresholds"] = dict.fromkeys(places, state["threshold"])
+    verdict.update(thresholds=dict.fromkeys(places, state["threshold"]), n_held_out=0)
     for reflection in state["reflections"]:
         reflection.update(
             {key: np.array(reflection[key], float) for key in ("matrix", "translation")}
