@@ -5,7 +5,6 @@ another. Changes invert, and compose where one ends at the encoding from which t
 so they form a groupoid.
 """
 
-from symlift._audit.change import Change
-from symlift._audit.encoding import Encoding
+from symlift._audit.encoding import Change, Encoding
 
 __all__ = ["Change", "Encoding"]

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,21 @@ from symlift._audit.declarations import (
     table_encoding,
 )
 from symlift._audit.encoding import Encoding
-from symlift._audit.probes import SYMMETRIES, Probe, probes
+from symlift._audit.probes import SYMMETRIES, Perturbation, group_probes, probes
 from symlift._audit.report import BROKEN, AuditReport, Finding
-from symlift._audit.subject import DOUBLE, kind_of, name_of
-from symlift._audit.table import Table, read_table, read_target
-from symlift._audit.trial import TOLERANCE, Setting, Trial
+from symlift._audit.subject import DOUBLE, kind_of, knows_units, name_of, response, seeded, verb_of
+from symlift._audit.table import InputTable, read_inputs, read_target
+from symlift._audit.trial import TOLERANCE, Conditions, Experiment
 from symlift._core.containers import as_array
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.random import Seed, generator
-from symlift._dimensions.columns import header_unit
+from symlift._dimensions.columns import find_column, header_unit
 
-FEWEST_ROWS = 12
+if TYPE_CHECKING:
+    from symlift._groups.group import Group
+
+FEWEST_ROWS = 12  # a quarter is held out, and a spread needs three
 
 _Groups = Iterable[Sequence[Hashable]] | None
 
@@ -46,6 +49,7 @@ def audit(
     pseudovectors: _Groups = None,
     pseudoscalars: Iterable[Hashable] | None = None,
     species: Sequence[Hashable] | None = None,
+    group: "Group | None" = None,
     output: str | Sequence[str] | Mapping[Any, str] = "scalar",
     per_particle: bool | Mapping[Any, bool] | None = None,
     symmetries: Iterable[str] | None = None,
@@ -85,6 +89,10 @@ def audit(
         All the columns of each particle, in matching order. An ``X`` with three axes needs none.
     species : list, optional
         A label for each particle. Only particles with equal labels are exchanged.
+    group : Group, optional
+        A symmetry of the problem itself. An estimator is fitted once, and its answers must stay the
+        same when held-out rows are moved by the group. With ``output="vector"``, they must move
+        along. A group with named columns finds them in ``X``, and leaves the others alone.
     output : str, list of str or mapping, default="scalar"
         What the target or the function's value is made of: ``"scalar"``, ``"vector"``,
         ``"position"``, ``"tensor"``, ``"pseudovector"`` or ``"pseudoscalar"``. If a function
@@ -95,8 +103,8 @@ def audit(
         when it is relabelled. By default this is read from the shapes of ``X`` and the output.
         Where they leave it open, the output passes if it behaves in either way.
     symmetries : list of str, optional
-        Which of ``"units"``, ``"rotation"``, ``"reflection"``, ``"origin"`` and ``"relabelling"``
-        to check. The default is all that the declarations allow.
+        Which of ``"units"``, ``"rotation"``, ``"reflection"``, ``"origin"``, ``"relabelling"`` and
+        ``"group"`` to check. The default is all that the declarations allow.
     tolerance : float, optional
         A change of the output below this fraction of its spread is no violation. The default is
         1e-4, or the rounding error of a function's own dtype if that is larger.
@@ -136,7 +144,7 @@ def audit(
     >>> [violation.symmetry for violation in report.violations]
     ['rotation']
     """
-    table, kind, rng = read_table(X), kind_of(estimator, y is not None), generator(random_state)
+    table, kind, rng = read_inputs(X), kind_of(estimator, y is not None), generator(random_state)
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < np.inf):
         raise InputError(f"tolerance must be a number from 0 up; got {tolerance!r}.")
     y, target_units = read_target(y, target_units)
@@ -150,17 +158,23 @@ def audit(
     families |= {"particles": particles, "pseudovectors": pseudovectors}
     encoding = _encoding(table, units, pseudoscalars, families)
     table = table.converted(encoding)
-    available = probes(encoding, table.frame, _knows_units(estimator), species, rng)
-    chosen, order = _chosen(available, symmetries), rng.permutation(len(table.frame))
-    seed = int(rng.integers(2**30))
+    available = probes(encoding, table.frame, knows_units(estimator), species, rng)
+    chosen = _chosen(available, symmetries, group is not None)
+    order, seed = rng.permutation(len(table.frame)), int(rng.integers(2**30))
+    by_group = chosen.pop("group", None) is not None
 
     findings, notes = [], []
     if table.n_particles and not encoding.positions and symmetries is None:
         notes.append("No positions were declared, so a shift of the origin was not checked.")
     for each in outputs:
-        trial = Trial(
-            estimator, Setting(table, y, encoding, each, tolerance, available, order, seed)
-        )
+        setting = Conditions(table, y, encoding, each, tolerance, available, order, seed)
+        if by_group:
+            trial = _group_trial(estimator, kind, setting, group, rng)
+            findings.append(_finding("group", trial.setting.probes, [trial]))
+            notes += _caveats(trial, findings[-1:])
+        if not chosen:
+            continue
+        trial = Experiment(estimator, setting)
         for symmetry in progress(chosen, "Auditing", verbose):
             trials = _particle_layouts(trial) if symmetry == "relabelling" else [trial]
             findings.append(_finding(symmetry, chosen[symmetry], trials))
@@ -198,7 +212,9 @@ def assert_covariant(estimator: Any, X: Any, y: Any = None, **options: Any) -> N
         raise AssertionError(str(report))
 
 
-def _encoding(table: Table, units: Any, pseudoscalars: Any, families: dict[str, Any]) -> Encoding:
+def _encoding(
+    table: InputTable, units: Any, pseudoscalars: Any, families: dict[str, Any]
+) -> Encoding:
     labels = list(table.frame.columns)
     if not table.n_particles:
         return table_encoding(labels, units, table.units, pseudoscalars, **families)
@@ -215,7 +231,56 @@ def _encoding(table: Table, units: Any, pseudoscalars: Any, families: dict[str, 
     return particle_encoding(one, table.n_particles, len(labels))
 
 
-def _particle_layouts(trial: Trial) -> list[Trial]:
+def _group_trial(
+    estimator: Any, kind: str, setting: Conditions, group: Any, rng: np.random.Generator
+) -> Experiment:
+    """A test of one fitted model. Refitted on moved rows, almost any model would move with them."""
+    from symlift._groups.group import Group
+
+    if not isinstance(group, Group) or (group.order, group.dimension) == (1, 0):
+        raise InputError(f"group must be a symlift.Group that moves something; got {group!r}.")
+    if setting.output.kind not in ("scalar", "vector"):
+        raise InputError("Under a group, output must be 'scalar' or 'vector'.")
+    table, labels = setting.table, list(setting.table.frame.columns)
+    if group.columns and table.shape is None:
+        labels = [find_column(name, labels)[0] for name in group.columns]
+    if len(labels) != group.n_features:
+        raise InputError(
+            f"The group acts on {group.n_features} columns, and X has {len(labels)}. Name the "
+            "columns of both, so that they can be matched."
+        )
+    # Rounding is imitated in the columns of a vector. Those that are only exchanged may be codes.
+    is_exact = not group.dimension and np.isin(group.generators, (-1, 0, 1)).all()
+    encoding = Encoding(vectors=[] if is_exact else [labels])
+    tried = group_probes(group, encoding, labels, setting.output.kind, rng)
+    output = replace(setting.output, kind="scalar", units=None, per_particle=False)
+    if kind != "function":
+        train, test = setting.split()
+        estimator = _fitted(estimator, kind, setting, train)
+        table = replace(table, frame=table.frame.iloc[test], original=table.plain(table.frame))
+        setting = replace(setting, table=table, order=np.arange(len(test)))
+    return Experiment(estimator, replace(setting, encoding=encoding, output=output, probes=tried))
+
+
+def _fitted(estimator: Any, kind: str, setting: Conditions, rows: np.ndarray) -> Any:
+    """The estimator, fitted on these rows, as a function of others."""
+    model, table, name = seeded(estimator, setting.seed), setting.table, name_of(estimator)
+    if not hasattr(model, verb_of(kind)):
+        raise InputError(f"{name} has no answer for new rows, so no group can be tested on it.")
+    y = None if setting.y is None else getattr(setting.y, "iloc", setting.y)[rows]
+    try:
+        model.fit(table.plain(table.frame.iloc[rows]), y)
+    except Exception as error:
+        raise InputError(f"{name} cannot be fitted on these data: {error}") from error
+
+    def answers(X: Any) -> Any:
+        return response(model, kind, X)
+
+    answers.__name__ = name
+    return answers
+
+
+def _particle_layouts(trial: Experiment) -> list[Experiment]:
     """A trial for each way to read the output: as a whole, or with a part for each particle."""
     setting, n = trial.setting, len(trial.setting.encoding.particles)
     if setting.output.per_particle is not None or trial.targets is None:
@@ -223,12 +288,12 @@ def _particle_layouts(trial: Trial) -> list[Trial]:
     if len(trial.targets.columns) % (n * object_size(setting.output.kind, setting.encoding.dim)):
         return [trial]
     output = replace(setting.output, per_particle=True)
-    shared = Trial(trial.estimator, replace(setting, output=output))
+    shared = Experiment(trial.estimator, replace(setting, output=output))
     has_axis = setting.table.n_particles and len(trial.shape) > 2 and trial.shape[1] == n
     return [shared] if has_axis else [trial, shared]
 
 
-def _finding(symmetry: str, changes: list[Probe], trials: list[Trial]) -> Finding:
+def _finding(symmetry: str, changes: list[Perturbation], trials: list[Experiment]) -> Finding:
     """The verdict in the most favourable of the ``trials``."""
     outcomes = [(trial.judge(changes), trial) for trial in trials]
     found, trial = min(outcomes, key=lambda pair: (pair[0].status == BROKEN, pair[0].size))
@@ -246,32 +311,28 @@ def _check_target(y: Any, n_rows: int, kind: str) -> None:
         raise InputError(f"y{bad[0].tolist()} is missing or infinite. Fill it in, or drop the row.")
 
 
-def _knows_units(estimator: Any) -> bool:
-    model = getattr(estimator, "__self__", estimator)
-    params = model.get_params() if hasattr(model, "get_params") else {}
-    return any(name.split("__")[-1] == "units" for name in params)
-
-
-def _chosen(available: list[Probe], symmetries: Iterable[str] | None) -> dict[str, list[Probe]]:
+def _chosen(
+    available: list[Perturbation], symmetries: Iterable[str] | None, has_group: bool
+) -> dict[str, list[Perturbation]]:
     """The probes of each symmetry. An audit that could check nothing must not pass."""
     found = {name: [p for p in available if p.symmetry == name] for name in SYMMETRIES}
-    if symmetries is None:
-        symmetries = [name for name in SYMMETRIES if found[name]]
+    possible = [name for name in SYMMETRIES if found[name] or (name == "group" and has_group)]
+    symmetries = possible if symmetries is None else symmetries
     wanted = [symmetries] if isinstance(symmetries, str) else list(symmetries)
     if not wanted:
         raise InputError(
             "There is nothing to check. Declare the columns' units, or their vectors, tensors, "
-            "positions or particles."
+            "positions or particles, or give a group."
         )
     for name in wanted:
         if name not in found:
             raise InputError(f"{name!r} is not one of the symmetries {', '.join(SYMMETRIES)}.")
-        if not found[name]:
+        if name not in possible:
             raise InputError(f"{name!r} cannot be checked: no declared column would change.")
     return {name: found[name] for name in wanted}
 
 
-def _caveats(trial: Trial, findings: list[Finding]) -> list[str]:
+def _caveats(trial: Experiment, findings: list[Finding]) -> list[str]:
     """Why a pass, or a small violation, may mean less than it seems to."""
     key, output = trial.setting.output.key, trial.run(None, 0)
     subject = "output" if key is None else f"output {key!r}"
@@ -292,7 +353,7 @@ def _caveats(trial: Trial, findings: list[Finding]) -> list[str]:
     return [caveat for caveat, applies in caveats.items() if applies]
 
 
-def _notes(setting: Setting, kind: str) -> list[str]:
+def _notes(setting: Conditions, kind: str) -> list[str]:
     units = setting.encoding.units
     notes = list(dict.fromkeys(note for unit in units.values() for note in unit.notes))
     if bare := [repr(c) for c in setting.table.frame if c not in units or not units[c].text]:

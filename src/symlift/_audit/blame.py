@@ -1,23 +1,26 @@
-"""Which step of a pipeline, or which submodule of a network, breaks a symmetry."""
+"""Why a symmetry is broken: the declaration, step or submodule at fault, and the remedy."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 
-from symlift._audit.probes import Probe
-from symlift._audit.readings import Batch
-from symlift._audit.remedies import remedy
+from symlift._audit.comparison import Batch
+from symlift._audit.probes import GroupMove, Perturbation, unit_probes
 from symlift._audit.report import BROKEN
-from symlift._audit.subject import name_of
-from symlift._audit.trial import TOLERANCE, Trial
+from symlift._audit.subject import knows_units, name_of
+from symlift._audit.trial import TOLERANCE, Experiment
 from symlift._core.errors import InputError
+from symlift._dimensions.dimension import Unit
 
 _TRACED_ROWS = 31  # a prime, which no other axis of an activation is likely to match
 
@@ -27,30 +30,128 @@ _MIRRORED = {"vector": "pseudovector", "scalar": "pseudoscalar"}
 _MIRRORED |= {odd: even for even, odd in _MIRRORED.items()}
 
 
-def blame(trial: Trial, probe: Probe) -> tuple[str, str]:
+_SCALE_FIRST = "Put symlift.CovariantScaler before it"
+_INVARIANTS = (
+    "Give it invariant scalars (lengths and inner products), or use symlift.EquivariantRegressor."
+)
+
+# The first entry whose symmetry and pattern match gives the remedy; see `_traits` for the text.
+_REMEDIES = [
+    (
+        "units|rotation|reflection",
+        "^CovariantScaler",
+        "Give it the units, vectors and tensors of the columns that reach it.",
+    ),
+    (
+        "units",
+        "^LinearRegression",
+        "Least squares is covariant only while it has one solution, and its solver ignores columns "
+        f"that are tiny beside the rest. {_SCALE_FIRST}, and drop redundant columns.",
+    ),
+    ("units", "PCA|SVD|NMF|Factor", f"It adds variances in different units. {_SCALE_FIRST}."),
+    (
+        "units",
+        "Neighbor|SV[CR]|Kernel|GaussianProcess|RBF|Nystroem|Means|DBSCAN|Cluster|Normalizer|TSNE",
+        "Its distance or kernel adds different units, or has a width that is fixed in one unit. "
+        f"{_SCALE_FIRST}, and scale the target with TransformedTargetRegressor.",
+    ),
+    (
+        "units",
+        "Ridge|Lasso|Lars|ElasticNet|Logistic|SGD|Huber",
+        "Its penalty adds weights in different units to a loss in yet another. "
+        f"{_SCALE_FIRST}, and scale the target with TransformedTargetRegressor.",
+    ),
+    (
+        "units",
+        "",
+        "Add or compare only like quantities, and apply nonlinear functions only to pure numbers; "
+        "that holds for the terms of a loss too. Scale inputs and targets with "
+        "symlift.CovariantScaler, or form groups with symlift.DimensionlessGroups.",
+    ),
+    (
+        "rotation|reflection",
+        "^(Standard|MinMax|MaxAbs|Robust)Scaler|QuantileTransformer|PowerTransformer",
+        "It treats each component of a vector separately. Use symlift.CovariantScaler, with the "
+        "same vectors and tensors, in its place.",
+    ),
+    (
+        "rotation|reflection",
+        "non-Euclidean",
+        "L1 and L∞ norms single out the axes. Use the Euclidean norm, or one penalty for each "
+        "whole vector.",
+    ),
+    (
+        "rotation|reflection",
+        r"^(Layer|Batch|Group|Instance|RMS)Norm(\dd)?$",
+        "It shifts or scales the components of a vector separately. Normalise the lengths of "
+        "vectors instead, and multiply each whole vector by one number.",
+    ),
+    (
+        "rotation|reflection",
+        r"^(Linear|Conv\dd)$",
+        "A bias on a vector is a fixed direction, and so are weights that mix its components. Mix "
+        "only whole vectors, along the axis of channels, with bias=False.",
+    ),
+    (
+        "rotation|reflection",
+        "LU$|^(Tanh|Sigmoid|Softplus|Mish)$",
+        "It acts on each component separately. Apply it to invariant scalars, and multiply the "
+        "vectors by the result.",
+    ),
+    ("rotation|reflection", "Tree|Forest|Boost", f"It splits along the axes. {_INVARIANTS}"),
+    (
+        "rotation|reflection",
+        "",
+        "Components may be combined only by inner products, never by a nonlinear function or a "
+        f"norm other than the Euclidean. {_INVARIANTS}",
+    ),
+    (
+        "group",
+        "",
+        "Wrap it in symlift.Symmetrized with this group, or give it symlift.InvariantFeatures.",
+    ),
+    (
+        "origin",
+        "",
+        "Use differences of positions, or symlift.EquivariantRegressor with translation_invariant.",
+    ),
+    (
+        "relabelling",
+        "",
+        "Treat all particles with the same weights and sum over them, or use "
+        "symlift.EquivariantRegressor with interchangeable.",
+    ),
+]
+
+
+def blame(trial: Experiment, probe: Perturbation) -> tuple[str, str]:
     """The name of the step at fault, and the remedy."""
     estimator, setting = trial.estimator, trial.setting
 
     def breaks(part: Any) -> bool:
         with suppress(InputError):  # a step whose output is not numeric cannot be judged
-            return Trial(part, setting).judge([probe]).status == BROKEN
+            return Experiment(part, setting).judge([probe]).status == BROKEN
         return False
 
-    if advice := _other_parity(trial, probe):
-        return name_of(estimator), advice
+    for cause in (_other_parity, _other_order, _offset):
+        if advice := cause(trial, probe):
+            return name_of(estimator), advice
     path, culprit = _submodule(trial, probe) if trial.function else _culprit("", estimator, breaks)
     step = f"{path} ({name_of(culprit)})" if path else name_of(culprit)
-    return step, remedy(probe.symmetry, culprit)
+    return step, _remedy(probe.symmetry, culprit)
 
 
-def _other_parity(trial: Trial, probe: Probe) -> str | None:
+def _other_parity(trial: Experiment, probe: Perturbation) -> str | None:
     """Advice for a function whose value has the opposite parity to the one declared."""
     output = trial.setting.output
     if not trial.function or probe.symmetry != "reflection" or output.kind not in _MIRRORED:
         return None
     other = replace(output, kind=_MIRRORED[output.kind])
     mirrors = [each for each in trial.setting.probes if each.symmetry == "reflection"]
-    if Trial(trial.estimator, replace(trial.setting, output=other)).judge(mirrors).status == BROKEN:
+    if (
+        Experiment(trial.estimator, replace(trial.setting, output=other)).judge(mirrors).status
+        == BROKEN
+    ):
         return None
     return (
         f"In a mirror, the output behaves as a {other.kind} and not as a {output.kind}. If that is "
@@ -58,13 +159,64 @@ def _other_parity(trial: Trial, probe: Probe) -> str | None:
     )
 
 
-def _submodule(trial: Trial, probe: Probe) -> tuple[str, Any]:
+def _other_order(trial: Experiment, probe: Perturbation) -> str | None:
+    """Advice for an output whose components are sound, but listed in another order."""
+    setting, targets = trial.setting, trial.targets
+    if probe.symmetry not in ("rotation", "reflection") or not (targets and targets.vectors):
+        return None
+    tried = [probe, *(each for each in setting.probes if each.symmetry == "rotation")]
+    for order, words in _orders(len(targets.vectors), targets.dim):
+        output = replace(setting.output, order=tuple(order.ravel().tolist()))
+        if Experiment(trial.estimator, replace(setting, output=output)).keeps(tried):
+            return (
+                f"The output is equivariant, but its components come in the order {words}. List "
+                "those of each vector together, in the order of the inputs' components."
+            )
+    return None
+
+
+def _orders(n_vectors: int, dim: int) -> Iterator[tuple[np.ndarray, str]]:
+    """Other layouts of an output: the columns of each vector, and the layout in words."""
+    columns, axes = np.arange(n_vectors * dim), "xyz"
+    if n_vectors > 1:
+        yield columns.reshape(dim, -1).T, "of the axes: every vector's first, then every second"
+    for order in list(permutations(range(dim)))[1:] if dim <= len(axes) else ():
+        yield columns.reshape(-1, dim)[:, np.argsort(order)], ", ".join(axes[i] for i in order)
+
+
+def _offset(trial: Experiment, probe: Perturbation) -> str | None:
+    """Advice for a model that is covariant only on a scale that starts at absolute zero."""
+    setting, targets = trial.setting, trial.targets.units if trial.targets else {}
+    units = setting.encoding.units
+    scales = [f"{column!r} is in {unit}" for column, unit in units.items() if unit.offset]
+    scales += [f"the output is in {unit}" for unit in targets.values() if unit.offset]
+    if probe.symmetry != "units" or not scales:
+        return None
+    flat = {column: Unit(unit.dimension, unit.scale) for column, unit in units.items()}
+    encoding, output = setting.encoding.convert(flat).target, setting.output
+    if output.units is not None:
+        in_order = (targets[j] for j in range(len(targets)))
+        output = replace(output, units=[Unit(unit.dimension, unit.scale) for unit in in_order])
+    tried = unit_probes(encoding, setting.table.frame, knows_units(trial.estimator))
+    setting = replace(setting, encoding=encoding, output=output)
+    if not Experiment(trial.estimator, setting).keeps(tried):
+        return None
+    return (
+        f"It ignores an offset: {scales[0]}, whose zero is not absolute zero. Convert to kelvin or "
+        "fit an intercept. If the values are differences, declare 'delta_degC' or 'delta_degF'."
+    )
+
+
+def _submodule(trial: Experiment, probe: Perturbation) -> tuple[str, Any]:
     """The first submodule that loses the symmetry, or else the model as a whole."""
     if not (function := trial.function) or not (network := function.network):
         return "", trial.estimator
     rows = trial.setting.table.frame.iloc[trial.setting.order[:_TRACED_ROWS]]
     encoding = trial.setting.encoding
-    changed = probe.make(encoding).apply(rows)
+    move = probe.make(encoding)
+    if isinstance(move, GroupMove) and not np.allclose(move.matrix.T, move.inverse().matrix):
+        return "", trial.estimator  # activations are compared by their inner products
+    changed = move.apply(rows)
     batch = Batch(len(rows), len(encoding.particles), encoding.dim, probe.symmetry)
     runs = partial(function, rows), partial(function, changed)
     tolerance = max(TOLERANCE, 3 * trial.epsilon)
@@ -120,3 +272,26 @@ def _flattened(path: str, estimator: Any) -> Iterator[tuple[str, Any]]:
 
 def _joined(path: str, name: str) -> str:
     return f"{path}__{name}" if path else name
+
+
+def _remedy(symmetry: str, step: Any) -> str:
+    return next(
+        text
+        for symmetries, pattern, text in _REMEDIES
+        if re.fullmatch(symmetries, symmetry) and re.search(pattern, _traits(step))
+    )
+
+
+def _traits(step: Any) -> str:
+    """The step's class name, and whether it is set to use an L1 or L∞ norm."""
+    if not hasattr(step, "get_params"):
+        return type(step).__name__
+    params, name = step.get_params(deep=False), name_of(step)
+    named = {str(params.get(key)) for key in ("metric", "norm", "penalty")}
+    rough = (
+        named & {"l1", "max", "manhattan", "cityblock", "chebyshev", "elasticnet"}
+        or params.get("p", 2) not in (2, None)
+        or re.search("Lasso|Lars|ElasticNet", name)
+        or (name.startswith("Logistic") and params.get("l1_ratio"))
+    )
+    return f"{name} non-Euclidean" if rough else name

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symlift._audit.encoding import FAMILIES, Encoding, column_groups, column_list
+from symlift._audit.encoding import FAMILIES, Encoding, as_unit, column_groups, column_list
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import find_column, header_unit
 from symlift._dimensions.parsing import parse_unit
@@ -23,6 +23,8 @@ class Output:
     units: Any
     key: Hashable = None
     per_particle: bool | None = None
+    order: tuple[int, ...] | None = None
+    """The columns that hold the components in turn, if they do not come in that order."""
 
     def pick(self, value: Any) -> Any:
         if self.key is None and isinstance(value, Mapping):
@@ -128,24 +130,25 @@ def output_encoding(output: Output, width: int, dim: int, n_particles: int) -> E
     listed = list(units) if isinstance(units, list | tuple) else [units] * width
     if len(listed) != width:
         raise InputError(f"The output has {width} columns, but target_units lists {len(listed)}.")
-    parsed = {j: parse_unit(unit or "-", f"target {j}") for j, unit in enumerate(listed)}
+    parsed = {j: as_unit(unit or "-", f"target {j}") for j, unit in enumerate(listed)}
     if not (size := object_size(kind, dim)) or width % size:
         raise InputError(
             f"The output has {width} columns, which is no whole number of {kind}s in the {dim} "
             "dimensions that the declared vectors and tensors have. Check output and vectors."
         )
     declared: dict[str, Any] = {}
+    columns = np.array(output.order or range(width))
     if kind == "pseudoscalar":
         declared["pseudoscalars"] = range(width)
     elif kind != "scalar":
-        declared[f"{kind}s"] = np.arange(width).reshape(-1, size).tolist()
+        declared[f"{kind}s"] = columns.reshape(-1, size).tolist()
     if n_particles:
         if width // size % n_particles:
             raise InputError(
                 f"The output has {width // size} {kind}s, which cannot be shared among "
                 f"{n_particles} particles. Check output and per_particle."
             )
-        declared["particles"] = np.arange(width).reshape(n_particles, -1).tolist()
+        declared["particles"] = columns.reshape(n_particles, -1).tolist()
     return Encoding(parsed, **declared)
 
 

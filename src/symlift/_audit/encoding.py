@@ -1,4 +1,8 @@
-"""How a table writes down the world, and the changes that start from there."""
+"""How a table writes down the world, and the changes between such encodings.
+
+Villar, Hogg, Yao, Kevrekidis and Schölkopf,
+"The passive symmetries of machine learning", section 4.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -6,11 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from symlift._audit.change import Change
-from symlift._core.containers import as_array
+from symlift._core.containers import as_array, native
 from symlift._core.errors import InputError
+from symlift._dimensions.columns import find_column
 from symlift._dimensions.dimension import DIMENSIONLESS, Unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import measured, reconciled
@@ -90,7 +95,7 @@ class Encoding:
         }
         known = {c: PURE for family in groups.values() for group in family for c in group}
         known |= dict.fromkeys(odd, PURE)
-        known |= {column: _unit(unit, column) for column, unit in (units or {}).items()}
+        known |= {column: as_unit(unit, column) for column, unit in (units or {}).items()}
         columns = tuple(sorted(known, key=repr))
         vars(self).update(groups, pseudoscalars=odd, columns=columns)
         vars(self).update(_units=tuple(known[c] for c in columns))
@@ -109,13 +114,13 @@ class Encoding:
             return len(self.vectors[0])
         return round(len(self.tensors[0]) ** 0.5) if self.tensors else 0
 
-    def convert(self, units: Mapping[Any, Any]) -> "Change[Encoding]":
+    def convert(self, units: Mapping[Any, Any]) -> "Change":
         """Write the named columns in other units."""
         new = self.units
         for column, text in units.items():
             if column not in new:
                 raise InputError(f"Column {column!r} has no unit in this encoding to convert from.")
-            if (unit := _unit(text, column)).dimension != new[column].dimension:
+            if (unit := as_unit(text, column)).dimension != new[column].dimension:
                 raise InputError(
                     f"Column {column!r} is in {new[column]}, which does not convert to {unit}."
                 )
@@ -127,7 +132,7 @@ class Encoding:
             new[column] = unit
         return Change(self, Encoding(new, **self._structure()), *self._affine())
 
-    def rotate(self, matrix: Any) -> "Change[Encoding]":
+    def rotate(self, matrix: Any) -> "Change":
         """Take new axes, the rows of an orthogonal ``matrix`` Q: v becomes Qv, and T QTQᵀ.
 
         Pseudovectors and pseudoscalars are also multiplied by the determinant of Q.
@@ -141,13 +146,13 @@ class Encoding:
         blocks += [((c,), (c,), sign * np.eye(1)) for c in self.pseudoscalars]
         return Change(self, self, *self._affine(blocks))
 
-    def reflect(self, normal: Any) -> "Change[Encoding]":
+    def reflect(self, normal: Any) -> "Change":
         """Mirror the axes in the plane through the origin that is perpendicular to ``normal``."""
         if not (n := self._spatial(normal, "normal", 1)).any():
             raise InputError("The normal of a mirror cannot be zero.")
         return self.rotate(np.eye(len(n)) - 2 * np.outer(n, n) / (n @ n))
 
-    def shift_origin(self, origin: Any) -> "Change[Encoding]":
+    def shift_origin(self, origin: Any) -> "Change":
         """Measure positions from ``origin``, which is in the units of the first position."""
         if not self.positions:
             raise InputError("This encoding has no positions, so it has no origin to move.")
@@ -158,7 +163,7 @@ class Encoding:
             shift[[self.columns.index(c) for c in position]] = -step
         return Change(self, self, matrix, shift)
 
-    def relabel(self, order: Sequence[int]) -> "Change[Encoding]":
+    def relabel(self, order: Sequence[int]) -> "Change":
         """Renumber the particles, so that the new particle i is the old particle ``order[i]``."""
         if not self.particles or sorted(order) != list(range(len(self.particles))):
             raise InputError(
@@ -241,7 +246,7 @@ class Encoding:
                 )
 
 
-def _unit(unit: Any, column: Hashable) -> Unit:
+def as_unit(unit: Any, column: Hashable) -> Unit:
     return unit if isinstance(unit, Unit) else parse_unit(unit, column)
 
 
@@ -256,3 +261,115 @@ def column_groups(declared: Any, name: str) -> _Groups:
             f"{name} must list tuples of columns, as in [('x', 'y')]; got {declared!r}."
         )
     return tuple(map(tuple, groups))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Change:
+    """An invertible map from tables in the ``source`` encoding to tables in the ``target``.
+
+    The methods of ``Encoding`` make them. ``b @ a`` does ``a`` and then ``b``, and two changes are
+    equal if they have the same ends and agree up to rounding.
+
+    Attributes
+    ----------
+    source, target : Encoding
+        The encodings before and after. ``b @ a`` is refused unless ``a.target == b.source``.
+
+    Examples
+    --------
+    >>> from symlift.encodings import Encoding
+    >>> change = Encoding({0: "km"}).convert({0: "m"})
+    >>> change.apply([[1.5]])
+    array([[1500.]])
+    >>> change.inverse().target == change.source
+    True
+    """
+
+    source: Encoding
+    target: Encoding
+    # The map acts on the columns in SI, where its matrix is always orthogonal.
+    _matrix: Any
+    _shift: np.ndarray
+
+    def apply(self, table: Any) -> Any:
+        """A copy of a data frame or 2-D array in the target encoding.
+
+        A header such as ``x [m]`` stands for the column ``x``, and follows its change of unit.
+        """
+        table = native(table)
+        is_frame = isinstance(table, pd.DataFrame)
+        if not is_frame and np.ndim(table) != 2:
+            raise InputError(f"A table has rows and columns; got the shape {np.shape(table)}.")
+        frame = table.copy() if is_frame else pd.DataFrame(np.asarray(table), copy=True)
+        headers = list(frame.columns)
+        found = [find_column(column, headers) for column in self.source.columns]
+        labels = [label for label, _ in found]
+        values = self._mapped(numbers(frame, labels))
+        names = {}
+        for j, (column, (label, written)) in enumerate(
+            zip(self.source.columns, found, strict=True)
+        ):
+            old, new = self.source._units[j], self.target._units[j]
+            if written and parse_unit(written, column) != old:
+                raise InputError(f"The table has {label!r}, but this change starts from {old}.")
+            if not np.array_equal(values[:, j], frame[label]):
+                frame[label] = values[:, j]
+            if written and new != old:
+                names[label] = f"{column} [{new}]"
+        return frame.rename(columns=names) if is_frame else frame.to_numpy(copy=True)
+
+    def inverse(self) -> "Change":
+        """The change that undoes this one."""
+        back = self._matrix.T.tocsr()
+        return Change(self.target, self.source, back, -(back @ self._shift))
+
+    def __matmul__(self, first: "Change") -> "Change":
+        if not isinstance(first, Change):
+            return NotImplemented
+        if first.target != self.source:
+            raise InputError(
+                f"These changes do not compose: the first ends at {first.target}, and the second "
+                f"starts from {self.source}. Make the second from the first one's `target`."
+            )
+        shift = self._matrix @ first._shift + self._shift
+        return Change(first.source, self.target, self._matrix @ first._matrix, shift)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Change):
+            return NotImplemented
+        if (self.source, self.target) != (other.source, other.target):
+            return False
+        unit = np.array([unit.scale for unit in self.source._units])
+        size = max(np.abs(self._shift / unit).max(initial=0), 1)
+        same_shift = (np.abs(self._shift - other._shift) / unit <= 1e-10 * size).all()
+        return bool(same_shift and (np.abs((self._matrix - other._matrix).data) <= 1e-10).all())
+
+    def __hash__(self) -> int:
+        return hash((self.source, self.target))
+
+    def __repr__(self) -> str:
+        return f"<Change from {self.source} to {self.target}>"
+
+    def _mapped(self, values: np.ndarray) -> np.ndarray:
+        """Units and map are fused first, so that a column which does not change keeps every bit."""
+        (old, old_zero), (new, new_zero) = (
+            np.reshape([(unit.scale, unit.offset) for unit in end._units], (-1, 2)).T
+            for end in (self.source, self.target)
+        )
+        fused = self._matrix.tocoo(copy=True)
+        fused.data *= old[fused.col] / new[fused.row]
+        return (fused @ values.T).T + (self._matrix @ old_zero + self._shift - new_zero) / new
+
+
+def numbers(frame: pd.DataFrame, labels: Sequence[Hashable]) -> np.ndarray:
+    """The labelled columns as floats; missing values stay missing."""
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"Two columns are called {twice!r}. Rename one of them.")
+    values = np.empty((len(frame), len(labels)))
+    for j, label in enumerate(labels):
+        try:
+            values[:, j] = frame[label].to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Column {label!r} must hold numbers ({error}).") from error
+    return values

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from symlift._audit.readings import Batch, inner_products
+from symlift._audit.comparison import Batch, inner_products
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Call:
     inner: list["Call"] = field(default_factory=list)
 
 
-class Network:
+class TorchModule:
     """A module that is called in evaluation mode.
 
     It is a copy if one can be made. A module with compiled functions, as in e3nn, cannot be copied,

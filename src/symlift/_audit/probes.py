@@ -1,21 +1,24 @@
-"""The changes of encoding that an audit tries."""
+"""What an audit tries: changes of encoding, and the elements of a group."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from textwrap import shorten
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import special_ortho_group
 
-from symlift._audit.change import Change, numbers
-from symlift._audit.encoding import Encoding
+from symlift._audit.encoding import Change, Encoding, numbers
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import BASE_UNITS, Unit
 from symlift._dimensions.parsing import unit_meaning
 
-SYMMETRIES = ("units", "rotation", "reflection", "origin", "relabelling")
+if TYPE_CHECKING:
+    from symlift._groups.group import Group
+
+SYMMETRIES = ("units", "rotation", "reflection", "origin", "relabelling", "group")
 
 _QUANTITIES = ("mass", "length", "time", "current", "temperature", "amount", "luminous intensity")
 # Not a power of 2 or 10, which binning would forgive, nor so large that rounding takes over.
@@ -23,12 +26,12 @@ _FACTOR = 6.3
 
 
 @dataclass(frozen=True)
-class Probe:
+class Perturbation:
     """One change, which ``make`` writes out for the inputs' encoding or for the output's."""
 
     symmetry: str
     description: str
-    make: Callable[[Encoding], Change]
+    make: Callable[[Encoding], "Change | GroupMove"]
 
 
 def probes(
@@ -37,8 +40,14 @@ def probes(
     knows_units: bool,
     species: Sequence[Hashable] | None,
     rng: np.random.Generator,
-) -> list[Probe]:
-    """Every change that the declarations allow.
+) -> list[Perturbation]:
+    """Every change of encoding that the declarations allow."""
+    found = unit_probes(encoding, X, knows_units)
+    return found + list(_motions(encoding, X, rng)) + list(_relabellings(encoding, species))
+
+
+def unit_probes(encoding: Encoding, X: pd.DataFrame, knows_units: bool) -> list[Perturbation]:
+    """The changes of unit.
 
     An estimator that ``knows_units`` would have to be told of a conversion that affects some
     columns of a dimension and not others, so none is tried.
@@ -46,10 +55,63 @@ def probes(
     found = list(_rescalings(encoding, X))
     if not knows_units:
         found += _conversions(encoding)
-    return found + list(_motions(encoding, X, rng)) + list(_relabellings(encoding, species))
+    return found
 
 
-def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Probe]:
+def group_probes(
+    group: "Group",
+    encoding: Encoding,
+    labels: list[Hashable],
+    output: str,
+    rng: np.random.Generator,
+) -> list[Perturbation]:
+    """The generators of a group that acts on the columns ``labels``, and random elements.
+
+    A random element lies in a proper subgroup half of the time at most, so eight of them cover the
+    continuous part, and any generators that are too many to try.
+    """
+    elements = [(f"generator {i + 1}", g) for i, g in enumerate(group.generators[:32])]
+    elements += [("a random element", g) for g in group.sample(8, rng)]
+
+    def make(g: np.ndarray, end: Encoding) -> GroupMove:
+        if end is encoding:
+            return GroupMove(labels, g)
+        width = len(end.columns) if output == "vector" else 0
+        if width > len(g) or not np.allclose(g[:width, width:], 0):
+            raise InputError(
+                f"{group.name} has no action on an output of {width} columns. A vector must move "
+                f"as the group's {len(g)} columns do, or as the first of several vectors does."
+            )
+        return GroupMove(list(range(width)), g[:width, :width])
+
+    return [
+        Perturbation("group", f"the rows are moved by {which} of {group.name}", partial(make, g))
+        for which, g in elements
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMove:
+    """An element of a group, which acts on the numbers as they stand, and need keep no length."""
+
+    labels: list[Hashable]
+    matrix: np.ndarray
+
+    def apply(self, table: Any) -> Any:
+        """A moved copy of a data frame or 2-D array. A mere exchange of columns takes words too."""
+        frame = pd.DataFrame(table)
+        moved = frame.copy()
+        for label, row in zip(self.labels, self.matrix, strict=True):
+            used = [self.labels[j] for j in np.flatnonzero(row)]
+            is_copy = len(used) == 1 and row.sum() == 1
+            moved[label] = frame[used[0]] if is_copy else numbers(frame, used) @ row[row != 0]
+        return moved if isinstance(table, pd.DataFrame) else moved.to_numpy()
+
+    def inverse(self) -> "GroupMove":
+        return GroupMove(self.labels, np.linalg.inv(self.matrix))
+
+
+def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Perturbation]:
     """Other sizes for the base units, with every derived unit following."""
     units = encoding.units
     exponents = np.array([unit.dimension.exponents for unit in units.values()], float)
@@ -59,7 +121,7 @@ def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Probe]:
         for sign, word in ((1, "larger"), (-1, "smaller")):
             logs = sign * np.log(_FACTOR) * np.eye(len(BASE_UNITS))[base]
             text = f"the unit of {_QUANTITIES[base]} is {_FACTOR} times {word}"
-            yield Probe("units", text, partial(_rescale, logs=logs))
+            yield Perturbation("units", text, partial(_rescale, logs=logs))
     # Where one column dwarfs the rest, a modest factor changes nothing; evening them out does.
     spreads = _spreads(X, encoding)
     logs = np.linalg.lstsq(exponents[spreads > 0], np.log(spreads[spreads > 0]))[0]
@@ -72,7 +134,7 @@ def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Probe]:
             if used
         )
         text = f"the units bring the columns near 1 ({sizes})"
-        yield Probe("units", text, partial(_rescale, logs=logs))
+        yield Perturbation("units", text, partial(_rescale, logs=logs))
 
 
 def _rescale(encoding: Encoding, logs: np.ndarray) -> Change:
@@ -84,7 +146,7 @@ def _rescale(encoding: Encoding, logs: np.ndarray) -> Change:
     return encoding.convert(new)
 
 
-def _conversions(encoding: Encoding) -> Iterator[Probe]:
+def _conversions(encoding: Encoding) -> Iterator[Perturbation]:
     """One unit for each dimension, if the table has several, as with metres beside kilometres."""
     # Hz and rpm share a dimension, and so do degC and delta_degC, but count different things.
     kinds = {c: (unit.dimension, unit_meaning(unit)) for c, unit in encoding.units.items()}
@@ -96,19 +158,21 @@ def _conversions(encoding: Encoding) -> Iterator[Probe]:
     }
     if new:
         text = " and ".join(f"{column!r} is in {unit}" for column, unit in list(new.items())[:3])
-        yield Probe("units", text, lambda e: e.convert(new if e is encoding else {}))
+        yield Perturbation("units", text, lambda e: e.convert(new if e is encoding else {}))
 
 
-def _motions(encoding: Encoding, X: pd.DataFrame, rng: np.random.Generator) -> Iterator[Probe]:
+def _motions(
+    encoding: Encoding, X: pd.DataFrame, rng: np.random.Generator
+) -> Iterator[Perturbation]:
     dim = encoding.dim
     for _ in range(2 if dim > 1 else 0):
         turn = partial(Encoding.rotate, matrix=special_ortho_group.rvs(dim, random_state=rng))
-        yield Probe("rotation", "the axes are turned", partial(_if, "dim", turn))
+        yield Perturbation("rotation", "the axes are turned", partial(_if, "dim", turn))
     # Mirrors along the axes keep "reflection" apart from "rotation": a slanted one would fail
     # whatever cannot bear a rotation. Any other mirror is one of these and two rotations.
     for axis, normal in enumerate(np.eye(dim or int(bool(encoding.pseudoscalars)))[:3]):
         mirror = partial(Encoding.reflect, normal=normal)
-        yield Probe(
+        yield Perturbation(
             "reflection", f"axis {axis + 1} is reversed", partial(_if, "dim pseudoscalars", mirror)
         )
     if encoding.positions:
@@ -118,10 +182,10 @@ def _motions(encoding: Encoding, X: pd.DataFrame, rng: np.random.Generator) -> I
         )
         reach = max(spread[c] * units[c].scale for group in encoding.positions for c in group)
         shift = partial(_shift, step=3 * (reach or 1) * rng.standard_normal(dim))
-        yield Probe("origin", "the origin is moved", partial(_if, "positions", shift))
+        yield Perturbation("origin", "the origin is moved", partial(_if, "positions", shift))
 
 
-def _relabellings(encoding: Encoding, species: Sequence[Hashable] | None) -> Iterator[Probe]:
+def _relabellings(encoding: Encoding, species: Sequence[Hashable] | None) -> Iterator[Perturbation]:
     """Within each species, one exchange and one cycle, which generate every permutation."""
     n = len(encoding.particles)
     if species is not None and len(species) != n:
@@ -137,7 +201,7 @@ def _relabellings(encoding: Encoding, species: Sequence[Hashable] | None) -> Ite
     for new in dict.fromkeys(orders):
         text = f"the particles are listed in the order {shorten(str(new), 60, placeholder=' …)')}"
         relabel = partial(Encoding.relabel, order=new)
-        yield Probe("relabelling", text, partial(_if, "particles", relabel))
+        yield Perturbation("relabelling", text, partial(_if, "particles", relabel))
 
 
 def _shift(encoding: Encoding, step: np.ndarray) -> Change:

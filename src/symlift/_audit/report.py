@@ -14,7 +14,7 @@ class Finding:
 
     Attributes
     ----------
-    symmetry : {"units", "rotation", "reflection", "origin", "relabelling"}
+    symmetry : {"units", "rotation", "reflection", "origin", "relabelling", "group"}
         The symmetry that was checked.
     status : {"holds", "within noise", "broken"}
         "within noise" means that the output moved, but no more than seeds and rounding explain.
@@ -91,5 +91,6 @@ class AuditReport:
     def __repr__(self) -> str:
         broken = ", ".join(dict.fromkeys(finding.symmetry for finding in self.violations))
         verdict = f"depends on the encoding ({broken})" if broken else "shows no violation"
+        verdict = "breaks the group's symmetry" if broken == "group" else verdict
         notes = [fill(f"Note: {note}", 96) for note in self.notes]
         return "\n".join([f"{self.subject} {verdict}.", *map(str, self.findings), *notes])

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_clusterer, is_regressor
 
-from symlift._audit.table import Table
+from symlift._audit.table import InputTable
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
-    from symlift._audit.networks import Network
+    from symlift._audit.networks import TorchModule
 
 DOUBLE = 2.0**-52
 _EPSILON = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
@@ -51,17 +51,36 @@ def name_of(estimator: Any) -> str:
     return getattr(estimator, "__name__", type(estimator).__name__)
 
 
-def answer(estimator: Any, kind: str, train: Any, y: Any, test: Any, seed: int) -> Any:
-    """What a fresh copy of the estimator, fitted on ``train`` with this seed, says of ``test``."""
+def knows_units(estimator: Any) -> bool:
+    model = getattr(estimator, "__self__", estimator)
+    params = model.get_params() if hasattr(model, "get_params") else {}
+    return any(name.split("__")[-1] == "units" for name in params)
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A fresh copy of the estimator, in which every ``random_state`` follows from ``seed``."""
     model = clone(estimator)
     seeds = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
-    model.set_params(**{name: seed + i for i, name in enumerate(seeds)})
-    verb = "transform" if kind == "transformer" else "predict"
+    return model.set_params(**{name: seed + i for i, name in enumerate(seeds)})
+
+
+def answer(estimator: Any, kind: str, train: Any, y: Any, test: Any, seed: int) -> Any:
+    """What a fresh copy of the estimator, fitted on ``train`` with this seed, says of ``test``."""
+    model, verb = seeded(estimator, seed), verb_of(kind)
     if not hasattr(model, verb):  # such as t-SNE and DBSCAN, which describe only what they saw
         return getattr(model, f"fit_{verb}")(train, y)[: len(test)]
     model.fit(train, y)
+    return response(model, kind, test)
+
+
+def verb_of(kind: str) -> str:
+    return "transform" if kind == "transformer" else "predict"
+
+
+def response(model: Any, kind: str, test: Any) -> Any:
+    """What a fitted model says of these rows, as numbers."""
     if kind != "classifier":
-        return getattr(model, verb)(test)
+        return getattr(model, verb_of(kind))(test)
     for score in ("predict_proba", "decision_function"):
         if hasattr(model, score):
             scores = getattr(model, score)(test)
@@ -81,14 +100,14 @@ class Function:
     The first call settles the form in which it takes them: the first of several that it accepts.
     """
 
-    def __init__(self, function: Any, table: Table) -> None:
-        self.network: Network | None = None
+    def __init__(self, function: Any, table: InputTable) -> None:
+        self.network: TorchModule | None = None
         self._ways: list[Callable[[pd.DataFrame], Any]]
         torch = sys.modules.get("torch")
         if torch and isinstance(function, torch.nn.Module):
             from symlift._audit import networks
 
-            self.network = network = networks.Network(function)
+            self.network = network = networks.TorchModule(function)
             self._ways = [
                 lambda rows: network(table.plain(rows), differentiable=False),
                 lambda rows: network(table.plain(rows), differentiable=True),

@@ -17,7 +17,7 @@ from symlift._dimensions.quantities import in_units
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """The samples, one to a row. An array ``(n, particles, width)`` is flattened."""
 
     frame: pd.DataFrame
@@ -32,7 +32,7 @@ class Table:
         """The length of the particles' own axis, or 0 if there is none."""
         return self.shape[0] if self.shape and len(self.shape) == 2 else 0
 
-    def converted(self, encoding: Encoding) -> "Table":
+    def converted(self, encoding: Encoding) -> "InputTable":
         """The table with its quantities in the units that were declared for them."""
         frame, declared = self.frame.copy() if self.units else self.frame, encoding.units
         for label, unit in self.units.items():
@@ -60,15 +60,17 @@ class Table:
             yield lambda rows: rows.to_numpy(copy=True)
 
 
-def read_table(X: Any) -> Table:
+def read_inputs(X: Any) -> InputTable:
     values = native(X)
     if isinstance(values, pd.DataFrame | Mapping):
         split = [(label, *split_unit(cells, label)) for label, cells in values.items()]
         units = {label: unit for label, _, unit in split if unit}
         if isinstance(values, pd.DataFrame) and not units:
-            return Table(values, None, {}, X)
+            return InputTable(values, None, {}, X)
         try:
-            return Table(pd.DataFrame({label: cells for label, cells, _ in split}), None, units, X)
+            return InputTable(
+                pd.DataFrame({label: cells for label, cells, _ in split}), None, units, X
+            )
         except ValueError as error:
             raise InputError(f"Each entry of X must be one column of the table: {error}") from error
     values, unit = split_unit(values, "X")
@@ -78,7 +80,7 @@ def read_table(X: Any) -> Table:
             f"(n_samples, n_particles, dim); got shape {array.shape}."
         )
     frame = pd.DataFrame(array.reshape(len(array), -1))
-    return Table(frame, array.shape[1:], dict.fromkeys(frame, unit) if unit else {}, X)
+    return InputTable(frame, array.shape[1:], dict.fromkeys(frame, unit) if unit else {}, X)
 
 
 def read_target(y: Any, target_units: Any) -> tuple[Any, Any]:

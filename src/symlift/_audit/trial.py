@@ -7,48 +7,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symlift._audit import readings, subject
+from symlift._audit import comparison, subject
+from symlift._audit.comparison import REPEATS, beyond_rounding, distances, scatter, systematic
 from symlift._audit.declarations import Output, output_encoding
 from symlift._audit.encoding import Encoding
-from symlift._audit.noise import REPEATS, beyond_rounding, distances, scatter, systematic
-from symlift._audit.probes import Probe
+from symlift._audit.probes import Perturbation
 from symlift._audit.report import BROKEN, HOLDS, WITHIN_NOISE
-from symlift._audit.table import Table
+from symlift._audit.table import InputTable
 from symlift._core.errors import InputError, MissingExtraError
 
-TOLERANCE = 1e-4
+TOLERANCE = 1e-4  # the default stopping rule of scikit-learn's solvers
 
-_MOST_TEST_ROWS = 500
+_MOST_TEST_ROWS = 500  # an RMS difference is then known to 3%
 # Many estimators work in single precision inside, whatever they are given.
 _SINGLE, _DOUBLE = 3e-7, 1e-13
 
 
 @dataclass(frozen=True)
-class Setting:
+class Conditions:
     """The data and declarations of an audit. ``order`` is a shuffle of the rows."""
 
-    table: Table
+    table: InputTable
     y: Any
     encoding: Encoding
     output: Output
     tolerance: float | None
-    probes: list[Probe]
+    probes: list[Perturbation]
     order: np.ndarray
     seed: int
 
+    def split(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that an estimator is fitted on, and those on which it is compared."""
+        test, train = np.split(self.order, [min(len(self.order) // 4, _MOST_TEST_ROWS)])
+        # Rows keep their order, which an estimator with its own folds or a time series may rely on.
+        return np.sort(train), test
+
 
 @dataclass(frozen=True)
-class Outcome:
+class Comparison:
     status: str
     size: float
     noise: float
-    probe: Probe
+    probe: Perturbation
 
 
-class Trial:
+class Experiment:
     """Runs are numbered. Each number has its own seed and, but for 0, its own rounding errors."""
 
-    def __init__(self, estimator: Any, setting: Setting) -> None:
+    def __init__(self, estimator: Any, setting: Conditions) -> None:
         self.estimator, self.setting = estimator, setting
         self.kind = subject.kind_of(estimator, setting.y is not None)
         self.function = (
@@ -60,7 +66,7 @@ class Trial:
         self.shape: tuple[int, ...] = ()
         """The shape of the output, as the model gave it."""
         self._rounding = _SINGLE
-        self._runs: dict[tuple[Probe | None, int], np.ndarray] = {}
+        self._runs: dict[tuple[Perturbation | None, int], np.ndarray] = {}
         self._rows: Any = slice(None)
         reference = self.run(None, 0)
         if not (usable := np.isfinite(reference).all(1)).any():
@@ -82,10 +88,10 @@ class Trial:
         if self.targets is None or self.epsilon == subject.DOUBLE:
             return TOLERANCE
         reference = self.run(None, 0)[self._rows]
-        read = readings.relative_to(reference, self.targets.vectors + self.targets.tensors)
+        read = comparison.relative_to(reference, self.targets.vectors + self.targets.tensors)
         return max(TOLERANCE, self.epsilon * float(np.sqrt((read(reference) ** 2).mean())))
 
-    def judge(self, probes: list[Probe]) -> Outcome:
+    def judge(self, probes: list[Perturbation]) -> Comparison:
         """The verdict on one symmetry, from the change that disturbs the output most."""
         ranked = sorted(probes, key=self._paired, reverse=True)
         outcomes = []
@@ -95,13 +101,19 @@ class Trial:
                 return outcomes[-1]
         return outcomes[0]
 
-    def run(self, probe: Probe | None, number: int) -> np.ndarray:
+    def keeps(self, probes: list[Perturbation]) -> bool:
+        """Whether no change breaks anything. An estimator, whose fits are costly, gets one seed."""
+        if self.function:
+            return self.judge(probes).status != BROKEN
+        return all(self._paired(probe) <= self.tolerance for probe in probes)
+
+    def run(self, probe: Perturbation | None, number: int) -> np.ndarray:
         """The output under a change, carried back to the original encoding."""
         if (probe, number) not in self._runs:
             self._runs[probe, number] = self._execute(probe, number)
         return self._runs[probe, number]
 
-    def _examine(self, probe: Probe) -> Outcome:
+    def _examine(self, probe: Perturbation) -> Comparison:
         """An output that can be read in several ways is broken only if it is in all of them."""
         outcomes = []
         for read in sorted(self._readings(probe), key=lambda read: self._gap(probe, read)):
@@ -110,58 +122,60 @@ class Trial:
                 return outcomes[-1]
         return outcomes[0]
 
-    def _compare(self, probe: Probe, read: readings.Reading) -> Outcome:
+    def _compare(self, probe: Perturbation, read: comparison.Reading) -> Comparison:
         if (gap := self._gap(probe, read)) <= self.tolerance:
-            return Outcome(HOLDS, gap, 0.0, probe)
+            return Comparison(HOLDS, gap, 0.0, probe)
         before = [self._read(read, None, number) for number in range(REPEATS)]
         noise = scatter(distances(before))
         if self.epsilon > subject.DOUBLE and self._is_repeatable():
             after = [self._read(read, probe, REPEATS + number) for number in range(REPEATS)]
             size, noise = beyond_rounding(before, after)
             broken = size > max(noise, self.tolerance)
-            return Outcome(BROKEN if broken else WITHIN_NOISE, gap, noise, probe)
+            return Comparison(BROKEN if broken else WITHIN_NOISE, gap, noise, probe)
         if gap > 20 * noise:
-            return Outcome(BROKEN, gap, noise, probe)
+            return Comparison(BROKEN, gap, noise, probe)
         if gap < noise / 2:
-            return Outcome(WITHIN_NOISE, gap, noise, probe)
+            return Comparison(WITHIN_NOISE, gap, noise, probe)
         after = [self._read(read, probe, REPEATS + number) for number in range(REPEATS)]
         size, significant = systematic(before, after)
         broken = significant and size > max(noise / 2, self.tolerance)
-        return Outcome(BROKEN if broken else WITHIN_NOISE, size, noise, probe)
+        return Comparison(BROKEN if broken else WITHIN_NOISE, size, noise, probe)
 
     def _is_repeatable(self) -> bool:
         """Whether the model draws no random numbers, so that all its noise is rounding."""
         return np.array_equal(self.run(None, 0), self._execute(None, 0), equal_nan=True)
 
-    def _paired(self, probe: Probe) -> float:
+    def _paired(self, probe: Perturbation) -> float:
         return min(self._gap(probe, read) for read in self._readings(probe))
 
-    def _gap(self, probe: Probe, read: readings.Reading) -> float:
+    def _gap(self, probe: Perturbation, read: comparison.Reading) -> float:
         """The difference that the change makes when the seed is the same."""
         return float(distances([self._read(read, None, 0), self._read(read, probe, 0)])[0, 1])
 
-    def _read(self, read: readings.Reading, probe: Probe | None, number: int) -> np.ndarray:
+    def _read(
+        self, read: comparison.Reading, probe: Perturbation | None, number: int
+    ) -> np.ndarray:
         output = self.run(probe, number)
         if len(output) != len(self.run(None, 0)) or not np.isfinite(output[self._rows]).all():
             return np.full(1, np.nan)
         return read(output[self._rows])
 
-    def _readings(self, probe: Probe) -> list[readings.Reading]:
+    def _readings(self, probe: Perturbation) -> list[comparison.Reading]:
         """What must stay the same. A transformer's columns may rescale, or turn together."""
         if self.kind == "clusterer":
-            return [readings.togetherness]
+            return [comparison.togetherness]
         if self.kind == "transformer":
-            return [readings.geometry, readings.standardised]
+            return [comparison.geometry, comparison.standardised]
         reference = self.run(None, 0)[self._rows]
         if self.targets is None:
-            return [readings.relative_to(reference, (tuple(range(reference.shape[1])),))]
+            return [comparison.relative_to(reference, (tuple(range(reference.shape[1])),))]
         if self.kind == "regressor":
             reference = subject.as_matrix(self.setting.y)
         elif self.setting.output.units is None and probe.symmetry == "units":
-            return [readings.up_to_factors]
-        return [readings.relative_to(reference, self.targets.vectors + self.targets.tensors)]
+            return [comparison.up_to_factors]
+        return [comparison.relative_to(reference, self.targets.vectors + self.targets.tensors)]
 
-    def _execute(self, probe: Probe | None, number: int) -> np.ndarray:
+    def _execute(self, probe: Perturbation | None, number: int) -> np.ndarray:
         setting = self.setting
         X, y = self._tables(probe, number)
         try:
@@ -191,9 +205,7 @@ class Trial:
 
     def _refit(self, X: pd.DataFrame, y: Any, number: int) -> Any:
         setting = self.setting
-        test, train = np.split(setting.order, [min(len(X) // 4, _MOST_TEST_ROWS)])
-        # Rows keep their order, which an estimator with its own folds or a time series may rely on.
-        train = np.sort(train)
+        train, test = setting.split()
         fitted, tested = (setting.table.plain(X.iloc[rows]) for rows in (train, test))
         y = None if y is None else getattr(y, "iloc", y)[train]
         return subject.answer(
@@ -213,7 +225,7 @@ class Trial:
         elif str(getattr(raw, "dtype", "")).endswith("float64"):
             self._rounding = _DOUBLE
 
-    def _tables(self, probe: Probe | None, number: int) -> tuple[pd.DataFrame, Any]:
+    def _tables(self, probe: Perturbation | None, number: int) -> tuple[pd.DataFrame, Any]:
         X, y, encoding = self.setting.table.frame, self.setting.y, self.setting.encoding
         values = subject.as_matrix(y) if self.kind == "regressor" else np.zeros((len(X), 0))
         if number:
@@ -231,7 +243,7 @@ class Trial:
             values = probe.make(self.targets).apply(values)
         return X, values.reshape(np.shape(y))
 
-    def _failure(self, probe: Probe | None, error: Exception) -> str:
+    def _failure(self, probe: Perturbation | None, error: Exception) -> str:
         what = f"{subject.name_of(self.estimator)} raised {type(error).__name__}"
         if probe is None:
             return f"{what} on the data as they are, so it cannot be audited: {error}"

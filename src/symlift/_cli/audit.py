@@ -51,6 +51,11 @@ def _family_options(command: Any) -> Any:
     help="Whether the target has a part for each particle. By default, either passes.",
 )
 @click.option(
+    "--invariant-under",
+    metavar="GROUP",
+    help="A group to test: a name such as D4, or a saved Group or model that has one.",
+)
+@click.option(
     "--symmetry", "symmetries", multiple=True, metavar="NAME", help="Check only this one."
 )
 @click.option(
@@ -70,6 +75,7 @@ def audit(
     units: tuple[str, ...],
     output: str,
     per_particle: bool | None,
+    invariant_under: str | None,
     symmetries: tuple[str, ...],
     tolerance: float | None,
     reading: "ReadOptions",
@@ -133,6 +139,7 @@ def audit(
             y,
             units=declared,
             target_units=target_units if any(target_units) else None,
+            group=_named_group(invariant_under) if invariant_under else None,
             output=output,
             per_particle=per_particle,
             symmetries=symmetries or None,
@@ -143,6 +150,17 @@ def audit(
         )
     emit(str(report), report.to_dict(), as_json)
     click.get_current_context().exit(0 if report.passed else 1)
+
+
+def _named_group(spec: str) -> Any:
+    from pathlib import Path
+
+    import symlift
+
+    if not (path := Path(spec)).exists() and path.suffix != ".npz":
+        return symlift.Group.named(spec)
+    saved = symlift.load(path / "model.npz" if path.is_dir() else path)
+    return getattr(saved, "group_", saved)
 
 
 def _named_object(spec: str) -> Any:

@@ -10,9 +10,9 @@ from symlift._dimensions import rational
 from symlift._dimensions.dimension import Dimension, Monomial, Unit, symbol
 from symlift._dimensions.parsing import parse_quantity, parse_unit
 
-MAX_QUANTITIES = 100
+MAX_QUANTITIES = 100  # the exact search for short groups slows as the cube of their number
 ASSUMPTION = "This assumes that the inputs and constants are all that the target depends on."
-_MOST_FORMS = 12
+_MOST_FORMS = 12  # as many as a reader will look through
 
 
 @dataclass(frozen=True)

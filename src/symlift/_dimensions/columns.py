@@ -18,7 +18,7 @@ from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import reconciled
 
-_LONGEST_HEADER = 500
+_LONGEST_HEADER = 500  # characters; anything longer is prose, and is not searched for a unit
 # A derivative, or a short name over a letter that is more often a quantity than a unit.
 _RATIO = re.compile(r"d\w{1,3}/d\w|\w{1,2}/[^\WmsgKAVNJW]")
 _FULL_WIDTH = str.maketrans("（）［］", "()[]")

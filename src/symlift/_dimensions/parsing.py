@@ -14,10 +14,8 @@ from symlift._core.errors import InputError
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Meaning, Unit
 from symlift._dimensions.vocabulary import STANDARD_GAS_REMEDY, look_up, meaning_of
 
-__all__ = ["Dimension", "Unit", "parse_quantity", "parse_unit"]
-
-MAX_LENGTH = 200
-MAX_EXPONENT = 100
+MAX_LENGTH = 200  # characters; this also bounds the depth of the parser's recursion
+MAX_EXPONENT = 100  # far beyond any physical unit, and it keeps exact arithmetic quick
 
 _NUMBER = re.compile(r"(?:\d+(?:\.\d+|\.(?![^\W\d_eE]))?|\.\d+)(?:[eE][+-]?\d+)?")
 _NAME = re.compile(r"(?:[^\W\d]|°)(?:H2O|[^\W\d]|°|(?<=_)\d+)*|[%‰]")
@@ -100,7 +98,7 @@ def parse_quantity(value: Any, name: object) -> tuple[float, Unit]:
 def unit_meaning(unit: Unit) -> Meaning:
     """What a unit counts. It is read from the text, which model files of every format hold."""
     text = _normalised(str(unit))
-    return _Reader(text).expression()[2] if text else Meaning()
+    return _UnitParser(text).expression()[2] if text else Meaning()
 
 
 @contextmanager
@@ -137,7 +135,7 @@ def _read(written: object) -> Unit:
             raise InputError(f"It can be read in two ways. Write {remedy}.")
     if not text:
         return Unit(DIMENSIONLESS, text=written)
-    reader = _Reader(text)
+    reader = _UnitParser(text)
     try:
         dimension, scale, _ = reader.expression()
     except (OverflowError, ZeroDivisionError):
@@ -154,7 +152,7 @@ def _read(written: object) -> Unit:
     return unit
 
 
-class _Reader:
+class _UnitParser:
     """Recursive descent on ``factor (times factor)* (divide factor)*``."""
 
     def __init__(self, text: str) -> None:

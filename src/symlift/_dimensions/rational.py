@@ -11,7 +11,7 @@ Exponents = tuple[Fraction, ...]
 Integers = tuple[int, ...]
 
 BASES = [Dimension(tuple(Fraction(unit == other) for other in BASE_UNITS)) for unit in BASE_UNITS]
-_MOST_SUBSETS = 1500
+_MOST_SUBSETS = 1500  # each takes an exact elimination, so this bounds the search's time
 
 
 def product(dimensions: Sequence[Dimension], exponents: Sequence[int | Fraction]) -> Dimension:

@@ -10,7 +10,7 @@ from symlift._core.errors import InputError
 from symlift._dimensions.analysis import analyse
 from symlift._dimensions.dimension import Dimension
 from symlift._units.constants.confounding import confounders
-from symlift._units.constants.hidden import Problem, search
+from symlift._units.constants.hidden import ReducedTable, search
 from symlift._units.constants.naming import describe
 from symlift._units.design import rounding
 from symlift._units.design.accuracy import Accuracy
@@ -74,7 +74,7 @@ def fit_model(
         # A set-up counts once, however often it was measured, so it has the error of one row.
         single = points.sigma * np.sqrt(np.bincount(points.of_row[points.distinct]))
         bars, row_bars = snap(single / abs(references[-1])), snap(sigma / abs(references[-1]))
-    problem = Problem(dimensions, target_dimension, signed, inputs, target, origin, bars)
+    problem = ReducedTable(dimensions, target_dimension, signed, inputs, target, origin, bars)
 
     hidden = []
     if options.n_hidden != 0:

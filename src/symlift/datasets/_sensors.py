@@ -9,8 +9,6 @@ from scipy.spatial.distance import cdist
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 
-_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
-
 
 class SensorArray(NamedTuple):
     """A recording with its true map.
@@ -81,7 +79,7 @@ def make_sensor_array(
 
 def _scattered(count: int, rng: np.random.Generator) -> np.ndarray:
     """A sunflower's seeds, which are even but form no lattice, pushed out of round and jittered."""
-    angles = _GOLDEN_ANGLE * np.arange(count)
+    angles = np.pi * (3 - np.sqrt(5)) * np.arange(count)  # the golden angle
     radii = 0.6 * np.sqrt(np.arange(count) + 0.5) * (1 + 0.1 * np.cos(3 * angles))
     points = radii[:, None] * np.c_[1.1 * np.cos(angles), np.sin(angles) / 1.1]
     points += rng.normal(0, 0.06, points.shape)

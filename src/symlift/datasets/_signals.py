@@ -10,8 +10,8 @@ from sklearn.datasets import load_sample_images
 from symlift._core.errors import InputError, require
 from symlift._core.random import Seed, generator
 
-_MOST_PULSES = 10
-_BLOCK = 20_000
+_MOST_PULSES = 10  # in one sample, as in the lifting paper
+_BLOCK = 20_000  # samples that are made at once, which bounds the memory
 
 
 def make_bumps(

@@ -26,7 +26,7 @@ _DECIMAL_COST = np.log(100)  # nats for an exponent that is no simple fraction
 _LINE_POWERS = [
     Fraction(s * a, b) for a, b in ((1, 1), (1, 2), (2, 1), (1, 3), (1, 4)) for s in (1, -1)
 ]
-_MOST_SINGLES = 6
+_MOST_SINGLES = 6  # groups that are tried alone, the sharpest first; each is a fit
 
 # A product of powers of the groups, or the position of a signed ratio.
 Index = Exponents | int
@@ -46,7 +46,7 @@ class Reduction:
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _Collapse:
     indices: Sequence[Index]
     fit: Tuned
     slope: Exponents = ()  # empty until it is rounded
@@ -64,13 +64,13 @@ def reduce(design: Design, scaling: Scaling) -> Reduction:
     first, kept = screen(design)
     everything, design = design, design.rows(kept)
     full = refine(first, design)
-    finalists = [_Candidate((), first_fit(_along(design, ())))]
+    finalists = [_Collapse((), first_fit(_along(design, ())))]
     singles: list[Index] = []
     for rank in range(1, min(np.isfinite(full.process.spread).sum(), 2) + 1):
         if exact_fit(finalists[0].fit, _along(design, finalists[0].indices)):
             break
         trials = [
-            _Candidate(indices, _fit(_along(design, indices), full.process))
+            _Collapse(indices, _fit(_along(design, indices), full.process))
             for indices in _proposals(design, full, rank, singles)
         ]
         trials.sort(key=lambda trial: -trial.score)
@@ -174,7 +174,7 @@ def _proposals(
     return list({frozenset(indices): indices for indices in proposals}.values())
 
 
-def _round_slope(design: Design, scaling: Scaling, found: _Candidate) -> _Candidate:
+def _round_slope(design: Design, scaling: Scaling, found: _Collapse) -> _Collapse:
     """The simplest scale that the data support.
 
     f absorbs powers of its own arguments, so those are spent on making exponents vanish.
@@ -218,10 +218,10 @@ def _round_slope(design: Design, scaling: Scaling, found: _Candidate) -> _Candid
     for candidate in dict.fromkeys([*front[-5:], *alike[:3], flattest]):
         left = _divided(design, candidate)
         warm = replace(fit.process, slope=np.empty(0), noise=max(fit.process.noise, 1e-8))
-        trials.append(_Candidate(indices, best([tune(warm, left), first_fit(left)]), candidate))
+        trials.append(_Collapse(indices, best([tune(warm, left), first_fit(left)]), candidate))
     top = max(trials, key=lambda trial: trial.score - price(trial.slope))
 
-    def clutter(trial: _Candidate) -> float:
+    def clutter(trial: _Collapse) -> float:
         return price(trial.slope) + _unevenness(design, trial.slope)
 
     # Among scales that only f tells apart, take a simple one that leaves f flat.

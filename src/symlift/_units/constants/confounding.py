@@ -12,10 +12,10 @@ from symlift._units.gp.process import RESOLUTION, Process
 from symlift._units.gp.surface import condition
 
 _SPARE_LEVELS = 2  # beyond those that the exponents need, so that chance cannot supply them
-_MOST_FOLDS = 6
+_MOST_FOLDS = 6  # each is a refit of two models
 _SOFTNESS = 0.3  # of a signed target's typical size; below it errors are absolute
 _MOST_INPUT_NOISE = 0.2  # relative
-DECISIVE = 5.0  # nats
+DECISIVE = 5.0  # nats: odds of 150, "very strong" in Kass and Raftery, "Bayes factors"
 CLEARLY_LESS = 0.2  # in the logarithm of an error
 
 

@@ -29,11 +29,11 @@ from symlift._units.gp.surface import condition
 _STEP = 1e-3  # of the finite differences, in the logarithm of a column
 _MOST_SIMPLEST = 9  # dimensions that are tried when none near the measured one will do
 
-_Candidate = Sequence[rational.Integers]  # each constant's exponents over a basis of dimensions
+_Exponents = Sequence[rational.Integers]  # each constant's exponents over a basis of dimensions
 
 
 @dataclass(frozen=True)
-class Problem:
+class ReducedTable:
     """Relative training values, and their dimensions modulo those of the constants."""
 
     dimensions: Sequence[Dimension]
@@ -44,14 +44,14 @@ class Problem:
     source: np.ndarray | None = None
     sigma: np.ndarray | None = None
 
-    def given(self, constants: Sequence[Dimension]) -> "Problem":
+    def given(self, constants: Sequence[Dimension]) -> "ReducedTable":
         return replace(
             self,
             dimensions=[rational.modulo(d, constants) for d in self.dimensions],
             target_dimension=rational.modulo(self.target_dimension, constants),
         )
 
-    def rows(self, chosen: np.ndarray) -> "Problem":
+    def rows(self, chosen: np.ndarray) -> "ReducedTable":
         parts = {name: getattr(self, name) for name in ("relative", "target", "source", "sigma")}
         return replace(self, **{name: v[chosen] for name, v in parts.items() if v is not None})
 
@@ -64,7 +64,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ConstantSearch:
     """Hidden dimensions, and how firmly the data point to them. Evidence is in nats."""
 
     dimensions: Sequence[Dimension] = ()
@@ -79,7 +79,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Hypothesis:
     dimensions: Sequence[Dimension]
     design: Design
     fit: Tuned
@@ -95,17 +95,17 @@ class _Trial:
         errors = np.abs(held.predictions - self.design.target * np.exp(self.design.log_scale))
         return float(np.log(errors + RESOLUTION).mean())
 
-    def on(self, rows: np.ndarray) -> "_Trial":
+    def on(self, rows: np.ndarray) -> "_Hypothesis":
         design = self.design.rows(rows)
         return replace(self, design=design, fit=tune(self.fit.process, design))
 
-    def beats(self, other: "_Trial") -> bool:
+    def beats(self, other: "_Hypothesis") -> bool:
         """Whether the evidence is beyond chance, and typical errors are clearly smaller too.
 
         A few stray rows earn no constant, so it must also hold without the other's outliers.
         """
 
-        def clearly(a: _Trial, b: _Trial) -> bool:
+        def clearly(a: _Hypothesis, b: _Hypothesis) -> bool:
             likelier = a.score > b.score + margin(a.fit.n_rows)
             return likelier and a.log_error() < b.log_error() - CLEARLY_LESS
 
@@ -120,7 +120,7 @@ def margin(n_rows: int) -> float:
     return max(8.0, 0.1 * n_rows)
 
 
-def search(problem: Problem, count: int | None, verbose: bool = False) -> Finding:
+def search(problem: ReducedTable, count: int | None, verbose: bool = False) -> ConstantSearch:
     """The best ``count`` hidden dimensions, or as many as the evidence asks for if it is None."""
     frozen, tangled = _frozen(problem)
     # A product of columns that never varies does all that a constant of its dimension would.
@@ -134,7 +134,7 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
             "Ask for fewer, or for 'auto'."
         )
     if not basis:
-        return Finding()
+        return ConstantSearch()
     unitless = replace(problem, target_dimension=DIMENSIONLESS).design()
     assert unitless is not None
     usable = unitless.informative & (design.informative if (design := problem.design()) else True)
@@ -142,7 +142,7 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     usable &= problem.relative.all(axis=1) | (np.abs(problem.target) > NEARLY_ZERO)
     problem = problem.rows(usable) if usable.sum() > 2 else problem
 
-    found = Finding()
+    found = ConstantSearch()
     if (design := problem.design()) and design.informative.all() and count is None:
         fit, kept = screen(design)
         if kept.all() and exact_fit(fit, design):
@@ -158,12 +158,12 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
     needed = margin(len(problem.target))
     current = None
     if (design := problem.design()) and design.informative.all():
-        current = _Trial([], design, refine(first_fit(design), design), price=0)
+        current = _Hypothesis([], design, refine(first_fit(design), design), price=0)
 
     coordinates = np.array([rational.solve(basis, d) for d in everything], float)
     imbalance = _euler_terms(free, free_scaling, problem) @ coordinates
     leading = np.linalg.svd(imbalance.T @ imbalance)[2]
-    unconstrained = _Trial(basis, free_design, free, price=0)
+    unconstrained = _Hypothesis(basis, free_design, free, price=0)
     blank = _without_inputs(free_design)
     for k in [count] if count else sorted({*range(1, min(len(basis), 3)), len(basis)}):
         if current and not count and free.evidence < current.fit.evidence + needed:
@@ -186,7 +186,7 @@ def search(problem: Problem, count: int | None, verbose: bool = False) -> Findin
             plainer = [current] if current else [t for t in ranked if t.price < top.price]
             noisy = any(_noisy(problem, trial, top) for trial in plainer)
             idle = top.score < blank + needed
-            found = Finding(
+            found = ConstantSearch(
                 top.dimensions, gain, rivals, frozen, tangled, adequate, biased, noisy, idle
             )
             current = top
@@ -203,7 +203,7 @@ def _without_inputs(design: Design) -> float:
     return first_fit(Design(none, 0, none, 0 * design.log_scale, target, design.noise)).score
 
 
-def _biased(problem: Problem, simpler: _Trial, richer: _Trial) -> int | None:
+def _biased(problem: ReducedTable, simpler: _Hypothesis, richer: _Hypothesis) -> int | None:
     """The first way to split the rows into sets under which ``richer`` only learns biases."""
     splits = {} if problem.source is None else {-1: problem.source}
     splits |= dict(enumerate(problem.relative.T))
@@ -211,12 +211,12 @@ def _biased(problem: Problem, simpler: _Trial, richer: _Trial) -> int | None:
     return next((j for j, labels in splits.items() if like_biases(labels, *models)), None)
 
 
-def _noisy(problem: Problem, simpler: _Trial, richer: _Trial) -> bool:
+def _noisy(problem: ReducedTable, simpler: _Hypothesis, richer: _Hypothesis) -> bool:
     models = [(trial.fit.process, trial.design) for trial in (simpler, richer)]
     return like_input_noise(np.delete(problem.relative, problem.signed, axis=1), *models)
 
 
-def _near(leading: np.ndarray, problem: Problem) -> list[_Candidate]:
+def _near(leading: np.ndarray, problem: ReducedTable) -> list[_Exponents]:
     """Simple dimensions near the ``leading`` directions."""
     candidates = rounding.subspaces(leading, neighbours=2)
     if problem.scaling() is None:
@@ -226,7 +226,7 @@ def _near(leading: np.ndarray, problem: Problem) -> list[_Candidate]:
     return candidates
 
 
-def _simplest(direction: np.ndarray) -> list[_Candidate]:
+def _simplest(direction: np.ndarray) -> list[_Exponents]:
     """Single dimensions, and products and ratios of two: those nearest to the ``direction``."""
     axes = np.eye(len(direction), dtype=int)
     rows = [*axes, *(a + sign * b for a, b in combinations(axes, 2) for sign in (1, -1))]
@@ -235,8 +235,8 @@ def _simplest(direction: np.ndarray) -> list[_Candidate]:
 
 
 def _ranked(
-    problem: Problem, basis: list[Dimension], candidates: list[_Candidate], verbose: bool
-) -> list[_Trial]:
+    problem: ReducedTable, basis: list[Dimension], candidates: list[_Exponents], verbose: bool
+) -> list[_Hypothesis]:
     """The candidates that give the target a form, fitted, the best first."""
     trials = []
     for rows in progress(candidates, "Trying constants", verbose):
@@ -244,13 +244,13 @@ def _ranked(
         design = problem.given(dimensions).design()
         if design and design.informative.all():
             price = sum(map(rounding.cost, rows))
-            trials.append(_Trial(dimensions, design, first_fit(design), price))
+            trials.append(_Hypothesis(dimensions, design, first_fit(design), price))
     trials.sort(key=lambda trial: -trial.score)
     trials[:2] = [replace(trial, fit=refine(trial.fit, trial.design)) for trial in trials[:2]]
     return sorted(trials, key=lambda trial: -trial.score)
 
 
-def _euler_terms(fit: Tuned, scaling: Scaling, problem: Problem) -> np.ndarray:
+def _euler_terms(fit: Tuned, scaling: Scaling, problem: ReducedTable) -> np.ndarray:
     """xⱼ ∂y/∂xⱼ for each column and then −y, in units of each row's uncertainty."""
     design = scaling.design(problem.relative, problem.target, problem.sigma)
     surface = condition(fit.process, design)
@@ -266,7 +266,7 @@ def _euler_terms(fit: Tuned, scaling: Scaling, problem: Problem) -> np.ndarray:
     return terms / np.maximum(sizes, np.quantile(sizes, 0.8) or 1)[:, None]
 
 
-def _frozen(problem: Problem) -> tuple[list[rational.Integers], bool]:
+def _frozen(problem: ReducedTable) -> tuple[list[rational.Integers], bool]:
     """Simple products of columns that never vary, and whether there are other such products."""
     plain = np.setdiff1d(np.arange(len(problem.dimensions)), problem.signed)
     logs = np.log(problem.relative[:, plain])

@@ -13,7 +13,7 @@ from symlift._dimensions.analysis import times
 from symlift._dimensions.dimension import Dimension, Monomial
 from symlift._dimensions.parsing import parse_unit
 from symlift._units.constants.confounding import DECISIVE
-from symlift._units.constants.hidden import Finding
+from symlift._units.constants.hidden import ConstantSearch
 from symlift._units.design.scaling import log_product
 
 _NAMED = (
@@ -108,7 +108,10 @@ class HiddenConstant:
 
 
 def describe(
-    finding: Finding, columns: Mapping[Hashable, Dimension], values: np.ndarray, known: Constants
+    finding: ConstantSearch,
+    columns: Mapping[Hashable, Dimension],
+    values: np.ndarray,
+    known: Constants,
 ) -> list[HiddenConstant]:
     """``columns`` and ``values`` hold the inputs and then the target, in SI."""
     fixed = [dimension for _, dimension in known.values()]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_ROUNDS = 8
+_ROUNDS = 8  # of steps by a half or a whole, which reach any exponent up to 8
 _MOST_FRONTIER = 20_000  # products tried in one round
 
 

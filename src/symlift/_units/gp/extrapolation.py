@@ -8,12 +8,11 @@ from scipy.spatial.distance import cdist
 from symlift._units.design.scaling import Design, Scaling
 from symlift._units.gp.fitting import Borrowed
 from symlift._units.gp.support import Support
-from symlift._units.gp.surface import Surface
+from symlift._units.gp.surface import BLOCK, Surface
 from symlift._units.gp.trend import Trend, above, fit_trend
 
 # Where the laws fit as well as the model, they have half the weight this far beyond the range.
 _HANDOVER = 0.01
-_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,8 @@ class Extrapolation:
     ) -> np.ndarray:
         """The relative target, ``(1, n)``, or with a ``multiple`` its bounds, ``(2, n)``."""
         result = inner.band(design, multiple) if multiple else inner.predict(design)[None]
-        for start in range(0, len(distance), _BLOCK):
-            rows = np.arange(start, min(start + _BLOCK, len(distance)))
+        for start in range(0, len(distance), BLOCK):
+            rows = np.arange(start, min(start + BLOCK, len(distance)))
             with np.errstate(all="ignore"):
                 result[:, rows] = self._positive(result[:, rows], design.rows(rows), inner)
                 if (rows := rows[distance[rows] > 0]).size:

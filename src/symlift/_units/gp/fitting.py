@@ -17,10 +17,9 @@ from symlift._units.gp.selection import extend, gross, links, refine, screen
 from symlift._units.gp.support import typical_and_isolated
 from symlift._units.gp.surface import Surface, spaced
 
-_MOST_SCORES = 2000
-_MOST_SURFACE_ROWS = 12_000
-_FEWEST_PATCH_ROWS = 1000
-_MOST_FOLD_ROWS = 5000
+_MOST_SCORES = 2000  # quantiles that are stored: a hundred lie beyond the 95% level
+_MOST_SURFACE_ROWS = 12_000  # twenty for each centre; further rows go to the trees
+_FEWEST_PATCH_ROWS = 1000  # with fewer, too few can be spared to judge the trees
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,8 @@ class Calibration:
         """The conformal quantile, or Student's if few scores lie beyond it and that is larger.
 
         Tuning flatters the left-out errors and adds errors of its own, which Akaike's final
-        prediction error allows for.
+        prediction error allows for. Lei and others, "Distribution-free predictive inference for
+        regression"; Akaike, "Statistical predictor identification".
         """
         n = len(self.scores)
         spare = max(n - self.n_tuned, n / 4)
@@ -129,7 +129,7 @@ def fit_borrowed(estimator: Any, design: Design, rng: np.random.Generator) -> In
     for train, test in KFold(min(n, 5), shuffle=True, random_state=seed).split(errors):
         fold, unseen = _borrow(estimator, process, design.rows(train)), design.rows(test)
         errors[test] = process.link(unseen) - fold.latent(unseen)
-        if n > _MOST_FOLD_ROWS:
+        if len(test) > _MOST_SCORES // 2:  # one fold then has errors enough
             break
     scatter = 1.5 * float(np.nanmedian(np.abs(errors))) or 1e-8
     model = replace(_borrow(estimator, process, design), scatter=scatter)

@@ -29,7 +29,7 @@ from symlift._units.design.scaling import Design, typical
 
 RESOLUTION = 1e-8  # no fit is credited with a smaller scatter: the data were rounded to 1e-9
 _NOISE = (1e-10, 1e4)  # below this the kernel matrix cannot be factorised
-_LINEAR = (1e-6, 1e2)
+_LINEAR = (1e-6, 1e2)  # from a linear term that is absent, to one that rules the kernel
 _MOST_WARP = 6.0  # in e-folds over the training range
 
 

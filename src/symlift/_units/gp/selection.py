@@ -13,10 +13,10 @@ from symlift._units.gp.surface import HeldOut, Surface, condition, spaced
 
 _MOST_FULL_METRIC = 10  # features; beyond it a full metric has too many entries to learn
 _ROWS_PER_FEATURE = 8  # with fewer, a metric that mixes the features would fit the noise
-_TRIAL_ROWS = 200
-_FEW_ROWS = 12
-_NEIGHBOURS = 7
-_POWERS = np.array([-2, -1, -0.5, 0.5, 1, 2])
+_TRIAL_ROWS = 200  # on which the starts compete, at an eighth of the cost of the whole sample
+_FEW_ROWS = 12  # below this, the scatter is too unsure to judge outliers or further settings
+_NEIGHBOURS = 7  # whose median survives three outliers
+_POWERS = np.array([-2, -1, -0.5, 0.5, 1, 2])  # Tukey's ladder of powers
 
 
 def links(design: Design) -> list[bool]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-_MOST_POINTS = 1000
+_MOST_POINTS = 1000  # kept in a model file, and searched for each new row
 _MARGIN = 0.02  # of the range along an axis, which still counts as covered
 _SMALLEST_GAP = 0.15  # of the range; a row that is nearer than this to a training row is in no gap
 

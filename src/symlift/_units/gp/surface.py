@@ -2,6 +2,10 @@
 
 The basis is the kernel at centres chosen by a pivoted Cholesky factorisation. With few rows it
 spans the whole process, so the posterior is exact; with many, time is linear in the rows.
+
+This is the subset of regressors of Quiñonero-Candela and Rasmussen, "A unifying view of sparse
+approximate Gaussian process regression". The centres follow Harbrecht, Peters and Schneider,
+"On the low-rank approximation by the pivoted Cholesky decomposition".
 """
 
 from collections.abc import Iterator
@@ -14,9 +18,8 @@ from symlift._units.design.scaling import Design
 from symlift._units.gp.boosting import Patch
 from symlift._units.gp.process import RESOLUTION, Process, radial
 
-_MOST_CENTRES = 600
-_MOST_CANDIDATES = 6000
-_BLOCK = 4096
+_MOST_CENTRES = 600  # the time for each row grows as their square
+BLOCK = 4096  # rows at once, whose basis then takes 20 MB
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ def condition(process: Process, design: Design) -> Surface:
     level = float(np.average(latent, weights=process.scatter(design) ** -2))
     points = process.project(process.box_cox(design.features)[0])
     extremes = np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
-    candidates = np.union1d(extremes, spaced(n, _MOST_CANDIDATES))
+    candidates = np.union1d(extremes, spaced(n, 10 * _MOST_CENTRES))
     centres, whitener = _centres(points[candidates], process.noise)
     spread = design.trend.std(axis=0)
     usual_noise = process.noise + process.floor
@@ -167,4 +170,4 @@ def _centres(points: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _blocks(design: Design) -> Iterator[Design]:
     n = len(design.target)
-    return (design.rows(np.arange(i, min(i + _BLOCK, n))) for i in range(0, max(n, 1), _BLOCK))
+    return (design.rows(np.arange(i, min(i + BLOCK, n))) for i in range(0, max(n, 1), BLOCK))

@@ -12,8 +12,8 @@ import numpy as np
 from symlift._units.design.lattice import lengths, simplest
 from symlift._units.design.scaling import Design, Scaling, typical
 
-_SCALES, _ARGUMENTS, _LAWS = 40, 300, 30
-_EFFECTIVE_ROWS = 20
+_SCALES, _ARGUMENTS, _LAWS = 40, 300, 30  # the shortest of each, so that a fit takes milliseconds
+_EFFECTIVE_ROWS = 20  # see the module's docstring
 _NUMBER = 4.5  # nats for a fitted exponent or coefficient
 _PLAY = 0.01  # how far the true exponents are expected to lie from simple ones
 
