@@ -12,11 +12,17 @@ from ._arrays.wiring.results import Traces as Traces
 from ._audit import CovariantScaler as CovariantScaler
 from ._audit import assert_covariant as assert_covariant
 from ._audit import audit as audit
+from ._audit.report import AuditReport as AuditReport
+from ._audit.report import Finding as Finding
 from ._core.errors import InputError as InputError
 from ._core.errors import NoSymmetryWarning as NoSymmetryWarning
 from ._core.verdict import Measure as Measure
 from ._core.verdict import Verdict as Verdict
+from ._dimensions.analysis import Analysis as Analysis
 from ._dimensions.analysis import dimensional_analysis as dimensional_analysis
+from ._dimensions.dimension import Dimension as Dimension
+from ._dimensions.dimension import Monomial as Monomial
+from ._dimensions.dimension import Unit as Unit
 from ._equivariant import EquivariantDynamics as EquivariantDynamics
 from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
@@ -36,3 +42,5 @@ from ._symmetry.finder import SymmetryFinder as SymmetryFinder
 from ._symmetry.finite.confirmation import ElementTest as ElementTest
 from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor
+from ._units.constants.naming import HiddenConstant as HiddenConstant
+from ._units.design.accuracy import Accuracy as Accuracy

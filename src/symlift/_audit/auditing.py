@@ -158,7 +158,8 @@ def audit(
     families |= {"particles": particles, "pseudovectors": pseudovectors}
     encoding = _encoding(table, units, pseudoscalars, families)
     table = table.converted(encoding)
-    available = probes(encoding, table.frame, knows_units(estimator), species, rng)
+    targets = outputs[0].listed_units() if kind == "regressor" else []
+    available = probes(encoding, table.frame, targets, knows_units(estimator), species, rng)
     chosen = _chosen(available, symmetries, group is not None)
     order, seed = rng.permutation(len(table.frame)), int(rng.integers(2**30))
     by_group = chosen.pop("group", None) is not None

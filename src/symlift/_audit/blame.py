@@ -197,7 +197,8 @@ def _offset(trial: Experiment, probe: Perturbation) -> str | None:
     if output.units is not None:
         in_order = (targets[j] for j in range(len(targets)))
         output = replace(output, units=[Unit(unit.dimension, unit.scale) for unit in in_order])
-    tried = unit_probes(encoding, setting.table.frame, knows_units(trial.estimator))
+    fitted = output.units if output.units and not trial.function else []
+    tried = unit_probes(encoding, setting.table.frame, fitted, knows_units(trial.estimator))
     setting = replace(setting, encoding=encoding, output=output)
     if not Experiment(trial.estimator, setting).keeps(tried):
         return None

@@ -10,6 +10,7 @@ import pandas as pd
 from symlift._audit.encoding import FAMILIES, Encoding, as_unit, column_groups, column_list
 from symlift._core.errors import InputError
 from symlift._dimensions.columns import find_column, header_unit
+from symlift._dimensions.dimension import Unit
 from symlift._dimensions.parsing import parse_unit
 
 OUTPUTS = ("scalar", "vector", "position", "tensor", "pseudovector", "pseudoscalar")
@@ -25,6 +26,11 @@ class Output:
     per_particle: bool | None = None
     order: tuple[int, ...] | None = None
     """The columns that hold the components in turn, if they do not come in that order."""
+
+    def listed_units(self) -> list[Unit]:
+        """The one unit of all columns, or that of each."""
+        listed = self.units if isinstance(self.units, list | tuple) else [self.units]
+        return [as_unit(unit or "-", f"target {j}") for j, unit in enumerate(listed)]
 
     def pick(self, value: Any) -> Any:
         if self.key is None and isinstance(value, Mapping):
@@ -126,11 +132,10 @@ def output_encoding(output: Output, width: int, dim: int, n_particles: int) -> E
 
     Unless ``n_particles`` is 0, each particle in turn has an equal share of the columns.
     """
-    kind, units = output.kind, output.units
-    listed = list(units) if isinstance(units, list | tuple) else [units] * width
+    kind = output.kind
+    listed = output.listed_units() * (1 if isinstance(output.units, list | tuple) else width)
     if len(listed) != width:
         raise InputError(f"The output has {width} columns, but target_units lists {len(listed)}.")
-    parsed = {j: as_unit(unit or "-", f"target {j}") for j, unit in enumerate(listed)}
     if not (size := object_size(kind, dim)) or width % size:
         raise InputError(
             f"The output has {width} columns, which is no whole number of {kind}s in the {dim} "
@@ -149,7 +154,7 @@ def output_encoding(output: Output, width: int, dim: int, n_particles: int) -> E
                 f"{n_particles} particles. Check output and per_particle."
             )
         declared["particles"] = columns.reshape(n_particles, -1).tolist()
-    return Encoding(parsed, **declared)
+    return Encoding(dict(enumerate(listed)), **declared)
 
 
 def object_size(kind: str, dim: int) -> int:

@@ -37,22 +37,25 @@ class Perturbation:
 def probes(
     encoding: Encoding,
     X: pd.DataFrame,
+    targets: Sequence[Unit],
     knows_units: bool,
     species: Sequence[Hashable] | None,
     rng: np.random.Generator,
 ) -> list[Perturbation]:
     """Every change of encoding that the declarations allow."""
-    found = unit_probes(encoding, X, knows_units)
+    found = unit_probes(encoding, X, targets, knows_units)
     return found + list(_motions(encoding, X, rng)) + list(_relabellings(encoding, species))
 
 
-def unit_probes(encoding: Encoding, X: pd.DataFrame, knows_units: bool) -> list[Perturbation]:
-    """The changes of unit.
+def unit_probes(
+    encoding: Encoding, X: pd.DataFrame, targets: Sequence[Unit], knows_units: bool
+) -> list[Perturbation]:
+    """The changes of unit. ``targets`` holds the units of a target that is fitted.
 
     An estimator that ``knows_units`` would have to be told of a conversion that affects some
     columns of a dimension and not others, so none is tried.
     """
-    found = list(_rescalings(encoding, X))
+    found = list(_rescalings(encoding, X, targets))
     if not knows_units:
         found += _conversions(encoding)
     return found
@@ -111,10 +114,12 @@ class GroupMove:
         return GroupMove(self.labels, np.linalg.inv(self.matrix))
 
 
-def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Perturbation]:
+def _rescalings(
+    encoding: Encoding, X: pd.DataFrame, targets: Sequence[Unit]
+) -> Iterator[Perturbation]:
     """Other sizes for the base units, with every derived unit following."""
-    units = encoding.units
-    exponents = np.array([unit.dimension.exponents for unit in units.values()], float)
+    units = [*encoding.units.values(), *targets]
+    exponents = np.array([unit.dimension.exponents for unit in units], float)
     if not exponents.any():
         return
     for base in np.flatnonzero(exponents.any(0)):
@@ -123,6 +128,8 @@ def _rescalings(encoding: Encoding, X: pd.DataFrame) -> Iterator[Perturbation]:
             text = f"the unit of {_QUANTITIES[base]} is {_FACTOR} times {word}"
             yield Perturbation("units", text, partial(_rescale, logs=logs))
     # Where one column dwarfs the rest, a modest factor changes nothing; evening them out does.
+    if not (exponents := exponents[: len(encoding.columns)]).any():
+        return
     spreads = _spreads(X, encoding)
     logs = np.linalg.lstsq(exponents[spreads > 0], np.log(spreads[spreads > 0]))[0]
     if np.abs(logs).max() > np.log(_FACTOR):

@@ -11,7 +11,13 @@ BASE_UNITS = ("kg", "m", "s", "A", "K", "mol", "cd")
 
 @dataclass(frozen=True, repr=False)
 class Dimension:
-    """Exact exponents of ``BASE_UNITS``. ``str`` gives the SI unit, in a form that parses back."""
+    """A physical dimension. ``str`` gives its SI unit, in a form that parses back.
+
+    Attributes
+    ----------
+    exponents : tuple of Fraction
+        The exact powers of kg, m, s, A, K, mol and cd.
+    """
 
     exponents: tuple[Fraction, ...] = (Fraction(0),) * len(BASE_UNITS)
 

@@ -10,7 +10,7 @@ from sklearn.datasets import load_sample_images
 from symlift._core.errors import InputError, require
 from symlift._core.random import Seed, generator
 
-_MOST_PULSES = 10  # in one sample, as in the lifting paper
+_MOST_PULSES = 10  # in one sample; each sample draws its number evenly from 0 to this
 _BLOCK = 20_000  # samples that are made at once, which bounds the memory
 
 
