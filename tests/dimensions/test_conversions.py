@@ -14,7 +14,7 @@ import symlift
 from symlift import CovariantScaler, DimensionlessGroups, InputError, UnitsRegressor
 from symlift._cli import main
 from symlift._core.archive import read_archive, write_archive
-from symlift._dimensions.columns import error_bars
+from symlift._dimensions.headers import error_bars
 from symlift._dimensions.quantities import in_units
 from symlift.encodings import Encoding
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from symlift import InputError
-from symlift._dimensions.columns import split_header
 from symlift._dimensions.dimension import Dimension
+from symlift._dimensions.headers import split_header
 from symlift._dimensions.parsing import parse_quantity, parse_unit
 
 

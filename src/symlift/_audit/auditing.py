@@ -25,7 +25,7 @@ from symlift._core.containers import as_array
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.random import Seed, generator
-from symlift._dimensions.columns import find_column, header_unit
+from symlift._dimensions.headers import find_column, header_unit
 
 if TYPE_CHECKING:
     from symlift._groups.group import Group

@@ -9,8 +9,8 @@ import pandas as pd
 
 from symlift._audit.encoding import FAMILIES, Encoding, as_unit, column_groups, column_list
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import find_column, header_unit
 from symlift._dimensions.dimension import Unit
+from symlift._dimensions.headers import find_column, header_unit
 from symlift._dimensions.parsing import parse_unit
 
 OUTPUTS = ("scalar", "vector", "position", "tensor", "pseudovector", "pseudoscalar")

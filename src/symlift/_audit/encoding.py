@@ -15,8 +15,8 @@ from scipy import sparse
 
 from symlift._core.containers import as_array, native
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import find_column
 from symlift._dimensions.dimension import DIMENSIONLESS, Unit
+from symlift._dimensions.headers import find_column
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import measured, reconciled
 from symlift._equivariant.signature import common_dimension

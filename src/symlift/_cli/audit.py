@@ -97,7 +97,7 @@ def audit(
     from sys import stderr
 
     from symlift._audit import audit as run_audit
-    from symlift._dimensions.columns import header_unit
+    from symlift._dimensions.headers import header_unit
     from symlift._io.tables import read_table
     from symlift._io.tables.columns import ColumnChooser
 

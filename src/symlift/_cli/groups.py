@@ -42,7 +42,7 @@ def groups(
       symlift groups runs.csv --target depth
     """
     from symlift._dimensions.analysis import dimensional_analysis
-    from symlift._dimensions.columns import error_bars
+    from symlift._dimensions.headers import error_bars
     from symlift._dimensions.parsing import parse_unit
     from symlift._io.tables import read_table
     from symlift._io.tables.columns import ColumnChooser, split_pairs

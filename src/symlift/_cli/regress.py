@@ -91,7 +91,7 @@ def regress(
     \b
       symlift regress runs.csv --target depth --out result
     """
-    from symlift._dimensions.columns import error_bars
+    from symlift._dimensions.headers import error_bars
     from symlift._io.tables import read_table
     from symlift._io.tables.columns import ColumnChooser, split_pairs
     from symlift._report.units_record import model_record

@@ -7,7 +7,7 @@ from itertools import combinations, takewhile
 from math import prod
 from typing import TYPE_CHECKING
 
-from symlift._dimensions.columns import split_header
+from symlift._dimensions.headers import split_header
 from symlift._equivariant.signature import RANKS, Signature
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.containers import NamedRows, check_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
-from symlift._dimensions.columns import header_unit
 from symlift._dimensions.dimension import Dimension
+from symlift._dimensions.headers import header_unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import PLAIN, measured, rows_as_fitted
 from symlift._equivariant.base import EquivariantModel, isolated

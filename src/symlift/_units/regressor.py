@@ -21,12 +21,12 @@ from symlift._dimensions.columns import (
     Columns,
     check_constants,
     declared_target,
-    did_you_mean,
     remember_features,
     target_to_si,
     without_error_bars,
 )
 from symlift._dimensions.dimension import Monomial, symbol
+from symlift._dimensions.headers import did_you_mean
 from symlift._units import storage
 from symlift._units.collapse.law import Law
 from symlift._units.design.accuracy import Accuracy

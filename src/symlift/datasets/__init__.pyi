@@ -1,6 +1,7 @@
 from ._black_body import make_black_body as make_black_body
 from ._mixing import MixedSignals as MixedSignals
 from ._mixing import mix as mix
+from ._pendulum import Trajectories as Trajectories
 from ._pendulum import make_pendulum as make_pendulum
 from ._sensors import SensorArray as SensorArray
 from ._sensors import make_sensor_array as make_sensor_array

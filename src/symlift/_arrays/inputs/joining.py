@@ -16,7 +16,7 @@ import pandas as pd
 from symlift._arrays.inputs.recording import Channels, open_recording
 from symlift._arrays.inputs.sites import MOST_SITES, Sites, listed_sites
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import split_header
+from symlift._dimensions.headers import split_header
 
 # What recording systems put before an electrode's name, and the references that they put after it.
 _PREFIX = re.compile(r"^(eeg|ecog|seeg|ieeg|emg|meg|pol)[ _:-]+")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from symlift._core.containers import array_and_units
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import is_unit, split_header
+from symlift._dimensions.headers import is_unit, split_header
 from symlift._dimensions.parsing import parse_unit
 
 _AXIS = re.compile(r"(?:(?:rel|pos|position)[ _.]?)?([xyz])(?:[\W_](.*)|coords?|pos)?", re.I)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import is_unit, split_header
+from symlift._dimensions.headers import is_unit, split_header
 from symlift._dimensions.parsing import parse_unit
 from symlift._io.tables.names import find_columns
 from symlift._io.tables.table import Table

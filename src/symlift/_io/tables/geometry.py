@@ -8,7 +8,7 @@ import pandas as pd
 
 from symlift._core.containers import NamedRows
 from symlift._core.errors import InputError
-from symlift._dimensions.columns import is_unit
+from symlift._dimensions.headers import is_unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import PLAIN, in_units
 from symlift._io.tables.columns import ColumnChooser

@@ -68,7 +68,7 @@ def _numbered(low: int, high: int, numbers: Sequence[int], place: str) -> list[i
 def _named(name: str, headers: list[str] | None, place: str) -> list[int]:
     """The columns under one header. An exact spelling outranks one in another letter case."""
     if headers and name not in headers:
-        from symlift._dimensions.columns import split_header  # Pint is slow to import
+        from symlift._dimensions.headers import split_header  # Pint is slow to import
 
         bare = [str(split_header(header)[0]) for header in headers]
         for spell, forms in ((str, bare), (_fold, headers), (_fold, bare)):

@@ -15,7 +15,7 @@ from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._core.random import generator as random_generator
 from symlift._core.threads import idle_cores
-from symlift._dimensions.columns import is_unit, split_header
+from symlift._dimensions.headers import is_unit, split_header
 from symlift._dimensions.quantities import as_fitted, remember_units, rows_as_fitted
 from symlift._groups.lie.elements import random_elements
 from symlift._groups.lie.structure import homogeneous, structure_constants

@@ -325,7 +325,7 @@ def _as_units(words: list[str] | None) -> list[str] | None:
     """``words`` if most are units. Letters such as L, T and t are likelier names."""
     if not words or (max(map(len, words)) == 1 and not {*words} <= {*"-%1smgKAVNJW"}):
         return None
-    from symlift._dimensions.columns import is_unit  # Pint is slow to import
+    from symlift._dimensions.headers import is_unit  # Pint is slow to import
 
     return words if 2 * sum(is_unit(_bare(word)) for word in words if word) > len(words) else None
 
