@@ -189,10 +189,12 @@ def test_dynamics_converts_velocities_and_known_vectors():
     assert_allclose(path[0].ravel(), [-5, 1], atol=1e-3)
 
 
-def test_a_lift_and_an_algebra_convert_quantities():
+def test_a_lift_and_an_algebra_convert_quantities(tmp_path):
     X = symlift.datasets.make_bumps(1000, 8, random_state=0)
     lift = symlift.SymmetryLift(random_state=0).fit(Quantity(X, "V"))
     assert_allclose(lift.transform(Quantity(1000 * X, "mV")), lift.transform(X), atol=1e-4)
+    text = pd.DataFrame(1000 * X[:3], columns=[f"E{j} [mV]" for j in range(8)]).to_csv(index=False)
+    assert_allclose(applied(lift, text, tmp_path), lift.transform(X[:3]), atol=1e-4)
     angle = RNG.uniform(0, 2 * np.pi, 1000)
     ring = np.c_[np.cos(angle), np.sin(angle)] * RNG.uniform(1, 2, (1000, 1))
     finder = symlift.LieAlgebraFinder(random_state=0).fit(Quantity(ring, "m"))

@@ -102,13 +102,30 @@ def _write_transformed(model: Any, table: Table, out: Path) -> tuple[int, list[s
     blocks: Iterable[np.ndarray]
     if (kind := type(model).__name__) in _STREAMED:
         rows = table.lazy(chosen, allow_missing=kind == "ChannelMap")
-        blocks = model._transform_in_pieces(NamedRows(rows, names))
+        blocks = model._transform_in_pieces(
+            NamedRows(_in_fitted_units(model, table, chosen, rows), names)
+        )
     else:
         blocks = [model.transform(rows_with_units(table, names, len(chosen)))]
     columns = list(model.get_feature_names_out())
     with naming_cells(table, chosen):
         write_table(out, blocks, columns, n_rows=table.shape[0])
     return table.shape[0], columns
+
+
+def _in_fitted_units(model: Any, table: Table, chosen: list[int], rows: Any) -> Any:
+    """Samples in the units that a lift or a map met in its fit, as quantities or in headers."""
+    from symlift._dimensions.headers import header_unit, is_unit
+    from symlift._dimensions.quantities import in_units
+    from symlift._io.tables.columns import ColumnChooser
+
+    names = list(getattr(model, "feature_names_in_", range(len(chosen))))
+    fitted = model.units_in_.get("X") or [header_unit(name, strict=True) for name in names]
+    if not any(fitted):
+        return rows
+    columns = ColumnChooser(table).all
+    given = [columns[j].unit if is_unit(columns[j].unit) else None for j in chosen]
+    return in_units(rows, given, fitted, names) if any(given) else rows
 
 
 COMMANDS: list[click.Command] = [apply]
