@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from symlift import Group, InputError, assert_covariant, audit
+from symlift import Group, InputError, Symmetrized, assert_covariant, audit
 from symlift._cli import main
 
 X = np.random.default_rng(0).normal(size=(60, 4))
@@ -68,3 +68,8 @@ def test_the_command_takes_a_name(tmp_path):
     command = ["audit", "sklearn.linear_model:Ridge", str(tmp_path / "a.csv"), "--target", "t"]
     result = CliRunner().invoke(main, [*command, "--invariant-under", "D4"])
     assert (result.exit_code, "breaks the group's symmetry" in result.output) == (1, True)
+
+
+def test_a_symmetrized_forest_passes():
+    model = Symmetrized(RandomForestClassifier(5), SQUARE)
+    assert_covariant(model, TABLE, X[:, 1] ** 2 + X[:, 2] ** 2 > 1, group=SQUARE)

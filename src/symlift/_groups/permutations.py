@@ -199,6 +199,10 @@ class SignedPermutations:
         images = self.sort(np.r_[1 : m + 1, -1 : -m - 1 : -1][elements[:, :m]])
         return signed(abs(images) - 1 + m * (images < 0))
 
+    def __getstate__(self) -> dict[str, object]:
+        """SymPy's groups survive neither copying nor pickling, so that one is built again."""
+        return {name: value for name, value in vars(self).items() if name != "_sympy"}
+
     @cached_property
     def _sympy(self) -> PermutationGroup:
         """On m points if no sign ever changes, and otherwise on 2m."""
