@@ -3,7 +3,9 @@ from . import encodings as encodings
 from . import metrics as metrics
 from . import plots as plots
 from ._arrays.channel_map import ChannelMap as ChannelMap
-from ._arrays.wiring.check import check_map as check_map
+from ._arrays.check import check_map as check_map
+from ._arrays.studies.check import check_study as check_study
+from ._arrays.studies.results import StudyCheck as StudyCheck
 from ._arrays.wiring.results import Fault as Fault
 from ._arrays.wiring.results import MapCheck as MapCheck
 from ._arrays.wiring.results import Stretch as Stretch

@@ -13,15 +13,16 @@ from symlift._cli import (
     algebra,
     apply,
     audit,
+    check,
     demo,
     discover,
     dynamics,
     equivariant,
     groups,
-    maps,
     potential,
     regress,
 )
+from symlift._cli import map as map_
 from symlift._cli.shared.console import spelling_out
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import STOP_SIGNALS, handling
@@ -95,7 +96,8 @@ def main() -> None:
 
 for _module in (
     demo,
-    maps,
+    map_,
+    check,
     discover,
     apply,
     groups,

@@ -21,6 +21,13 @@ def on_cluster(
     address: str, values: Any, path: Path, reading: ReadOptions, columns: list[int] | None = None
 ) -> Iterator[Any]:
     """Join the cluster, and yield ``values``, the ``columns`` of ``path``, as a Dask array."""
+    with joined_cluster(address):
+        yield _as_dask(values, _FileRows(path.absolute(), reading, columns, values))
+
+
+@contextmanager
+def joined_cluster(address: str) -> Iterator[None]:
+    """Make the cluster Dask's default, and turn its failures into errors that say what to do."""
     distributed = require("distributed", "dask", "--scheduler")
     try:
         client = distributed.Client(address)
@@ -35,7 +42,7 @@ def on_cluster(
                 f"The cluster at {address} has no workers. Waiting for one.", stacklevel=2
             )
         try:
-            yield _as_dask(values, _FileRows(path.absolute(), reading, columns, values))
+            yield
         except distributed.KilledWorker as error:
             raise InputError(
                 "Several workers in turn died on the same rows. Give each more memory, and check "

@@ -1,0 +1,1 @@
+"""Checking recordings against each other: summaries, peers, rigs and the study as a whole."""

@@ -1,0 +1,147 @@
+"""The recordings of one rig brought to one wiring, so that each can be checked against the rest.
+
+Peers are aligned one after another to those before them, as in congealing (E. Learned-Miller, "Data
+driven image models through continuous joint alignment", 2006). So even a study that is wired half
+one way and half another has a sharp template. A vote then says which way is right.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from symlift._arrays.studies.diagnosis import Diagnosis, diagnose
+from symlift._arrays.studies.profiles import Profile, Scale, usual_likeness
+from symlift._arrays.studies.rigs import FEWEST, common_channels, spread_evenly
+from symlift._arrays.studies.summaries import Summary
+from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.reported import ECG_LEADS, LIMB_LEADS
+from symlift._arrays.wiring.search import Repair
+
+_ENOUGH_REFERENCES = 8  # with as many, the recordings under test add nothing as peers
+
+
+class Consensus:
+    """The peers of one rig. The first ``n_references`` summaries are known to be right.
+
+    The rest are in the order of their dates. ``wirings`` has each peer's wiring, on the rig's
+    common channels.
+    """
+
+    def __init__(
+        self,
+        summaries: Sequence[Summary],
+        n_references: int,
+        seed: int,
+    ) -> None:
+        self.summaries, self.seed = summaries, seed
+        self.names, self.slots = common_channels(summaries)
+        d = 1 + max(int(slots.max()) for slots in self.slots)
+        self.references = spread_evenly(range(n_references), d)
+        others = spread_evenly(range(n_references, len(summaries)), d)
+        self.scale = Scale(summaries, self.slots, self.references + others)
+        if n_references >= _ENOUGH_REFERENCES or (n_references and len(others) < FEWEST):
+            others = []
+        self.wirings = dict.fromkeys(self.references, Wiring.identity(d))
+        self._profiles = {k: self.scale.profile(k) for k in self.references + others}
+        self._everyone: Profile | None = None
+        self._leads = self.names is None and any(map(_has_limb_leads, summaries[:FEWEST]))
+        if others:
+            self._grow(others)
+            self._vote(others)
+            for k in others:
+                self._settle(k, self.diagnose(k).wiring)
+
+    def diagnose(self, k: int, candidates: Sequence[Repair] = ()) -> Diagnosis:
+        """Summary ``k`` against all the peers but itself, on its own columns and bands."""
+        if self._everyone is None:
+            aligned = [self._profiles[j].rewired(w.inverse()) for j, w in self.wirings.items()]
+            self._everyone = Profile.stack(aligned).filled()
+        peers = self._everyone
+        if k in self.wirings:
+            peers = peers[np.array([j != k for j in self.wirings])]
+        given, peers = self.on_own_columns(k, self.scale.profile(k)), self.on_own_columns(k, peers)
+        names = ECG_LEADS if self._leads else self.names_of(k)
+        rng = np.random.default_rng(self.seed)
+        positions = self.summaries[k].positions
+        return diagnose(given, peers, names, positions, candidates, bool(self.references), rng)
+
+    def on_own_columns(self, k: int, profile: Profile) -> Profile:
+        """A profile of the common channels and bands, cut down to those of summary ``k``."""
+        if not np.array_equal(self.slots[k], np.arange(profile.n_channels)):
+            profile = profile.rewired(Wiring.of(self.slots[k]))
+        bands = self.scale.bands(k)
+        return profile.in_bands(bands) if bands.any() and not bands.all() else profile
+
+    def names_of(self, k: int) -> list[str] | None:
+        """The names of a summary's columns. If it has none, it takes those of the others."""
+        return self.summaries[k].names or (self.names and [self.names[j] for j in self.slots[k]])
+
+    def positions(self) -> np.ndarray | None:
+        """The sites of the common channels, from the peer that has most of them."""
+        known = {k: p for k in self.wirings if (p := self.summaries[k].positions) is not None}
+        if not known:
+            return None
+        k = max(known, key=lambda k: np.isfinite(known[k]).sum())
+        points = np.full((self.scale.n_channels, known[k].shape[1]), np.nan)
+        points[self.slots[k]] = known[k]
+        return points
+
+    def rewire(self, shared: Wiring) -> None:
+        """Take it that the consensus itself is wired as ``shared``."""
+        self.wirings = {k: shared.then(wiring) for k, wiring in self.wirings.items()}
+        self._everyone = None
+
+    def pooled(self, peers: Sequence[int]) -> np.ndarray:
+        """The excerpts of ``peers`` on the common channels, mended and dealt into one table."""
+        pieces, times = [], []
+        for k in peers:
+            excerpt, wiring = self.summaries[k].excerpt, self.wirings[k].inverse()
+            wide = np.zeros((*excerpt.shape[:2], len(wiring.order)), np.float32)
+            wide[..., self.slots[k]] = excerpt
+            pieces.append(wide[..., wiring.order] * wiring.signs.astype(np.float32))
+            times.append(np.arange(len(excerpt)) / len(excerpt))
+        dealt = np.concatenate(pieces)[np.argsort(np.concatenate(times), kind="stable")]
+        return dealt.reshape(-1, dealt.shape[-1])
+
+    def _grow(self, others: list[int]) -> None:
+        """Add the peers in their order, and the least typical fifth of them last."""
+        typical = usual_likeness(Profile.stack([self._profiles[k] for k in others]))
+        late = typical < np.quantile(typical, 0.2)
+        for k in (others[j] for j in np.argsort(late, kind="stable")):
+            given = Wiring.identity(len(self.slots[k]))
+            self._settle(k, self.diagnose(k).wiring if self.wirings else given)
+
+    def _vote(self, others: list[int]) -> None:
+        """Make the wiring of the references, or else of most recordings, the right one.
+
+        The last third has no vote. So after a change of wiring the earlier recordings prevail,
+        unless they are few.
+        """
+        for k in self.references:  # all the peers may show what one reference alone could not
+            self._settle(k, self.diagnose(k).wiring)
+        voters = self.references or others[: max(FEWEST, round(len(others) * 2 / 3))]
+        d = self.scale.n_channels
+        votes, signs = np.eye(d) / 2, np.zeros((d, d))  # a tie leaves things as they are
+        for k in voters:
+            wiring, weight = self.wirings[k], 1 + (k == voters[0]) / 4
+            votes[np.arange(d), wiring.order] += weight
+            signs[np.arange(d), wiring.order] += weight * wiring.signs
+        columns, order = linear_sum_assignment(votes, maximize=True)
+        self.rewire(Wiring(order, np.where(signs[columns, order] < 0, -1, 1)).inverse())
+        self.wirings |= dict.fromkeys(self.references, Wiring.identity(d))
+
+    def _settle(self, k: int, wiring: Wiring) -> None:
+        slots, common = self.slots[k], Wiring.identity(self.scale.n_channels)
+        common.order[slots], common.signs[slots] = slots[wiring.order], wiring.signs
+        if k not in self.wirings or len(common.differs(self.wirings[k])):
+            self.wirings[k], self._everyone = common, None
+
+
+def _has_limb_leads(summary: Summary) -> bool:
+    """Whether twelve nameless columns begin with an ECG's limb leads, which span a plane."""
+    if summary.n_channels != len(ECG_LEADS):
+        return False
+    rows = summary.excerpt.reshape(-1, len(ECG_LEADS))[:, : len(LIMB_LEADS)].astype(float)
+    strengths = np.linalg.svd(rows, compute_uv=False)
+    return bool(strengths[2] < strengths[1] / 10)

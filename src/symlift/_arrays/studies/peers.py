@@ -1,0 +1,121 @@
+"""Other recordings as the model of right wiring.
+
+A change of wiring would move a recording's profile in some direction, and would move the mean of
+its peers in another. The cosine between the two is positive where the recording is right as it
+stands, and negative where it needs the change. Each peer, held against the rest, shows how large
+that cosine is for this very change, and how much it varies. So a change that these recordings
+hardly show, such as the exchange of left and right on a head, never gains much evidence.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from symlift._arrays.studies.matching import inversion_gains, swap_gains
+from symlift._arrays.studies.profiles import Profile, agreement
+from symlift._arrays.wiring.moves import Move, Wiring, shortlist
+from symlift._arrays.wiring.search import Repair
+
+# Before the peers are asked, the variance of Fisher's z over n entries with mean m is taken to be
+# _CHANCE / n + (m / _STEADINESS)², as measured on EEG and ECG. This counts as _PRIOR peers.
+_CHANCE, _STEADINESS, _PRIOR = 2.0, 6.0, 6
+# An inversion of all channels shows only in the shape of the waves. A few sources set that for the
+# whole array, so it varies as this many entries do, whatever the number of channels.
+_SHAPE_ENTRIES = 50
+_STRAY = 0.01  # the share of channels that follow no peer, such as a loose electrode
+_NEIGHBOURS = 3  # the channels that are most like a channel count as its neighbours
+_SHORTLIST = 4  # moves of each kind that are put to the peers in one round
+
+
+class PeerModel:
+    """A ``Model`` of one recording, whose ``peers`` are rightly wired and have its columns."""
+
+    def __init__(self, given: Profile, peers: Profile, whole: Sequence[Repair] = ()) -> None:
+        self.given, self.peers, self.template, self.whole = given, peers, peers.mean(), whole
+
+    def proposals(self, wiring: Wiring) -> list[Repair]:
+        """The repairs that raise the agreement with the peers, and all the user's candidates."""
+        d, expected = self.given.n_channels, self.template.rewired(wiring)
+        base = agreement(self.given, expected)
+        return [
+            repair
+            for repair in [*self.whole, *self._moves(expected)]
+            if repair.kind == "candidate"
+            or agreement(self.given, expected.rewired(repair.wiring(d))) > base
+        ]
+
+    def gains(self, wiring: Wiring, changes: Sequence[Wiring]) -> np.ndarray:
+        return np.array([self.evidence(wiring, wiring.then(change)) for change in changes])
+
+    def evidence(self, wiring: Wiring, other: Wiring) -> float:
+        """The log likelihood ratio of ``other`` to ``wiring``, in nats."""
+        change = wiring.then(other.inverse())
+        if not len(channels := change.changed):
+            return 0.0
+        stays, given = Wiring.identity(len(change.order)), self.given.rewired(wiring.inverse())
+        own = given.rows(stays, channels)
+        peers = self.peers.rows(stays, channels)
+        steps = peers - self.peers.rows(change, channels)
+        total, total_step = peers.sum(axis=0), steps.sum(axis=0)
+        z = _fisher(own - given.rows(change, channels), total, total_step)
+        usual = _fisher(steps, total - peers, total_step - steps) if len(peers) > 1 else None
+        entries = np.count_nonzero(total_step) / len(given.own)
+        if change.signs.max() < 0:
+            entries = _SHAPE_ENTRIES
+        return _log_ratio(float(z), usual, max(entries, 1))
+
+    @staticmethod
+    def marked(move: Move, expected: Profile) -> Move:
+        """The move, marked as ``near`` if it swaps neighbours, which is the likelier mistake."""
+        if move.kind != "swap":
+            return move
+        pair = [move.start, move.start + move.shift]
+        links = expected.pairs[:, pair].mean(axis=0)
+        ranks = np.sum(links > links[[0, 1], pair[::-1]][:, None], axis=1)
+        return replace(move, near=bool(ranks.min() < _NEIGHBOURS))
+
+    def _moves(self, expected: Profile) -> list[Move]:
+        swaps = np.triu(swap_gains(self.given, expected), 1)
+        inversions = inversion_gains(self.given, expected)
+        means = [profile.pairs.mean(axis=0) for profile in (self.given, expected)]
+        best = np.unravel_index(np.argsort(-swaps, axis=None)[: 2 * _SHORTLIST], swaps.shape)
+        pairs = np.transpose(best).tolist()
+        return [
+            *(self.marked(Move("swap", i, 1, j - i), expected) for i, j in pairs if j > i),
+            *(Move("inverted", int(j)) for j in np.argsort(-inversions)[:_SHORTLIST]),
+            *(move for move in shortlist(*means, _SHORTLIST) if move.kind != "swap"),
+        ]
+
+
+def _fisher(step: np.ndarray, template: np.ndarray, template_step: np.ndarray) -> np.ndarray:
+    """Fisher's z of the agreement that a ``step`` loses, as a share of the most that it could.
+
+    For a change that is its own inverse, that share is the cosine between the two steps.
+    """
+    sizes = np.linalg.norm(step, axis=-1) * np.linalg.norm(template_step, axis=-1)
+    share = 2 * np.vecdot(step, template) / np.where(sizes > 0, sizes, 1)
+    return np.arctanh(np.clip(share, -0.95, 0.95))  # beyond that, it tells nothing more
+
+
+def _log_ratio(z: float, usual: np.ndarray | None, entries: float) -> float:
+    """How much likelier ``z`` is about minus its usual value than about that value.
+
+    The peers' variance is moderated by the prior one (G. Smyth, "Linear models and empirical Bayes
+    methods for assessing differential expression in microarray experiments", 2004), and widened
+    for the doubt in their mean. Both matter most in a small study.
+    """
+    n = 1 if usual is None else len(usual)
+    mean = abs(z) if usual is None else max(float(np.median(usual)), 0.0)
+    variance = _CHANCE / entries + (mean / _STEADINESS) ** 2
+    if usual is not None and n > 2:
+        # Only the spread towards zero matters, and a peer far out on the other side is faulty.
+        reach = 3 * np.sqrt(variance)
+        faulty = (usual < -mean / 2) & (mean > reach)
+        shortfalls = np.where(faulty, 0, np.clip(mean - usual, 0, reach))
+        measured = 2 * np.sum(shortfalls**2) / (n - 1)
+        variance = (_PRIOR * variance + (n - 2) * measured) / (_PRIOR + n - 2)
+    variance *= 1 + 2 / (n + 1)
+    stray = np.log(_STRAY) - z**2 * entries / 2  # its cosine is that of two random vectors
+    wrong, right = (np.logaddexp(-((z - m) ** 2) / variance / 2, stray) for m in (-mean, mean))
+    return float(wrong - right)

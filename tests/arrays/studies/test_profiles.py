@@ -1,0 +1,48 @@
+"""Rewiring a recording only rearranges its profile, so gains follow from running sums."""
+
+import numpy as np
+import pytest
+
+from symlift._arrays.inputs.recording import open_recording
+from symlift._arrays.studies.matching import inversion_gains, swap_gains
+from symlift._arrays.studies.peers import PeerModel
+from symlift._arrays.studies.profiles import Profile, Scale, agreement
+from symlift._arrays.studies.summaries import summarise
+from symlift._arrays.wiring.moves import Move, Wiring
+
+WIRING = Wiring(np.random.default_rng(0).permutation(12), np.where(np.arange(12) % 5, 1, -1))
+
+
+@pytest.fixture(scope="module")
+def profiles(heartbeat):
+    """Five recordings, and the first one again through ``WIRING``."""
+    study = [heartbeat(seed) for seed in range(5)]
+    study.append(study[0][:, WIRING.order] * WIRING.signs)
+    summaries = [summarise(open_recording(X), None, 1) for X in study]
+    scale = Scale(summaries, [np.arange(12)] * 6, range(5))
+    return Profile.stack([scale.profile(k) for k in range(6)])
+
+
+def test_a_profile_is_equivariant(profiles):
+    expected = profiles[0].rewired(WIRING)
+    np.testing.assert_allclose(profiles[5].pairs, expected.pairs, atol=0.05)
+    np.testing.assert_allclose(profiles[5].own, expected.own, atol=0.05)
+
+
+def test_quick_gains_are_those_of_making_the_move(profiles):
+    given, template = profiles[5], profiles[1]
+
+    def gain(move):
+        return agreement(given, template.rewired(move.wiring(12))) - agreement(given, template)
+
+    swaps = [gain(Move("swap", 2, 1, shift)) for shift in range(1, 10)]
+    np.testing.assert_allclose(swap_gains(given, template)[2, 3:], swaps, atol=0.05)
+    inversions = [gain(Move("inverted", j)) for j in range(12)]
+    np.testing.assert_allclose(inversion_gains(given, template), inversions, atol=0.05)
+
+
+def test_evidence_is_antisymmetric_for_a_swap_and_points_to_the_truth(profiles):
+    model = PeerModel(profiles[5], profiles[np.arange(1, 5)])
+    spoilt = WIRING.then(Move("swap", 1, 1, 6).wiring(12))
+    assert model.evidence(spoilt, WIRING) == pytest.approx(-model.evidence(WIRING, spoilt), 1e-3)
+    assert model.evidence(spoilt, WIRING) > 5
