@@ -8,7 +8,6 @@ A real study is an .npz file with X (recordings, samples, channels), and positio
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time

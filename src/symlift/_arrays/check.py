@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from symlift._arrays.inputs.joining import join
-from symlift._arrays.inputs.recording import open_recording
+from symlift._arrays.inputs.joining import Joined, join
+from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.studies.check import check_against_reference
 from symlift._arrays.wiring.check import check_against_sites
 from symlift._arrays.wiring.moves import Wiring
-from symlift._arrays.wiring.reported import MapFault
+from symlift._arrays.wiring.reported import MapFault, reported_faults
 from symlift._arrays.wiring.results import MapCheck
 from symlift._arrays.wiring.search import LEAD, LEVEL
 from symlift._core.errors import InputError
@@ -44,7 +44,7 @@ def check_map(
         ``positions[i]`` is where column ``i`` is said to be, in one to three coordinates. A data
         frame with the columns name, x, y and z, a mapping, and an MNE ``Info``, montage or
         montage's name are matched to the channels by name, and a ProbeInterface probe by wiring.
-        By default, those that the recording holds.
+        By default they are the recording's own. A channel with no position is left out.
     reference : recording or sequence of recordings, optional
         Recordings of the same channels that are known to be wired rightly. They are a better model
         than any positions, and need none; even a wholly shuffled ``X`` gets its channels back.
@@ -88,10 +88,30 @@ def check_map(
     suspects = _as_repairs(candidates or {}, len(recording.channels))
     repairs = [repair for repair in suspects.values() if len(repair.change.changed)]
     if reference is None:
-        result = check_against_sites(recording, join(positions, recording), repairs, rng, verbose)
+        result = _by_sites(recording, join(positions, recording), repairs, rng, verbose)
     else:
         result = check_against_reference(recording, positions, reference, repairs, rng, verbose)
     return _with_candidate(result, suspects) if suspects else result
+
+
+def _by_sites(
+    recording: Recording,
+    joined: Joined,
+    repairs: list[MapFault],
+    rng: np.random.Generator,
+    verbose: bool,
+) -> MapCheck:
+    """If the map is faulty and its repair unsure, a reported fault of a whole map may settle it.
+
+    Those are tried only then, because one that nearly maps an array onto itself can gain by chance.
+    """
+    result = check_against_sites(recording, joined, repairs, rng, verbose)
+    if all(fault.mended or fault.rows for fault in result.faults):
+        return result
+    reported = reported_faults(len(joined.placed), result.names)
+    tried = repairs + [fault for fault in reported if fault.change.signs.min() > 0]
+    again = check_against_sites(recording, joined, tried, rng, verbose)
+    return again if again.faults and all(fault.mended for fault in again.faults) else result
 
 
 def _as_repairs(candidates: Mapping[str, Any], d: int) -> dict[str, MapFault]:

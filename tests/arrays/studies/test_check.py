@@ -10,6 +10,7 @@ from scipy.signal import resample_poly
 
 from symlift import InputError, check_study
 from symlift._arrays.inputs.recording import Recording
+from symlift._arrays.wiring.reported import ECG_LEADS
 
 NAMES = [f"E{j + 1}" for j in range(12)]
 SWAP = np.array([0, 9, 2, 3, 4, 5, 6, 7, 8, 1, 10, 11])
@@ -124,7 +125,9 @@ def test_a_recordings_own_mended_map_is_followed(people, sites):
     assert statuses(check_study(study)) == "ccfcccc"
 
 
-@pytest.mark.parametrize("names", [None, "I II III aVR aVL aVF V1 V2 V3 V4 V5 V6".split()])
+@pytest.mark.parametrize(
+    "names", [None, list(ECG_LEADS)]
+)
 def test_exchanged_arms_are_one_fault(heartbeat, names):
     study = [heartbeat(seed) for seed in range(7)]
     order, signs = np.r_[0, 2, 1, 4, 3, 5:12], np.r_[-1, np.ones(11)]

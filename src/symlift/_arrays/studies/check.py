@@ -116,7 +116,7 @@ def check_study(
                 results = [undecided(_TOO_FEW, summaries[k]) for k in members]
                 said = [
                     f"The study is too small: it takes {rigs.FEWEST} recordings to compare them, "
-                    f"and has {len(members)}. Each one with positions was checked against those alone."
+                    f"and has {len(members)}. Any with positions were checked against those."
                 ]
             for k, result in zip(members, results, strict=True):
                 checks[k] = _or_by_sites(result, sources[k], (), seed)

@@ -74,6 +74,7 @@ def judge(consensus: Consensus, k: int, candidates: Sequence[Repair] = ()) -> Ma
         rate=summary.rate,
         n_rows=summary.n_rows,
         _channels=summary.channels,
+        _by_site=False,
     )
     if summary.passage and passing > DOUBT:
         start, stop = summary.passage.spans[0]

@@ -1,4 +1,4 @@
-"""``check_map``: testing a given channel map against the recording itself."""
+"""Testing a given channel map against the recording itself."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from symlift._arrays.inputs.joining import Joined, join
-from symlift._arrays.inputs.recording import Recording, open_recording
+from symlift._arrays.inputs.joining import Joined
+from symlift._arrays.inputs.recording import Recording
 from symlift._arrays.inputs.sites import MOST_SITES
 from symlift._arrays.moments.spectra import Reader, Spectra
 from symlift._arrays.validation import check_size
@@ -18,10 +18,10 @@ from symlift._arrays.wiring.changes import Change, Windows, find_change, rows_of
 from symlift._arrays.wiring.diagnosis import Diagnosis, diagnose
 from symlift._arrays.wiring.faults import describe, fault_of, listed, timed
 from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.reported import renamed
 from symlift._arrays.wiring.results import Fault, MapCheck, Stretch, Timeline, Traces
 from symlift._arrays.wiring.search import DOUBT, LEAD, Repair
 from symlift._core.errors import InputError
-from symlift._core.random import Seed, generator
 from symlift._core.streaming import Span
 from symlift._core.threads import one_thread
 from symlift._core.verdict import Measure
@@ -30,61 +30,6 @@ LEAST_POWER = 0.75  # the share of planted swaps that must show for a map to be 
 _MOST_CHANGES = 4
 _MOST_TRACED = 4  # faults whose traces are kept
 _ONE_THREAD = 512  # channels up to which more threads only cost time
-
-
-def check_map(
-    X: Any, positions: Any = None, *, random_state: Seed = 0, verbose: bool = False
-) -> MapCheck:
-    """Test a channel map against a recording, and mend it if the wiring is at fault.
-
-    Channels that are near each other record similar signals. Where the map disagrees with that,
-    ``check_map`` looks for the fewest swaps, reversed runs, exchanged banks and slipped pins that
-    explain the difference, and for inverted channels. It reports a fault only if the evidence goes
-    well beyond how far this array strays from the model anyway. A fault may start or end partway.
-    Of a long recording it reads up to 256 evenly spaced stretches.
-
-    Parameters
-    ----------
-    X : array, data frame or recording of shape (n_samples, n_channels)
-        The recording, with its channels in the order of their wiring. It needs no cleaning.
-    positions : array of shape (n_channels, k)
-        ``positions[i]`` is where column ``i`` is said to be, in one to three coordinates. A data
-        frame with the columns name, x, y and z, a mapping, and an MNE ``Info``, montage or
-        montage's name are matched to the channels by name, and a ProbeInterface probe by wiring.
-        By default they are the recording's own. A channel with no position is left out.
-    random_state : int, Generator or None
-        The seed. It is fixed by default, so that a check can be repeated.
-    verbose : bool
-        Show progress on standard error.
-
-    Returns
-    -------
-    MapCheck
-        Read ``status`` first. ``result.mend(positions)`` is the mended map.
-
-    See Also
-    --------
-    ChannelMap : Place channels whose map is lost.
-
-    References
-    ----------
-    S. Gold and A. Rangarajan, "A graduated assignment algorithm for graph matching", 1996.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from symlift import check_map, datasets
-    >>> X = datasets.make_gaussian_field(2000, (4, 8), random_state=0).reshape(2000, 32)
-    >>> positions = np.argwhere(np.ones((4, 8)))
-    >>> check_map(X, positions).status
-    'consistent'
-    >>> X[:, 8:16] = X[:, 8:16][:, ::-1].copy()
-    >>> print(check_map(X, positions).faults[0])
-    The 8 channels 8 to 15 are in reverse order.
-    """
-    recording = open_recording(X)
-    joined = join(positions, recording)
-    return check_against_sites(recording, joined, (), generator(random_state), verbose)
 
 
 def check_against_sites(
@@ -101,7 +46,7 @@ def check_against_sites(
     with one_thread(len(joined.placed) <= _ONE_THREAD):
         result = _check(Subject.of(recording, joined.positions, verbose), extra, rng)
     joined.confirm(result.order)
-    return replace(result, _channels=joined.channels)
+    return replace(renamed(result), _channels=joined.channels)
 
 
 @dataclass(frozen=True)

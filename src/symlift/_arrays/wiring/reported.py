@@ -93,9 +93,8 @@ def renamed(check: MapCheck) -> MapCheck:
     if not (steady and len(wiring.changed)):
         return check
     first, *rest = named(wiring, check.names, check.positions)
-    if isinstance(first, Move) or "candidate" in (each.kind for each in check.faults):
-        return check
-    if first.kind == "scrambled" and len(check.faults) <= MOST_FAULTS // 2:
+    candidate = any(each.kind == "candidate" for each in check.faults)
+    if candidate or isinstance(first, Move) or first.kind == "scrambled":
         return check
     labels = check.names or list(map(str, range(len(check.order))))
     faults = [
@@ -306,7 +305,7 @@ def _grids(d: int) -> Iterator[MapFault]:
     """A grid whose channels are counted along another path than the map says."""
     widths = _divisors(d)
     nats = 2 * _USUAL + log(2 * len(widths) + 1)
-    for width in widths:
+    for width in (width for width in widths if 4 * width <= d):  # fewer runs are plain reversals
         for first in (1, 0):
             order = np.arange(d).reshape(-1, width)
             order[first::2] = order[first::2, ::-1].copy()

@@ -189,6 +189,7 @@ class MapCheck:
     rate: float | None = None
     n_rows: int
     _channels: Channels | None = field(default=None, repr=False)
+    _by_site: bool = field(default=True, repr=False)
 
     def __str__(self) -> str:
         return self.message
@@ -227,10 +228,11 @@ class MapCheck:
         object
             The same kind of object, in which each channel has the place that it really has. A
             probe keeps its contacts and gets new wiring. A montage's name gives a montage. What a
-            map cannot hold, such as an inversion, is mended in a recording's samples.
+            map cannot hold, such as an inversion, is mended in a recording's samples. So is
+            every fault that was found against other recordings.
         """
         channels = self._channels or Channels.of(self.names, len(self.order))
-        by_site = self.positions is not None
+        by_site = self._by_site and self.positions is not None
         if row is not None:
             stretch = self.stretch_at(row)
             return mended(positions, channels, stretch.order, stretch.signs, by_site=by_site)
