@@ -125,9 +125,7 @@ def test_a_recordings_own_mended_map_is_followed(people, sites):
     assert statuses(check_study(study)) == "ccfcccc"
 
 
-@pytest.mark.parametrize(
-    "names", [None, list(ECG_LEADS)]
-)
+@pytest.mark.parametrize("names", [None, list(ECG_LEADS)])
 def test_exchanged_arms_are_one_fault(heartbeat, names):
     study = [heartbeat(seed) for seed in range(7)]
     order, signs = np.r_[0, 2, 1, 4, 3, 5:12], np.r_[-1, np.ones(11)]
