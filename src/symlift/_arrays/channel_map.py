@@ -34,7 +34,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
     Channels that are near each other record similar signals. ``ChannelMap`` uses that to give each
     channel a free position, or to assign it to one of the sites that you list. The recording needs
     no cleaning, and may hold NaN. A quarter of the rows is held out of the fit and decides
-    ``verdict_`` and ``doubtful_``: read those first.
+    ``verdict_``: read that and ``doubtful_`` first. The order of the columns has no effect.
 
     Parameters
     ----------
@@ -73,6 +73,9 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         True for each channel whose place is not to be trusted.
     doubts_ : dict
         The reason for each doubtful channel, by name or else by column number.
+    alternatives_ : dict
+        With ``positions``, each turned or mirrored image of the map that fits as well, as its
+        ``sites_`` under a name such as ``"mirrored along x"``. ``known`` channels rule them out.
     margins_ : ndarray of shape (n_features,)
         The log odds of each channel's place against the best distant one, on held-out rows.
     polarity_ : ndarray of shape (n_features,)
@@ -134,7 +137,13 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         validation.check_size(X.shape, MOST_CHANNELS)
         known = validation.check_known(self.known, self._names, X.shape[1], sites, domain)
         samples = Samples(
-            X, self._names, self.verbose, raw=True, bad=recording.bad, rate=recording.rate
+            X,
+            self._names,
+            self.verbose,
+            raw=True,
+            canonical=True,
+            bad=recording.bad,
+            rate=recording.rate,
         )
         rng = generator(self.random_state)
         with one_thread() if X.shape[1] <= FEW_CHANNELS else idle_cores():
@@ -241,6 +250,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         self.positions_, self.groups_, self.sites_ = result.positions, result.groups, result.sites
         self.margins_, self.polarity_, self.shape_ = result.margins, result.polarity, result.shape
         self.doubtful_ = np.isin(np.arange(self.n_features_in_), list(result.doubts))
+        self.alternatives_ = result.alternatives
         self.doubts_ = explained(result.doubts, self._names)
         return self
 

@@ -18,7 +18,8 @@ class Map:
     """Every array but ``known_sites`` has a row for each channel.
 
     ``sites`` numbers each channel's site, or is −1. If there are ``known_sites``, it indexes them.
-    ``bands`` numbers the channels within a site. ``doubts`` has a reason for each doubtful channel.
+    ``bands`` numbers the channels within a site. ``doubts`` has a reason for each doubtful channel,
+    and ``alternatives`` the ``sites`` of each turned or mirrored image that fits as well.
     """
 
     domain: Domain
@@ -32,6 +33,7 @@ class Map:
     polarity: np.ndarray
     margins: np.ndarray
     similarity: np.ndarray
+    alternatives: dict[str, np.ndarray]
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,7 +1,8 @@
 """The whole job of mapping a recording: screen, relate, place, judge, and put it into words."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from symlift._arrays.fitted_map import Map
 from symlift._arrays.inference import doubt, thresholds, wording
 from symlift._arrays.inference.assessment import assess, distance_asymmetry
 from symlift._arrays.inference.changes import wiring_change
+from symlift._arrays.inference.rivals import Rivals, weigh_rivals
 from symlift._arrays.moments.channels import Aside
 from symlift._arrays.moments.screening import Screening
 from symlift._arrays.moments.similarity import SimilarityMetric
@@ -19,6 +21,20 @@ from symlift._core.verdict import Verdict
 from symlift._domains.geometry import LINE, Domain, domain_of
 
 FEW_CHANNELS = 1024  # up to here, the matrices are too small to gain from threads
+
+
+@dataclass(frozen=True)
+class _Judgement:
+    """The verdict, and by unit the reasons for doubt, the margins, and the sites on each image."""
+
+    verdict: Verdict
+    reasons: dict[int, str]
+    margins: np.ndarray
+    images: dict[str, np.ndarray]
+
+    @classmethod
+    def refusal(cls, verdict: Verdict, n_units: int) -> Self:
+        return cls(verdict, dict.fromkeys(range(n_units), doubt.UNCONFIRMED), np.zeros(n_units), {})
 
 
 def map_channels(
@@ -33,34 +49,51 @@ def map_channels(
     samples, screening = screening.samples, screening.fallback()
     _require_room(len(screening.live), sites, size)
     if not (screening.related or screening.slow):
-        return _in_column_order(screening, sites, domain, size)
+        return _arbitrary(screening, sites, domain, size)
     channels = relate(screening)
     relations, bands = in_sites(channels, size, rng)
-    unit_of = dict(zip(relations.live.tolist(), relations.metric.units.tolist(), strict=True))
-    anchors = {unit_of[channel]: at for channel, at in known.items() if channel in unit_of}
-    risk = np.zeros(len(relations.similarity))
+    unit_of = dict(zip(samples.order[relations.live].tolist(), relations.metric.units, strict=True))
+    anchors = {int(unit_of[channel]): at for channel, at in known.items() if channel in unit_of}
     if sites is None:
         placement = place_freely(relations, domain, anchors, rng)
-    else:
-        pins = {u: int(np.linalg.norm(sites - at, axis=1).argmin()) for u, at in anchors.items()}
-        placement, risk = place_on_sites(relations, sites, pins, rng)
+        judged = _judge(placement, relations, np.zeros(len(placement.sites)), anchors, rng)
+        return _by_channel(channels, relations, placement, judged, bands, domain)
 
-    assessment = assess(placement, relations, rng)
-    verdict, margins = assessment.verdict, np.zeros(len(risk))
-    reasons = dict.fromkeys(np.flatnonzero(~assessment.confirmed).tolist(), doubt.UNCONFIRMED)
-    if (row := wiring_change(samples, relations.metric)) is not None:
-        verdict = replace(verdict, status="none", message=wording.rewired(row))
-        reasons = dict.fromkeys(range(len(risk)), doubt.UNCONFIRMED)
-    elif verdict.positive:
-        margins, weak = doubt.margins(placement, relations, risk)
-        settled = doubt.oriented(placement, anchors)
-        reasons = weak | doubt.loose(placement, settled) | reasons
-        reasons = {u: why for u, why in reasons.items() if u not in anchors}
-        verdict = _described(verdict, placement, relations, len(reasons), bool(settled.all()))
-    else:
-        verdict = replace(verdict, message=wording.no_map(verdict))
-    verdict = replace(verdict, message=verdict.message + wording.cleaned(samples))
-    return _by_channel(channels, relations, placement, verdict, reasons, margins, bands, domain)
+    # Like the order of the channels, that of the sites must not steer the search.
+    rows = np.lexsort(sites.T)
+    pins = {u: int(np.linalg.norm(sites[rows] - at, axis=1).argmin()) for u, at in anchors.items()}
+    placement, risk = place_on_sites(relations, sites[rows], pins, rng)
+    judged = _judge(placement, relations, risk, anchors, rng)
+    judged = replace(judged, images={name: rows[each] for name, each in judged.images.items()})
+    placement = replace(placement, positions=sites, sites=rows[placement.sites])
+    return _by_channel(channels, relations, placement, judged, bands, domain)
+
+
+def _judge(
+    placement: Placement,
+    relations: Relations,
+    risk: np.ndarray,
+    anchors: Collection[int],
+    rng: np.random.Generator,
+) -> _Judgement:
+    assessment = assess(placement, relations, rng, sites_given=placement.fixed)
+    verdict, d = assessment.verdict, len(placement.sites)
+    if (row := wiring_change(relations.samples, relations.metric)) is not None:
+        return _Judgement.refusal(replace(verdict, status="none", message=wording.rewired(row)), d)
+    if not verdict.positive:
+        return _Judgement.refusal(replace(verdict, message=wording.no_map(verdict)), d)
+
+    rivals, settled = Rivals(np.zeros(d, bool), {}), doubt.oriented(placement, anchors)
+    if placement.fixed and not placement.groups.any():
+        rivals = weigh_rivals(placement, relations, {u: placement.sites[u] for u in anchors})
+        settled[:] = not rivals.images
+    margins, reasons = doubt.margins(placement, relations, risk, rivals.displaced)
+    reasons |= doubt.loose(placement, settled)
+    reasons |= dict.fromkeys(np.flatnonzero(~assessment.confirmed).tolist(), doubt.UNCONFIRMED)
+    reasons = {unit: why for unit, why in reasons.items() if unit not in anchors}
+    freedom = wording.freedom(placement, list(rivals.images), bool(settled.all()), bool(anchors))
+    verdict = _described(verdict, placement, relations, len(reasons), freedom)
+    return _Judgement(verdict, reasons, margins, rivals.images)
 
 
 def _require_room(n_channels: int, sites: np.ndarray | None, size: int) -> None:
@@ -79,7 +112,7 @@ def _described(
     placement: Placement,
     relations: Relations,
     n_doubtful: int,
-    settled: bool,
+    freedom: str,
 ) -> Verdict:
     """Say what a confirmed map is, how far it can be trusted, and what it leaves free."""
     asymmetry, d = distance_asymmetry(placement, relations), len(placement.sites)
@@ -93,13 +126,13 @@ def _described(
             verdict, status="unidentifiable", message=wording.too_doubtful(n_doubtful, placement)
         )
     uniform = asymmetry.value < 2 * thresholds.EXACT
-    message = wording.found_map(placement, uniform, n_doubtful, settled)
+    message = wording.found_map(placement, uniform, n_doubtful) + freedom
     return replace(
         verdict, status="found" if uniform and not n_doubtful else "approximate", message=message
     )
 
 
-def _in_column_order(
+def _arbitrary(
     screening: Screening, sites: np.ndarray | None, domain: Domain | None, size: int
 ) -> Map:
     """For unrelated channels, which fit every map alike."""
@@ -121,10 +154,9 @@ def _in_column_order(
         space, points = domain_of(sites), sites
     placement = Placement(space, points, np.arange(count), np.zeros(count, int), sites is not None)
     verdict = Verdict("unidentifiable", wording.UNRELATED, {}, samples.count(samples.held_out))
-    reasons = dict.fromkeys(range(count), doubt.UNCONFIRMED)
     relations = replace(channels, metric=replace(channels.metric, units=units))
     return _by_channel(
-        channels, relations, placement, verdict, reasons, np.zeros(count), bands, domain
+        channels, relations, placement, _Judgement.refusal(verdict, count), bands, domain
     )
 
 
@@ -132,13 +164,14 @@ def _by_channel(
     channels: Relations,
     relations: Relations,
     placement: Placement,
-    verdict: Verdict,
-    reasons: Mapping[int, str],
-    margins: np.ndarray,
+    judged: _Judgement,
     bands: np.ndarray,
     domain: Domain | None,
 ) -> Map:
-    d, live, units = relations.samples.n_features, relations.live, relations.metric.units
+    """The map of the units, as a row for each column of the recording."""
+    samples, units, reasons = relations.samples, relations.metric.units, judged.reasons
+    d, columns = samples.n_features, samples.order.tolist()
+    live = samples.order[relations.live]
 
     def spread(values: np.ndarray, missing: float) -> np.ndarray:
         result = np.full((d, *values.shape[1:]), missing, values.dtype)
@@ -148,18 +181,21 @@ def _by_channel(
     doubts: Aside = {
         int(c): (reasons[u], None) for c, u in zip(live, units, strict=True) if u in reasons
     }
+    for feature, (reason, twin) in relations.aside.items():
+        doubts[columns[feature]] = reason, None if twin is None else columns[twin]
     similarity = np.zeros((d, d), np.float16)
     similarity[np.ix_(live, live)] = channels.similarity
     return Map(
         domain=(domain or placement.domain) if placement.fixed else placement.domain,
-        verdict=verdict,
-        doubts=dict(sorted((doubts | relations.aside).items())),
+        verdict=replace(judged.verdict, message=judged.verdict.message + wording.cleaned(samples)),
+        doubts=dict(sorted(doubts.items())),
         known_sites=placement.positions if placement.fixed else placement.positions[:0],
         positions=spread(placement.points[units], np.nan),
         sites=spread(placement.sites[units], -1),
         groups=spread(placement.groups[units], -1),
         bands=spread(bands, 0),
         polarity=spread(np.sign(relations.metric.factors), 1),
-        margins=spread(margins[units], np.nan),
+        margins=spread(judged.margins[units], np.nan),
         similarity=similarity,
+        alternatives={name: spread(sites[units], -1) for name, sites in judged.images.items()},
     )

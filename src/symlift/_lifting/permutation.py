@@ -13,6 +13,7 @@ import numpy as np
 from symlift._arrays.inference import doubt, thresholds, wording
 from symlift._arrays.inference.assessment import PATCH, assess
 from symlift._arrays.inference.changes import wiring_change
+from symlift._arrays.inference.rivals import weigh_rivals
 from symlift._arrays.moments import channels
 from symlift._arrays.moments.screening import Screening
 from symlift._arrays.moments.similarity import SimilarityMetric, typical_link
@@ -202,7 +203,10 @@ def _searched(
     best = reassign(relations, kept, plain.flawless, free, screening.shape, rng)
     assignment, placement, risk = best.assignment, best.placement, best.risk
     verdict = assess(placement, relations, rng).verdict
-    reasons = doubt.margins(placement, relations, risk)[1] if verdict.positive else {}
+    reasons = {}
+    if verdict.positive:
+        displaced = weigh_rivals(placement, relations, {}).displaced
+        reasons = doubt.margins(placement, relations, risk, displaced)[1]
 
     signs = np.sign(relations.metric.factors)
     rival = (

@@ -40,11 +40,16 @@ class Assessment:
 
 
 def assess(
-    placement: Placement, relations: Relations, rng: np.random.Generator, given: bool = False
+    placement: Placement,
+    relations: Relations,
+    rng: np.random.Generator,
+    given: bool = False,
+    sites_given: bool = False,
 ) -> Assessment:
     """Judge each separate array. The map stands if those that are confirmed hold most channels.
 
     A ``given`` map owes nothing to a search, so it need not beat what a search finds by chance.
+    With ``sites_given``, the user vouches that the array is a sheet or volume and not a tree.
     """
     groups = placement.groups
     if placement.fixed:  # arrays too small to judge alone, such as tetrodes, are judged together
@@ -60,7 +65,7 @@ def assess(
         part = placement.take(units)
         if part.fixed and len(sizes) > 1:
             part = replace(part, domain=domain_of(part.points))
-        verdicts.append(_judge(part, relations.take(units), rng, given))
+        verdicts.append(_judge(part, relations.take(units), rng, given, sites_given))
         confirmed[groups == group] = verdicts[-1].positive
         refused += sizes[group] * (not verdicts[-1].positive)
         if refused >= len(confirmed) / 2:
@@ -86,7 +91,11 @@ def distance_asymmetry(placement: Placement, relations: Relations) -> Measure:
 
 
 def _judge(
-    placement: Placement, relations: Relations, rng: np.random.Generator, given: bool
+    placement: Placement,
+    relations: Relations,
+    rng: np.random.Generator,
+    given: bool,
+    sites_given: bool,
 ) -> Verdict:
     samples, d = relations.samples, len(placement.sites)
     evidence: dict[str, Measure] = {}
@@ -146,7 +155,7 @@ def _judge(
             reason = "surrogates for these data that have no layout fit a map about as well."
             return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
-    if _should_close_loops(placement, expected):
+    if not sites_given and _should_close_loops(placement, expected):
         weighted = zip(metric.weights.values(), unseen, strict=True)
         direct = sum(weight * partial_correlations(each, 0.01) for weight, each in weighted)
         loops = _loops(np.asarray(direct), training, placement.points, placement.domain)

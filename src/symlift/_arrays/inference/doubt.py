@@ -1,8 +1,8 @@
 """Which channels might be somewhere else, judged on held-out rows.
 
-Each place is compared with its rivals. The scale of that comparison is the channel's own misfit,
-which holds what is systematic as well as what is sampling noise. Resampling alone would leave a
-systematic mistake looking certain.
+Each place is compared with other places, while the rest of the map stays. The scale of that
+comparison is the channel's own misfit, which holds what is systematic as well as sampling noise.
+Resampling alone would leave a systematic mistake looking certain.
 """
 
 from collections.abc import Collection
@@ -17,7 +17,7 @@ from symlift._arrays.placement.free import STATIONARY, fit_kernel
 from symlift._arrays.placement.orientation import anchored, fixes_orientation
 from symlift._arrays.placement.relations import Relations
 from symlift._arrays.placement.search import Placement
-from symlift._arrays.placement.symmetries import nearest_to_identity, symmetries
+from symlift._arrays.placement.symmetries import symmetries
 from symlift._domains.geometry import Domain, spacing
 
 NOISY = "is much noisier than the others"
@@ -33,11 +33,12 @@ _MOST_AT_ONCE = 1024
 
 
 def margins(
-    placement: Placement, relations: Relations, risk: np.ndarray
+    placement: Placement, relations: Relations, risk: np.ndarray, displaced: np.ndarray
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Each unit's log odds against its best distant place, and the reasons for doubt.
 
-    ``risk`` is each unit's probability of being on the wrong side of an empty site.
+    ``risk`` is each unit's probability of being on the wrong side of an empty site, and
+    ``displaced`` marks those that a rival map puts elsewhere.
     """
     d, points = len(placement.sites), placement.points
     leads, reasons = (
@@ -53,7 +54,7 @@ def margins(
             lead, why = _compare(points[units], relations.take(units), placement)
             leads[units[core]] = lead[core]
             reasons |= {int(units[k]): reason for k, reason in why.items() if core[k]}
-    for unit in _displaced(placement, relations):
+    for unit in np.flatnonzero(displaced):
         reasons.setdefault(int(unit), RIVAL)
     return leads, reasons | dict.fromkeys(np.flatnonzero(relations.noisy).tolist(), NOISY)
 
@@ -143,29 +144,6 @@ def _log_odds(leads: np.ndarray, unlike: np.ndarray, counted: np.ndarray) -> np.
         right, wrong = (((shares[inside] - s * abs(usual)) / scatter) ** 2 for s in (1, -1))
         odds[inside] = 3 * np.log((5 + wrong) / (5 + right))
     return odds
-
-
-def _displaced(placement: Placement, relations: Relations) -> np.ndarray:
-    """The units that lie elsewhere, relative to most others, on a rival map that fits as well."""
-    moved = np.zeros(len(placement.sites), bool)
-    if not placement.rivals:
-        return np.flatnonzero(moved)
-    expected, similarity = expected_similarity(placement.positions), relations.held_out
-    best, distances = (
-        expected[np.ix_(*[placement.sites] * 2)],
-        cdist(placement.points, placement.points),
-    )
-    misfit = np.std(similarity - best * np.vdot(similarity, best) / np.vdot(best, best))
-    for rival in placement.rivals:
-        change = best - expected[np.ix_(rival, rival)]
-        if np.vdot(similarity, change) <= misfit * np.sqrt(2) * np.linalg.norm(change):
-            shifts = np.abs(cdist(*[placement.positions[rival]] * 2) - distances)
-            shifted = np.median(shifts, axis=1) > 0.3 * spacing(placement.points)
-            # With empty sites, the whole map may slide. Otherwise the sites themselves tell.
-            aligned = nearest_to_identity(placement.positions, rival, placement.sites)
-            changed = aligned != placement.sites
-            moved |= changed if changed.mean() < 0.75 else shifted
-    return np.flatnonzero(moved)
 
 
 def _tiles(points: np.ndarray, units: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

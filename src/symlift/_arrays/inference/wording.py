@@ -23,30 +23,37 @@ def where(placement: Placement) -> str:
     return place if count == 1 else f"in {count} separate arrays, each {place}"
 
 
-def found_map(placement: Placement, uniform: bool, n_doubtful: int, settled: bool) -> str:
-    count, separate = len(placement.sites), placement.groups.any()
+def found_map(placement: Placement, uniform: bool, n_doubtful: int) -> str:
+    count = len(placement.sites)
     if placement.fixed:
         text = f"Held-out rows confirm the channels' places on {count} of the known sites."
-        sites = "an array's sites" if separate else "the sites"
-        free = f"Any turn or mirror image that maps {sites} onto themselves would fit as well."
     else:
         text = f"Held-out rows confirm a map of {count} sites {where(placement)}."
-        free = (
-            "The map's rotation and mirror image are"
-            if placement.domain.closed
-            else "The map's scale, rotation and mirror image are"
-        )
-        free += " arbitrary."
     if not uniform:
         text += " The signal differs from place to place"
         text += "." if placement.fixed else ", so trust neighbourhoods more than long distances."
     if n_doubtful:
         text += f" {n_doubtful} {'place is' if n_doubtful == 1 else 'places are'} in doubt."
+    return text
+
+
+def freedom(placement: Placement, images: list[str], settled: bool, anchored: bool) -> str:
+    """What the data leave open about a confirmed map, as sentences to follow ``found_map``."""
     if settled:
-        return f"{text} The known channels fix the orientation."
-    if separate:
-        free += " The data do not say where separate arrays lie relative to each other."
-    return f"{text} {free} A few known channels settle that."
+        return " The known channels fix the orientation." * anchored
+    if images:
+        names = list(dict.fromkeys(name.partition(" #")[0] for name in images))
+        listed = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        ways = listed if len(names) <= 6 else f"turned or mirrored in {len(images)} ways"
+        text = f"The data fit about as well with the whole map {ways}."
+    elif placement.fixed:
+        text = "Any turn or mirror image that maps an array onto itself would fit as well."
+    else:
+        scale = "" if placement.domain.closed else "scale, "
+        text = f"The map's {scale}rotation and mirror image are arbitrary."
+    if placement.groups.any():
+        text += " The data do not say where separate arrays lie relative to each other."
+    return f" {text} A few known channels settle that."
 
 
 def no_map(verdict: Verdict) -> str:

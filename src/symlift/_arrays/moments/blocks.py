@@ -7,13 +7,14 @@ than they are worth. Each block is centred on its own mean, which removes slow d
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from symlift._arrays.moments.cleaning import Cleaning
+from symlift._arrays.moments.cleaning import Cleaning, canonical_order
 from symlift._arrays.moments.sums import Moments, centred
 from symlift._arrays.moments.views import PLAIN, View
 from symlift._core.errors import InputError
@@ -32,7 +33,8 @@ class Samples:
 
     A ``raw`` recording may hold NaN, and if it is very long, only the first rows of each block are
     read. Otherwise every row enters the plain moments, and must be finite. With a ``span``, all
-    other rows are ignored.
+    other rows are ignored. If ``canonical``, feature i is column ``order[i]``, in an order that the
+    values alone decide, so that a search takes the same course however the columns were stored.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Samples:
         span: Span | None = None,
         bad: Sequence[int] = (),
         rate: float | None = None,
+        canonical: bool = False,
     ) -> None:
         self.rate = rate  # rows a second, if known
         self.X, self.names, self.verbose, self.raw, self.bad = X, names, verbose, raw, bad
@@ -54,7 +57,13 @@ class Samples:
         self.blocks: list[Span] = list(pairwise(edges))
         self.held_out = list(range(2, n_blocks, 4))
         self.training = [block for block in range(n_blocks) if block not in self.held_out]
-        self.cleaning = Cleaning.learn(self._stretches(), np.result_type(X.dtype, np.float32))
+        stretches, self.order = self._stretches(), np.arange(self.n_features)
+        if canonical:
+            self.order = canonical_order(np.concatenate(stretches))
+            self.bad = np.argsort(self.order)[list(bad)].tolist()
+            stretches = [rows.take(self.order, axis=1) for rows in stretches]
+        cleaning = Cleaning.learn(stretches, np.result_type(X.dtype, np.float32))
+        self.cleaning = replace(cleaning, order=self.order) if canonical else cleaning
         self.dtype = self.cleaning.origin.dtype
         self.artefacts: set[int] = set()  # the rows read so far that were scaled down
         self._cache: dict[tuple[View, int], Moments] = {}
@@ -158,6 +167,7 @@ def _piece(
         require_finite(rows, first_row, names, allow_missing=raw)
     if overflowed.any():
         column = overflowed.argmax() if columns is None else columns[overflowed.argmax()]
+        column = column if cleaning.order is None else cleaning.order[column]
         raise InputError(
             f"Column {column} holds values too large to square, in rows {first_row} to "
             f"{first_row + len(rows) - 1}. Rescale it, or remove values that mark missing data."

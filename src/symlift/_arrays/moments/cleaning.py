@@ -27,7 +27,7 @@ class Cleaning:
     ``fills`` are numbers that mark missing values. A row whose root mean square exceeds ``limit``
     is scaled down to it. ``lines`` are frequencies of hum, in cycles a row, and are removed in
     stretches of about ``window`` rows. ``memory`` is each channel's correlation with its value one
-    row earlier.
+    row earlier. With an ``order``, the columns are first put in it.
     """
 
     origin: np.ndarray
@@ -37,6 +37,7 @@ class Cleaning:
     lines: tuple[float, ...]
     window: int
     memory: np.ndarray
+    order: np.ndarray | None = None
 
     @classmethod
     def learn(cls, stretches: Sequence[np.ndarray], dtype: np.dtype) -> Self:
@@ -73,6 +74,7 @@ class Cleaning:
 
         Also says which rows were scaled down. That is decided from all the columns.
         """
+        rows = rows if self.order is None else rows.take(self.order, axis=1)
         values = rows - self.origin
         for fill in self.fills:
             values[rows == fill] = np.nan
@@ -88,6 +90,13 @@ class Cleaning:
             for part in np.array_split(values, max(1, len(values) // self.window)):
                 _remove_lines(part, self.lines)
         return values, large
+
+
+def canonical_order(rows: np.ndarray) -> np.ndarray:
+    """An order of the columns that follows from their rises and falls, and so not from units."""
+    with np.errstate(invalid="ignore"):
+        rises = np.packbits(rows[1:] > rows[:-1], axis=0)
+    return np.lexsort(rises[::-1])
 
 
 def _scale(centred: np.ndarray, present: np.ndarray) -> np.ndarray:

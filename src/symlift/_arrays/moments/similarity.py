@@ -6,7 +6,7 @@ sampling noise that a full inverse would bring out.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -94,6 +94,25 @@ def unexplained(correlations: np.ndarray) -> np.ndarray:
     return np.clip(1 / np.linalg.inv(ridged).diagonal() - RIDGE, 0, 1)
 
 
+def common_part(correlations: np.ndarray) -> tuple[np.ndarray, float]:
+    """The loadings of the strongest factor, and how much of it even distant pairs share."""
+    loadings = correlations[np.abs(correlations).sum(axis=1).argmax()]
+    for _ in range(8):  # the power method, which is quick where one factor dominates
+        direction = loadings / (np.linalg.norm(loadings) + 1e-12)
+        loadings = correlations @ direction + direction
+    loadings = direction * np.sqrt(np.linalg.norm(loadings))
+    some = slice(None, None, len(loadings) // 256 + 1)
+    shares = correlations[some] / (np.outer(loadings[some], loadings) + 1e-12)
+    return loadings, float(np.clip(np.quantile(shares, 0.25), 0, 1))
+
+
+def unreferenced(correlations: np.ndarray) -> np.ndarray:
+    """The correlations without a common reference, which would swamp channels of low gain."""
+    loadings, share = common_part(correlations)
+    own = correlations - share * np.outer(loadings, loadings)
+    return correlation(own + np.eye(len(own), dtype=own.dtype))
+
+
 def disattenuation(shares: np.ndarray) -> np.ndarray:
     """Factors that give noisy channels the correlations that they would have with usual noise.
 
@@ -111,13 +130,15 @@ class SimilarityMetric:
 
     The views count by their ``weights``. Each column's correlations are multiplied by its entry in
     ``factors``, which undoes a flipped polarity and makes up for noise. Columns with the same entry
-    in ``units`` are averaged, and similarities are between those averages.
+    in ``units`` are averaged, and similarities are between those averages. If the channels are
+    ``referenced``, what they all have in common is removed first.
     """
 
     columns: np.ndarray
     factors: np.ndarray
     units: np.ndarray
     weights: Mapping[View, float]
+    referenced: bool = False
 
     @classmethod
     def of(cls, columns: np.ndarray, view: View) -> "SimilarityMetric":
@@ -127,10 +148,11 @@ class SimilarityMetric:
         """For some of the units, given in rising order."""
         kept = np.isin(self.units, units)
         numbers = np.searchsorted(units, self.units[kept])
-        return SimilarityMetric(self.columns[kept], self.factors[kept], numbers, self.weights)
+        return replace(self, columns=self.columns[kept], factors=self.factors[kept], units=numbers)
 
     def correlations(self, covariance: np.ndarray) -> np.ndarray:
         result, factors = correlation(covariance), self.factors.astype(np.float32)
+        result = unreferenced(result) if self.referenced else result
         result *= factors
         result *= factors[:, None]
         result.clip(-1, 1, out=result)

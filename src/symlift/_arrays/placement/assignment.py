@@ -4,6 +4,7 @@ The score of an assignment p is Σ S_ij W_p(i)p(j), with S the measured similari
 the sites lead us to expect. This quadratic assignment problem has many local optima, in which whole
 regions are mirrored or slid along. So starts come from laying an embedding of the channels over one
 of the sites, and are improved by clearing a region and growing it back from what is left.
+See Koopmans and Beckmann, "Assignment problems and the location of economic activities".
 """
 
 from functools import cached_property
@@ -17,11 +18,12 @@ from scipy.stats import rankdata
 from symlift._arrays.moments.similarity import expected_similarity
 from symlift._arrays.placement.embedding import Neighbourhoods
 from symlift._arrays.placement.overlay import overlays
-from symlift._arrays.placement.symmetries import twists
-from symlift._domains.geometry import neighbours
+from symlift._arrays.placement.symmetries import near_symmetries, splices, twists
+from symlift._domains.geometry import neighbours, principal_axes
 
-_FINALISTS = 4
-_RIVALS = 12
+_FINALISTS = 4  # starts of each kind that are polished
+_RIVALS = 12  # local optima that are kept
+_CUTS = 8  # weak links at which a line is rejoined, in about 130 ways
 _WARMTH = 2.0  # the score of one typical link
 _WORK = 6e6  # bounds the rounds of moves, which never run out on data that fit no map
 _PINNED = 1e3  # the reward for a known channel at its site
@@ -81,10 +83,32 @@ class Assignment:
         patience = int(np.clip(3000 // len(self.sites), 5, 30))
         pool = self.ranked([self.improve(p, patience, rng) for p in pool[:_FINALISTS]])
         pool = self.ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
-        # A twist of a few sites at the rim costs little, and would crowd out the large ones.
-        large = [t for t in twists(self.sites) if 0.15 < np.mean(t != np.arange(len(t))) < 0.85]
-        twisted = self.ranked([twist[pool[0]] for twist in large])[:_FINALISTS]
-        return self.ranked(pool + [self.polish(p) for p in twisted])
+        # A change of a few sites at the rim costs little, and would crowd out the large ones.
+        best = pool[0]
+        large = [p for p in self.recombined(best) if np.mean(p != best) > 0.15]
+        turned = [image[best] for image in self.symmetries]
+        starts = self.ranked(large)[:_FINALISTS] + self.ranked([best, *turned])[: 2 * _FINALISTS]
+        return self.ranked(pool + [self.polish(p) for p in starts])
+
+    @cached_property
+    def symmetries(self) -> list[np.ndarray]:
+        return near_symmetries(self.sites)
+
+    def recombined(self, p: np.ndarray) -> list[np.ndarray]:
+        """The assignments that twist one part against the rest, or rejoin a line at weak links."""
+        axes = principal_axes(self.sites)
+        if axes.shape[1] > 1:
+            return [twist[p] for twist in twists(self.sites) if np.mean(twist[p] != p) < 0.85]
+        ranks = np.argsort(np.argsort(axes[:, 0]))[p]
+        order = np.argsort(ranks)
+        seen, due = self.similarity[np.ix_(order, order)], self.expected[np.ix_(*[p[order]] * 2)]
+        # The sums over the pairs that span each cut between successive channels.
+        found, ideal = (
+            np.cumsum(np.triu(each).sum(axis=1) - np.triu(each).sum(axis=0))[:-1]
+            for each in (seen * due, due * due)
+        )
+        cuts = ranks[order][1 + np.argsort(found / ideal)[:_CUTS]]
+        return [image[p] for image in splices(np.argsort(axes[:, 0]), cuts)]
 
     def ranked(self, assignments: list[np.ndarray]) -> list[np.ndarray]:
         """The best first. Those of one score differ by a symmetry, and only the first is kept."""

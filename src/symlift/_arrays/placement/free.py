@@ -33,7 +33,7 @@ def free_positions(
         roomy = [each for each in DOMAINS.values() if each == LINE or d > 2 * each.n_coordinates]
         tried = [neighbourhoods.embed(each, steps=50) for each in roomy]
         best = min(
-            (each for each in tried if _closes(each, neighbourhoods)),
+            (each for each in tried if _closes(each, tried[0], neighbourhoods)),
             key=lambda each: each.loss + _PRICES[each.domain],
         )
         best = neighbourhoods.settle(best.domain, best.points, steps=200)
@@ -47,13 +47,15 @@ def free_positions(
     return best
 
 
-def _closes(embedding: Embedding, neighbourhoods: Neighbourhoods) -> bool:
+def _closes(embedding: Embedding, line: Embedding, neighbourhoods: Neighbourhoods) -> bool:
     """Whether the channels go all the way round. An arc is a line, and a cap is a plane."""
     points, similarity = embedding.points, neighbourhoods.similarity
     if embedding.domain == RING:
         order = np.argsort(np.arctan2(*points.T))
         across = [similarity[np.roll(order, a), np.roll(order, -b)] for a in (0, 1) for b in (1, 2)]
-        return bool(np.max(across, axis=0).min() > max(_SEAM, neighbourhoods.floor))
+        linked = np.max(across, axis=0).min() > max(_SEAM, neighbourhoods.floor)
+        # A sparse ring, as of cells tuned to direction, has weak links. But no arc beats a line.
+        return bool(linked or line.loss - embedding.loss > _PRICES[PLANE])
     if embedding.domain == SPHERE:
         return bool(np.linalg.norm(points.mean(axis=0)) < 0.2)
     return True

@@ -14,9 +14,12 @@ from symlift._arrays.moments.links import patch
 from symlift._arrays.moments.screening import Screening
 from symlift._arrays.moments.similarity import (
     SimilarityMetric,
+    common_part,
     disattenuation,
+    logarithm,
     typical_link,
     unexplained,
+    unreferenced,
 )
 from symlift._arrays.moments.views import FAST, FINEST, LEVELS, MAGNITUDES, PLAIN, SLOW, View
 from symlift._arrays.placement.embedding import Neighbourhoods
@@ -70,13 +73,13 @@ class Relations:
     def neighbourhoods(self) -> Neighbourhoods:
         return Neighbourhoods(self.similarity, self.floor)
 
-    def fitted_to(self, expected: np.ndarray) -> np.ndarray:
+    def fitted_to(self, expected: np.ndarray, blocks: Sequence[int]) -> np.ndarray:
         """The mixture of the views' similarities that comes closest to ``expected``."""
         options = views(self.samples)
         if MAGNITUDES in self.metric.weights or len(options) == 1:
-            return self.similarity
+            return self.metric.measure(self.samples, blocks)
         alone = (replace(self.metric, weights={view: 1.0}) for view in options)
-        stack = np.array([each.measure(self.samples, self.samples.training) for each in alone])
+        stack = np.array([each.measure(self.samples, blocks) for each in alone])
         weights = nnls(stack.reshape(len(stack), -1).T, expected.ravel())[0]
         mixture = np.tensordot(weights.astype(np.float32), stack, 1)
         return mixture / typical_link(mixture) if weights.any() else self.similarity
@@ -93,6 +96,7 @@ def relate(screening: Screening, columns: np.ndarray | None = None) -> Relations
     first = LEVELS if screening.view == PLAIN else screening.view
     metric = SimilarityMetric.of(screening.live if columns is None else columns, first)
     covariances = metric.covariances(samples, samples.training)
+    metric = replace(metric, referenced=_has_reference(metric.correlations(covariances[first])))
     factors = disattenuation(unexplained(metric.correlations(covariances[first])))
     metric = replace(metric, factors=factors)
     similarity = metric.similarity(covariances)
@@ -119,6 +123,15 @@ def views(samples: Samples) -> list[View]:
         return [LEVELS]
     rows = min(samples.sizes(samples.training, LEVELS))
     return [LEVELS, *(view for view in (FINEST, FAST, SLOW) if view.rows_needed <= rows)]
+
+
+def _has_reference(correlations: np.ndarray) -> bool:
+    """Whether most of each correlation is common to all channels, and hides their layout."""
+    if len(correlations) <= 8 or common_part(correlations)[1] < 0.5:
+        return False
+    part = np.ix_(*[patch(correlations, 0, _PATCH)] * 2)
+    cleaned, given = (logarithm(each[part]) for each in (unreferenced(correlations), correlations))
+    return _loss(cleaned) < _loss(given) - 0.1 * _TEMPERATURE
 
 
 def _weighed(

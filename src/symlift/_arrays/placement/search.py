@@ -112,7 +112,9 @@ def place_on_sites(
         return Placement(domain, sites, quick[0], np.zeros(d, int), fixed=True), np.zeros(d)
     found = assignment.search(relations.neighbourhoods(), rng, starts or [])
     # A map that is nearly right shows which views, and which field, should settle the rest.
-    similarity = relations.fitted_to(assignment.expected[np.ix_(found[0], found[0])])
+    similarity = relations.fitted_to(
+        assignment.expected[np.ix_(found[0], found[0])], relations.samples.training
+    )
     broad = d == len(sites) and is_broad(similarity, sites[found[0]])
     assignment = Assignment(similarity, sites, pins, broad)
     best, *rivals = assignment.ranked([*map(assignment.polish, found[:4]), *found])

@@ -1,7 +1,11 @@
-"""The turns and mirror images that map a set of sites onto itself, which no data can tell apart."""
+"""Permutations of sites that keep all, or nearly all, of the distances between neighbours.
+
+No data can tell a map from its image under a symmetry. A near symmetry, or a twist of one part
+against the rest, differs in so few links that the data often cannot tell either.
+"""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import combinations, permutations, product
 from typing import Any
 
 import numpy as np
@@ -49,6 +53,41 @@ def symmetries(sites: np.ndarray) -> list[np.ndarray]:
         ):
             found.append(moved)
     return found
+
+
+def near_symmetries(sites: np.ndarray) -> list[np.ndarray]:
+    """The turns and mirror images that bring most sites within half a spacing of another.
+
+    Each is a permutation of the sites, found by iterated closest points from a turn that takes
+    principal axes to principal axes. Exact symmetries are among them, and the identity is not.
+    """
+    points = principal_axes(sites)
+    steps, eye, tree = spacing(points), np.eye(points.shape[1]), KDTree(points)
+    found = {image.tobytes(): image for image in symmetries(sites)}
+    for order, signs in product(permutations(range(len(eye))), product((1, -1), repeat=len(eye))):
+        moved = points @ (eye[list(order)] * signs)
+        for _ in range(10):
+            targets = points[tree.query(moved)[1]]
+            centre = targets.mean(axis=0)
+            moved = points @ polar(points.T @ (targets - centre)) + centre
+        if np.median(tree.query(moved)[0] / steps) < 0.5:
+            image = linear_sum_assignment(cdist(moved, points, "sqeuclidean"))[1]
+            if np.median(np.linalg.norm(moved - points[image], axis=1) / steps) < 0.5:
+                found[image.tobytes()] = image
+    return [image for image in found.values() if np.mean(image != np.arange(len(image))) > 0.5]
+
+
+def splices(order: np.ndarray, cuts: np.ndarray) -> Iterator[np.ndarray]:
+    """Permutations of sites along a line, in this ``order``, that cut it twice and rejoin it.
+
+    The piece between the cuts is reversed, or the pieces on both sides of a cut change places.
+    """
+    for start, stop in combinations([0, *np.sort(cuts), len(order)], 2):
+        before, piece, after = np.split(order, [start, stop])
+        for parts in ((before, piece[::-1], after), (before, after, piece), (piece, before, after)):
+            image = np.empty_like(order)
+            image[np.concatenate(parts)] = order
+            yield image
 
 
 def nearest_to_identity(sites: np.ndarray, chosen: np.ndarray, stated: np.ndarray) -> np.ndarray:

@@ -68,6 +68,7 @@ def _key_set_aside_and_history(state: State, arrays: Arrays) -> None:
 
 @_from_version(2, "ChannelMap")
 def _key_doubts(state: State, arrays: Arrays) -> None:
+    state["alternatives"] = {}
     state["doubts"] = {channel: why for channel, *why in state["doubts"]}
 
 
