@@ -17,7 +17,8 @@ from scipy.stats import rankdata
 
 from symlift._arrays.moments.similarity import expected_similarity
 from symlift._arrays.placement.embedding import Neighbourhoods
-from symlift._arrays.placement.overlay import overlays
+from symlift._arrays.placement.graph import strongest_path
+from symlift._arrays.placement.overlay import follows_a_line, overlays
 from symlift._arrays.placement.symmetries import near_symmetries, splices, twists
 from symlift._domains.geometry import neighbours, principal_axes
 
@@ -96,10 +97,11 @@ class Assignment:
 
     def recombined(self, p: np.ndarray) -> list[np.ndarray]:
         """The assignments that twist one part against the rest, or rejoin a line at weak links."""
-        axes = principal_axes(self.sites)
-        if axes.shape[1] > 1:
-            return [twist[p] for twist in twists(self.sites) if np.mean(twist[p] != p) < 0.85]
-        ranks = np.argsort(np.argsort(axes[:, 0]))[p]
+        twisted = [twist[p] for twist in twists(self.sites) if np.mean(twist[p] != p) < 0.85]
+        if not follows_a_line(axes := principal_axes(self.sites)):
+            return twisted
+        path = np.argsort(axes[:, 0]) if axes.shape[1] == 1 else strongest_path(self.expected)
+        ranks = np.argsort(path)[p]
         order = np.argsort(ranks)
         seen, due = self.similarity[np.ix_(order, order)], self.expected[np.ix_(*[p[order]] * 2)]
         # The sums over the pairs that span each cut between successive channels.
@@ -108,7 +110,7 @@ class Assignment:
             for each in (seen * due, due * due)
         )
         cuts = ranks[order][1 + np.argsort(found / ideal)[:_CUTS]]
-        return [image[p] for image in splices(np.argsort(axes[:, 0]), cuts)]
+        return twisted + [image[p] for image in splices(path, cuts)]
 
     def ranked(self, assignments: list[np.ndarray]) -> list[np.ndarray]:
         """The best first. Those of one score differ by a symmetry, and only the first is kept."""

@@ -44,7 +44,7 @@ def overlays(
     targets = []
     if len(extents) == 1 or extents[0] > 4 * extents[1]:
         targets.append((LINE, axes[:, :1]))
-    elif local_extents(axes, 4)[1] < _THIN:
+    elif follows_a_line(axes):
         targets.append((LINE, Neighbourhoods(expected).embed(LINE, steps).points))
     if len(extents) == 2:
         targets.append((PLANE, axes))
@@ -65,6 +65,11 @@ def overlays(
     laid.sort(key=lambda each: -each[0])
     settled = [_settled(*each[1:]) for each in laid[: max(1, min(count, _SETTLED // len(sites)))]]
     return [each[-1] for each in laid] + settled
+
+
+def follows_a_line(axes: np.ndarray) -> bool:
+    """Whether sites, on their principal axes, lie along a straight or bent line."""
+    return axes.shape[1] == 1 or bool(local_extents(axes[:, :3], 4)[1] < _THIN)
 
 
 def _settled(source: np.ndarray, target: np.ndarray, turn: np.ndarray, p: np.ndarray) -> np.ndarray:

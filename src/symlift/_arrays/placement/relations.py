@@ -102,8 +102,11 @@ def relate(screening: Screening, columns: np.ndarray | None = None) -> Relations
     similarity = metric.similarity(covariances)
     del covariances
     metric, similarity, part = _weighed(samples, metric, similarity)
-    # In the levels alone, one slow wave can make half of an array seem flipped.
-    if (signs := clear_polarity(similarity)).min() < 0:
+    # In the levels, one slow wave can make half of an array seem flipped. The best view must agree.
+    if (signs := clear_polarity(similarity)).min() < 0 and len(metric.weights) > 1:
+        best = replace(metric, weights={max(metric.weights, key=metric.weights.__getitem__): 1.0})
+        signs = np.maximum(signs, clear_polarity(best.measure(samples, samples.training)))
+    if signs.min() < 0:
         similarity *= np.outer(signs, signs).astype(np.float32)
         metric = replace(metric, factors=factors * signs)
         metric, similarity, part = _weighed(samples, metric, similarity)
