@@ -1,4 +1,4 @@
-"""Judging a map on held-out rows, whether it was found or given, and whatever its signal does."""
+"""Judging a map that a search found, on held-out rows, whatever its signal does."""
 
 from dataclasses import dataclass, replace
 
@@ -43,12 +43,10 @@ def assess(
     placement: Placement,
     relations: Relations,
     rng: np.random.Generator,
-    given: bool = False,
     sites_given: bool = False,
 ) -> Assessment:
     """Judge each separate array. The map stands if those that are confirmed hold most channels.
 
-    A ``given`` map owes nothing to a search, so it need not beat what a search finds by chance.
     With ``sites_given``, the user vouches that the array is a sheet or volume and not a tree.
     """
     groups = placement.groups
@@ -65,7 +63,7 @@ def assess(
         part = placement.take(units)
         if part.fixed and len(sizes) > 1:
             part = replace(part, domain=domain_of(part.points))
-        verdicts.append(_judge(part, relations.take(units), rng, given, sites_given))
+        verdicts.append(_judge(part, relations.take(units), rng, sites_given))
         confirmed[groups == group] = verdicts[-1].positive
         refused += sizes[group] * (not verdicts[-1].positive)
         if refused >= len(confirmed) / 2:
@@ -94,7 +92,6 @@ def _judge(
     placement: Placement,
     relations: Relations,
     rng: np.random.Generator,
-    given: bool,
     sites_given: bool,
 ) -> Verdict:
     samples, d = relations.samples, len(placement.sites)
@@ -121,11 +118,7 @@ def _judge(
     training = relations.metric.measure(samples, samples.training)
     # If the held-out rows hardly resemble the others, no map could have predicted them.
     noisy = map_fit(held_out.similarity, training) < 0.5
-    if fails(
-        "map fit",
-        Measure(fit, error),
-        max(thresholds.SIGMAS * error, given * thresholds.given_fit(d)),
-    ):
+    if fails("map fit", Measure(fit, error), thresholds.SIGMAS * error):
         reason = "neighbours on the best map are not reliably more alike than other pairs."
         return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)
 
@@ -142,7 +135,7 @@ def _judge(
     unseen = [metric.correlations(each) for each in held_out.covariances.values()]
     least, lead = thresholds.lead_over_chance(d), np.inf
     repeats = int(np.clip(150 // d, 1, 12))
-    for model in () if given else SURROGATES:
+    for model in SURROGATES:
         fits = []
         for _ in range(repeats):
             scramble = model(d, rng)

@@ -3,8 +3,6 @@
 The benchmarks of maps measure the error rates that these give, on data with and without a domain.
 """
 
-import math
-
 LEAST_BLOCKS = 6
 LEAST_SITES = 5
 SIGMAS = 5.0  # standard errors by which a measure must exceed zero
@@ -27,8 +25,3 @@ def lead_over_chance(n_channels: int) -> float:
     hierarchies and tables of measurements follow neither null model, and lead by up to 0.36.
     """
     return max(0.42, 5.6 / n_channels)
-
-
-def given_fit(n_channels: int) -> float:
-    """The least fit of a given map. Below it, real arrays seem to have faults that they lack."""
-    return max(0.47, math.tanh(lead_over_chance(n_channels)))

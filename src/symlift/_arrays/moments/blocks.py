@@ -32,9 +32,9 @@ class Samples:
     """An ``(n_samples, n_features)`` array that need not fit in memory.
 
     A ``raw`` recording may hold NaN, and if it is very long, only the first rows of each block are
-    read. Otherwise every row enters the plain moments, and must be finite. With a ``span``, all
-    other rows are ignored. If ``canonical``, feature i is column ``order[i]``, in an order that the
-    values alone decide, so that a search takes the same course however the columns were stored.
+    read. Otherwise every row enters the plain moments, and must be finite. If
+    ``canonical``, feature i is column ``order[i]``, in an order that the values alone decide, so
+    that a search takes the same course however the columns were stored.
     """
 
     def __init__(
@@ -43,17 +43,15 @@ class Samples:
         names: Sequence[str] | None,
         verbose: bool,
         raw: bool = False,
-        span: Span | None = None,
         bad: Sequence[int] = (),
         rate: float | None = None,
         canonical: bool = False,
     ) -> None:
         self.rate = rate  # rows a second, if known
         self.X, self.names, self.verbose, self.raw, self.bad = X, names, verbose, raw, bad
-        first, stop = span or (0, X.shape[0])
-        self.n_samples, self.n_features = stop - first, X.shape[1]
+        self.n_samples, self.n_features = X.shape
         n_blocks = int(np.clip(self.n_samples // 4, 4, N_BLOCKS))
-        edges = np.linspace(first, stop, n_blocks + 1).astype(int).tolist()
+        edges = np.linspace(0, self.n_samples, n_blocks + 1).astype(int).tolist()
         self.blocks: list[Span] = list(pairwise(edges))
         self.held_out = list(range(2, n_blocks, 4))
         self.training = [block for block in range(n_blocks) if block not in self.held_out]

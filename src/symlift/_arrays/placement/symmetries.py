@@ -90,11 +90,6 @@ def splices(order: np.ndarray, cuts: np.ndarray) -> Iterator[np.ndarray]:
             yield image
 
 
-def nearest_to_identity(sites: np.ndarray, chosen: np.ndarray, stated: np.ndarray) -> np.ndarray:
-    """Of the assignments equivalent to ``chosen``, the one that agrees most with ``stated``."""
-    return max((each[chosen] for each in symmetries(sites)), key=lambda p: np.sum(p == stated))
-
-
 def twists(sites: np.ndarray) -> Iterator[np.ndarray]:
     """Permutations of the sites that mirror all those beyond a cut, and leave the others.
 

@@ -39,7 +39,10 @@ def record(model: ChannelMap, names: list[str], sites: list[str] | None) -> dict
         "shape": model.shape_,
         "channels": names,
         "positions": model.positions_,
-        "sites": sites and _site_names(model, sites),
+        "sites": sites and _site_names(model.sites_, sites),
+        "alternatives": {
+            name: sites and _site_names(each, sites) for name, each in model.alternatives_.items()
+        },
         "groups": model.groups_,
         "doubtful": _doubts(model, names),
         "flipped": _flipped(model, names),
@@ -51,7 +54,7 @@ def position_table(model: ChannelMap, names: list[str], sites: list[str] | None)
     points = model.positions_ if sites else model.positions_.round(4)
     table = pd.DataFrame({"name": names} | dict(zip("xyz", points.T, strict=False)))
     if sites:
-        table["site"] = _site_names(model, sites)
+        table["site"] = _site_names(model.sites_, sites)
     return table.assign(
         group=pd.Series(model.groups_, dtype="Int64").mask(model.groups_ < 0),
         polarity=model.polarity_.astype(int),
@@ -94,5 +97,5 @@ def _flipped(model: ChannelMap, names: list[str]) -> list[str]:
     return [names[j] for j in np.flatnonzero(model.polarity_ < 0)]
 
 
-def _site_names(model: ChannelMap, sites: list[str]) -> list[str | None]:
-    return [sites[site] if site >= 0 else None for site in model.sites_]
+def _site_names(chosen: np.ndarray, sites: list[str]) -> list[str | None]:
+    return [sites[site] if site >= 0 else None for site in chosen]
