@@ -92,7 +92,7 @@ def test_a_potential_is_fitted_to_rows_in_any_order(run):
     run("apply result a.csv --out out.csv")
     result = pd.read_csv("out.csv")
     assert list(result.element) == list(table.element)
-    assert_allclose(result.iloc[:, 3:], 10 * table.filter(like="angstrom"), atol=1e-4)
+    assert_allclose(result.iloc[:, 3:5], 10 * table.filter(like="angstrom"), atol=1e-4)
 
 
 def test_a_potential_from_python_takes_a_frame_in_each_row(run):
@@ -101,7 +101,8 @@ def test_a_potential_from_python_takes_a_frame_in_each_row(run):
     model.save("model.npz")
     np.save("new.npy", x.reshape(100, 4))
     run("apply model.npz new.npy --out out.npy")
-    assert_allclose(np.load("out.npy"), np.c_[model.predict(x), model.forces(x).reshape(100, 4)])
+    expected = model.predict(x), model.forces(x).reshape(100, 4), model.uncertainty(x)
+    assert_allclose(np.load("out.npy"), np.c_[(*expected, model.in_range(x))])
 
 
 @pytest.mark.parametrize(
@@ -116,6 +117,7 @@ def test_a_potential_from_python_takes_a_frame_in_each_row(run):
             "equivariant dimers.csv --vector x,y --vector fx --target fy",
             "in 2 dimensions it takes 2",
         ),
+        ("potential dimers.csv --energy E", "--frame and --position"),
         ("potential dimers.csv --frame step --position x,y", "--energy, --force or both"),
         ("potential dimers.csv --frame step --position x,y --energy fx", "one value of 'fx'"),
         ("potential dimers.csv --frame step --position x,y --species x --energy E", "every frame"),

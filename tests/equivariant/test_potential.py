@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pint
@@ -14,6 +15,8 @@ from scipy.stats import ortho_group
 import symlift
 from symlift import EquivariantPotential, InputError
 from symlift._core.archive import read_archive, write_archive
+from symlift._equivariant.potential.descriptors import COVALENT, DIFFUSE, Bonds, Descriptors
+from symlift._equivariant.potential.pairs import Particles
 
 SPECIES = ["O", "H", "H"]
 CHARGES = np.array([-2.0, 1, 1])
@@ -77,7 +80,10 @@ def test_pair_potentials_are_learned_from_either_kind_of_data(given, dim):
 
 def test_the_kernel_learns_an_angle_and_its_reported_error_is_honest():
     model, new = fitted(bent), frames(100, 1)
-    assert force_error(model, bent) < 0.02 < force_error(fitted(bent, n_centres=0), bent)
+    with pytest.warns(UserWarning, match="does not fit"):
+        of_pairs = fitted(bent, n_centres=0)
+    assert force_error(model, bent) < 0.02 < force_error(of_pairs, bent)
+    assert model.verdict_.positive
     assert 0.25 < abs(model.forces(new) - forces(bent, new)).mean() / model.force_error_ < 4
 
 
@@ -86,8 +92,58 @@ def test_near_copies_of_a_frame_do_not_vouch_for_each_other(kind):
     rng = np.random.default_rng(0)
     which = np.repeat(range(20), 6) if kind == "neighbours" else np.tile(range(20), 6)
     x = rng.normal(frames(20)[which], 1e-4 * (kind == "neighbours"))
-    model = EquivariantPotential(SPECIES, random_state=0).fit(x, rng.normal(size=20)[which])
+    with pytest.warns(UserWarning, match="does not fit"):
+        model = EquivariantPotential(SPECIES).fit(x, rng.normal(size=20)[which])
+    assert not model.verdict_.positive
     assert model.validation_error_ > 0.5
+
+
+@pytest.mark.parametrize("given", ["energy", "forces"])
+def test_refinement_makes_up_for_few_centres(given):
+    x, new = frames(150), frames(30, 1)
+    data = {given: bent(x) if given == "energy" else forces(bent, x)}
+    with warnings.catch_warnings(action="ignore"):
+        rough, fine = (
+            EquivariantPotential(SPECIES, n_centres=16, max_iter=n).fit(x, **data) for n in (0, 40)
+        )
+    assert rough.n_iter_ == 0 < fine.n_iter_
+    assert force_error(fine, bent, new) < force_error(rough, bent, new) / 2
+
+
+def test_frames_unlike_the_training_frames_are_out_of_range(water):
+    x = frames(50, 3)
+    assert water.in_range(x).mean() >= 0.9
+    for scale in (0.4, 2, 50):
+        assert not water.in_range(scale * x).any()
+        assert water.uncertainty(scale * x).min() > 2 * np.median(water.uncertainty(x))
+    misses = water.predict(x) - bent(x) - in_field(x)
+    assert 0.2 < np.sqrt(np.mean((misses / water.uncertainty(x)) ** 2)) < 5
+
+
+def test_noise_is_told_from_misfit():
+    x, rng = frames(200), np.random.default_rng(0)
+    model = EquivariantPotential(SPECIES, n_centres=0)
+    assert model.fit(x, forces=rng.normal(forces(pairs, x), 0.2)).verdict_.status == "found"
+    assert model.validation_error_ > 0.1
+    with pytest.warns(UserWarning, match="zero may shift with time"):
+        model.fit(x, pairs(x) + 0.3 * (np.arange(200) > 100), forces(pairs, x))
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 4])
+@pytest.mark.parametrize("fading", [COVALENT, DIFFUSE])
+def test_descriptors_are_invariant_and_their_gradients_exact(dim, fading):
+    rng = np.random.default_rng(dim)
+    x, vectors = 2 * rng.normal(size=(3, 5, dim)), np.eye(dim)[:1]
+    particles = Particles.seen_in(x, np.array([0, 1, 1, 2, 0]), anchored=True)
+    bonds, turn = Bonds.seen_in(particles, x, fading), np.linalg.qr(rng.normal(size=(dim, dim)))[0]
+    described, order = Descriptors(particles, bonds, x, vectors), [4, 2, 1, 3, 0]
+    moved = Descriptors(particles, bonds, x[:, order] @ turn, vectors @ turn)
+    assert_allclose(moved.values, described.values[:, order], atol=1e-12)
+    mix = rng.normal(size=(described.values.shape[-1], 1))
+    numeric = forces(
+        lambda y: -(Descriptors(particles, bonds, y, vectors).values @ mix).sum((1, 2)), x
+    )
+    assert_allclose(described.gradients(range(5), mix).sum(1).reshape(x.shape), numeric, atol=1e-5)
 
 
 def test_a_wild_frame_is_named():
@@ -163,7 +219,7 @@ def test_saving_and_a_damaged_file(water, tmp_path):
     water.save(path := tmp_path / "model.npz")
     assert_array_equal(symlift.load(path).forces(frames(3)), water.forces(frames(3)))
     kind, state, arrays = read_archive(path)
-    write_archive(path, kind, state, arrays | {"weights": arrays["weights"][:-1]})
+    write_archive(path, kind, state, arrays | {"model.weights": arrays["model.weights"][:-1]})
     with pytest.raises(InputError, match="damaged"):
         symlift.load(path)
 

@@ -53,6 +53,7 @@ def apply(
       symlift apply result/model.npz new.csv --out lifted.csv
     """
     from symlift._io.models import load
+    from symlift._io.molecules import is_molecule_file, read_molecules
     from symlift._io.recordings.reading import read_samples
     from symlift._io.results import check_table_path
 
@@ -67,15 +68,22 @@ def apply(
         )
     if hasattr(fitted, "verbose"):
         fitted.verbose = not quiet
-    table = read_samples(data, replace(reading, every_row=True))
+    of_atoms = kind == "EquivariantPotential" and is_molecule_file(data)
+    table: Any = (
+        read_molecules(data) if of_atoms else read_samples(data, replace(reading, every_row=True))
+    )
     with result_file(out) as scratch:
-        if kind in _PREDICTORS:
+        if of_atoms:
+            n_rows, columns = _write_predictions(
+                potential.predict_molecules(fitted, table), scratch
+            )
+        elif kind in _PREDICTORS:
             n_rows, columns = _write_predictions(_PREDICTORS[kind](fitted, table), scratch)
         else:
             n_rows, columns = _write_transformed(fitted, table, scratch)
 
     record = {"model": kind, "n_samples": n_rows, "columns": columns, "files": [str(out)]}
-    if kind in _STREAMED:
+    if getattr(fitted, "verdict_", None):
         record["status"] = fitted.verdict_.status
     emit(f"Wrote a table of {n_rows:,} × {len(columns):,} to {out}", record, as_json)
 

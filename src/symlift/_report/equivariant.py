@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from symlift._core.errors import InputError
 from symlift._equivariant import EquivariantDynamics, EquivariantPotential
+from symlift._report.measures import verdict_record
 from symlift._report.page import literal, render
 
 _MOST_POINTS, _MOST_FRAMES, _MOST_COORDINATES = 3000, 200, 6
@@ -19,9 +20,10 @@ def findings(model: Any) -> dict[str, str]:
     found = {"Held-out error": f"{_percent(model.validation_error_)} of {_yardstick(model)}"}
     columns = model.columns_ or {}
     if isinstance(model, EquivariantPotential):
+        total, pulls = potential_columns(model)
         for label, error, (_, unit) in [
-            ("Mean energy error", model.energy_error_, columns.get("energy", ("", None))),
-            ("Mean force error", model.force_error_, columns.get("forces", [("", None)])[0]),
+            ("Mean energy error", model.energy_error_, total),
+            ("Mean force error", model.force_error_, pulls[0]),
         ]:
             if error is not None:
                 found[label] = f"{error:.3g} {unit or ''}".rstrip()
@@ -39,12 +41,22 @@ def findings(model: Any) -> dict[str, str]:
     return found | {"Symmetry": str(model.active_symmetry_)}
 
 
+def potential_columns(model: Any) -> tuple[Any, list[Any]]:
+    """The name and the unit of a potential's energy, and of each component of its forces."""
+    if model.columns_:
+        return model.columns_["energy"], model.columns_["forces"]
+    length, energy = model._fit.units
+    unit = f"{energy}/{length}" if length and energy else None
+    return ("energy", energy), [(f"force_{axis}", unit) for axis in "xyz"]
+
+
 def model_record(model: Any) -> dict[str, Any]:
     names = "validation_error hidden_vectors formula law noise pairwise energy_error force_error"
     evidence, symmetry = model.hidden_evidence_, model.active_symmetry_
     return {
         "model": type(model).__name__,
         **{n: getattr(model, f"{n}_") for n in names.split() if hasattr(model, f"{n}_")},
+        "verdict": verdict_record(model.verdict_) if hasattr(model, "verdict_") else None,
         "hidden_evidence": evidence and vars(evidence),
         "symmetry": {"group": symmetry.group, "axes": symmetry.axes},
     }

@@ -91,6 +91,7 @@ def run_fit(
     seed: int,
     as_json: bool,
     quiet: bool,
+    read: Callable[[Path, ReadOptions], Any] | None = None,
     **flags: Any,
 ) -> None:
     from symlift._io.tables import read_table
@@ -98,7 +99,7 @@ def run_fit(
 
     options = {"hidden_vectors": hidden_vectors, "known_vectors": known_vectors}
     options |= {"random_state": seed, "verbose": not quiet}
-    model, observations = fit(read_table(data, reading), options, **flags)
+    model, observations = fit((read or read_table)(data, reading), options, **flags)
     lines = [f"{label}: {text}".replace("\n", "\n  ") for label, text in findings(model).items()]
     if out:
         with results_folder(out) as stage:

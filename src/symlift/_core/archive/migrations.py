@@ -92,3 +92,29 @@ def _join_verdict_and_name_arrays(state: State, arrays: Arrays) -> None:
         reflection.update(
             {key: np.array(reflection[key], float) for key in ("matrix", "translation")}
         )
+
+
+@_from_version(2, "EquivariantPotential")
+def _gather_the_energy_model(state: State, arrays: Arrays) -> None:
+    """With no bonds, the kernels keep the descriptor of format 2."""
+    parameters, (length, scale, mean, offset) = state["params"], state["scales"]
+    labels = parameters["species"]
+    arrays["codes"] = np.array([list(dict.fromkeys(labels)).index(label) for label in labels])
+    particles = {"species": reference("codes"), "closest": reference("closest")}
+    kernels = [
+        {name: reference(f"{name}.{k}") for name in ("middle", "metric", "centres")}
+        | {"detail": None}
+        for k in range(state["n_kernels"])
+    ]
+    state["model"] = {
+        "particles": particles | {"anchored": state["anchored"]},
+        "vectors": reference("vectors"),
+        "kernels": kernels,
+        "weights": reference("weights"),
+        "offset": offset,
+        "bonds": None,
+        "draws": None,
+    }
+    state.update(parameters=parameters | {"max_iter": 0}, species=labels, n_iter=0)
+    state.update(n_known=len(parameters["known_vectors"] or ()), limit=None, verdict=None)
+    state.update(length=length, scale=scale, mean=mean, symmetry={"axes": reference("fixed_axes")})

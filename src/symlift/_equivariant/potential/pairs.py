@@ -1,7 +1,7 @@
-"""Invariant functions of a configuration of particles, each with its exact gradient.
+"""Pair potentials, and the energy of pairs in a constant field, with their exact gradients.
 
 Distances enter through the closeness y = 1/(1 + r), with r in units of the spacing of neighbours.
-It runs from 1 to 0 as r runs from 0 to infinity, so that no cut-off is needed.
+It runs from 1 to 0 as r runs from 0 to infinity, so that long-range forces need no cut-off.
 """
 
 from dataclasses import dataclass
@@ -12,13 +12,10 @@ from numpy.polynomial import chebyshev, legendre
 
 _PAIR_TERMS = 24
 _ALIGNED_TERMS = 8
+"""The lengths of the series. Stored weights depend on them, and on the decay below."""
+
 _DECAY = 0.7
 """Each Chebyshev polynomial is this much smaller than the last, which favours smoothness."""
-
-_CHANNELS, _MOST_RADIAL = 18, 6
-_ANGULAR = 3
-_ENVELOPE = 2
-_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -88,15 +85,15 @@ def pair_terms(
     points, values, gradients = particles.points(positions), [], []
     eye = np.eye(points.shape[1], positions.shape[1])
     for a, b, i, j in particles.pairs():
-        r, u = _polar(points[:, j] - points[:, i])
-        radial, slope = _radial(r, particles.closest[a, b], _PAIR_TERMS + 1)
+        r, u = polar(points[:, j] - points[:, i])
+        radial, slope = closeness_series(r, particles.closest[a, b], _PAIR_TERMS + 1)
         parts = [(radial[..., 1:], u[..., None] * slope[..., None, 1:])]
         radial, slope = radial[..., :_ALIGNED_TERMS], slope[..., :_ALIGNED_TERMS]
         for g in vectors:
             cosine = u @ g
             turning = (g - cosine[..., None] * u) / r[..., None]
             for order in _orders(a, b):
-                angular, steepness = (part[..., None] for part in _legendre(cosine, order))
+                angular, steepness = (part[..., None] for part in legendre_and_slope(cosine, order))
                 along = u[..., None] * (slope * angular)[..., None, :]
                 across = turning[..., None] * (radial * steepness)[..., None, :]
                 parts.append((radial * angular, along + across))
@@ -124,60 +121,13 @@ def _orders(a: int, b: int) -> tuple[int, ...]:
     return (2, 4) if a == b else (1, 2, 3, 4)
 
 
-def surroundings(
-    particles: Particles, positions: np.ndarray, vectors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A descriptor ``(n, n_particles, k)`` of each particle's neighbours, and its Jacobian.
-
-    The descriptor is the power spectrum Σ_jk R_c(j) R_c'(k) P_l(cos θ_jk) over pairs of neighbours,
-    and the densities Σ_j R_c(j). A channel c is a species and a radial function. A constant vector
-    is a neighbour that lies in the same direction from every particle, with a channel of its own.
-    The Jacobian has the shape ``(n, n_particles, n_particles, dim, k)``: whose descriptor, then
-    which particle moves.
-    """
-    n, size, dim = positions.shape
-    points, kinds = particles.points(positions), particles.kinds
-    r, u = _polar(points[:, None] - positions[:, :, None])
-    n_radial = int(np.clip(_CHANNELS // (kinds.max() + 1), 2, _MOST_RADIAL))
-    radial, slope = _radial(r, particles.closest.max(), n_radial)
-    envelope = (2 / (1 + r[..., None])) ** _ENVELOPE * (1 - np.eye(size, len(kinds)))[..., None]
-    slope = envelope * (slope - _ENVELOPE * radial / (1 + r[..., None]))
-    members = np.eye(kinds.max() + 1)[kinds][..., None]
-    radial, slope = (
-        (part[..., None, :] * members).reshape(*r.shape, -1) for part in (envelope * radial, slope)
-    )
-    if k := len(vectors):
-        radial, slope = (np.pad(part, [(0, 0), (0, 0), (0, k), (0, k)]) for part in (radial, slope))
-        radial[..., -k:, -k:] = np.eye(k)
-        u = np.concatenate([u, np.broadcast_to(vectors, (n, size, k, dim))], 2)
-    moving = slice(len(kinds))
-    outward = u[:, :, moving, :, None] * slope[:, :, moving, None, :]
-    values, slopes = [radial.sum(2)], [outward]
-    cosines = u @ u.mT
-    turning = u.mT[:, :, None] - u[:, :, moving, :, None] * cosines[:, :, moving, None, :]
-    turning /= r[..., None, None]
-    c, d = np.triu_indices(radial.shape[-1])
-    for order in range(1, _ANGULAR + 1):
-        angular, steepness = _legendre(cosines, order)
-        seen = angular @ radial
-        pulled = (turning * steepness[:, :, moving, None, :]) @ radial[:, :, None]
-        own, others = radial[:, :, moving, None, :], seen[:, :, moving, None, :]
-        gradient = outward[..., c] * others[..., d] + outward[..., d] * others[..., c]
-        gradient += own[..., c] * pulled[..., d] + own[..., d] * pulled[..., c]
-        values.append((radial.mT @ seen)[..., c, d] / 2)
-        slopes.append(gradient / 2)
-    jacobian, centre = np.concatenate(slopes, -1), np.arange(size)
-    jacobian[:, centre, centre] = -jacobian.sum(2)
-    return np.concatenate(values, -1), jacobian[:, :, :size]
-
-
-def _polar(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def polar(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lengths and directions. Points that coincide have no direction."""
-    r = np.maximum(np.linalg.norm(gaps, axis=-1), _TINY)
+    r = np.maximum(np.linalg.norm(gaps, axis=-1), 1e-12)
     return r, gaps / r[..., None]
 
 
-def _radial(r: np.ndarray, closest: float, n_terms: int) -> tuple[np.ndarray, np.ndarray]:
+def closeness_series(r: np.ndarray, closest: float, n_terms: int) -> tuple[np.ndarray, np.ndarray]:
     """Chebyshev polynomials of the closeness, and their slopes in r.
 
     Closer than in training they go on as straight lines, where a polynomial would run wild.
@@ -191,6 +141,6 @@ def _radial(r: np.ndarray, closest: float, n_terms: int) -> tuple[np.ndarray, np
     return value, slope * (-2 * y**2 / closest)[..., None]
 
 
-def _legendre(cosine: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+def legendre_and_slope(cosine: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
     polynomial = legendre.Legendre.basis(order)
     return polynomial(cosine), polynomial.deriv()(cosine)
