@@ -8,6 +8,7 @@ repair of a recording without positions are beyond a map, and are mended in the 
 import copy
 import warnings
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import narwhals.stable.v2 as narwhals
@@ -111,14 +112,16 @@ def _covering(
     stretches: Sequence[Stretch], order: np.ndarray, signs: np.ndarray, n_rows: int
 ) -> list[Stretch]:
     """The stretches and the rows between them, in order."""
-    covering, row = [], 0
-    for stretch in sorted(stretches, key=lambda stretch: stretch[0]):
-        start, stop = stretch[:2]
+    covering: list[Stretch] = []
+    row = 0
+    for stretch in sorted(stretches, key=itemgetter(0)):
+        start, stop, _, _ = stretch
         if stop > n_rows:
             raise InputError(f"The fault lasts until row {stop}, and this recording has {n_rows}.")
         covering += [(row, start, order, signs), stretch]
         row = stop
-    return [each for each in (*covering, (row, n_rows, order, signs)) if each[0] < each[1]]
+    covering.append((row, n_rows, order, signs))
+    return [each for each in covering if each[0] < each[1]]
 
 
 def _with_sites(recording: Any, rows: np.ndarray) -> Any:

@@ -47,8 +47,8 @@ def rewired(value: Any, rows: np.ndarray) -> Any:
     result, carried = copy.deepcopy(value), np.argsort(rows)
     if is_kilosort_map(value):
         for key in {"chanMap", "chanMap0ind"} & {*value}:
-            wiring = np.ravel(value[key])[carried].reshape(np.shape(value[key]))
-            result[key] = wiring.tolist() if isinstance(value[key], list) else wiring
+            numbers = np.ravel(value[key])[carried].reshape(np.shape(value[key]))
+            result[key] = numbers.tolist() if isinstance(value[key], list) else numbers
         return result
     wiring = contacts(value)[1]
     wiring = carried if wiring is None else wiring[carried]
