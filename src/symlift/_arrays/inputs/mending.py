@@ -81,7 +81,8 @@ def _holds_samples(given: Any, channels: Channels) -> bool:
         return True
     if hasattr(given, "open_recording"):
         raise InputError("Input files are never changed. Open the file, and mend that object.")
-    if len(shape := getattr(given, "shape", ())) != 2:
+    shape: tuple[int, ...] = getattr(given, "shape", ())
+    if len(shape) != 2:
         return False
     headings = getattr(given, "column_names", getattr(given, "columns", []))
     if headings := {heading for heading in headings if isinstance(heading, str)}:
