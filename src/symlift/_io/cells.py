@@ -25,6 +25,8 @@ _DATE = re.compile(
     r"|\d\d?\.?[ -]?[^\W\d]{3,9}\.?[ ,-]*\d\d|[^\W\d]{3,9}\.? \d\d?, \d{4}|\d+ days? \d+:"
 )
 _DRESSED = re.compile(r"(?!#)\W{0,3}\d[\d.,'’ ]{0,30}(e[+-]?\d+)?(\W.{0,15}|\D{0,8}\d?)", re.I)
+DATES, TEXT = "dates or times", "text"  # what a column of words may hold
+SAMPLED_CELLS = 1000  # tells a share of a tenth to within a hundredth
 
 
 def number(cell: str, decimal: str | None = None) -> float:
@@ -108,3 +110,13 @@ def split_frame(
         if len(words):
             text[column] = words
     return values, text
+
+
+def text_kind(words: pd.Series, n_numbers: int) -> str | None:
+    """What a column with these words holds, or None if it is one of numbers with bad cells."""
+    sample = words.iloc[:: 1 + len(words) // SAMPLED_CELLS].tolist()
+    others = [word for word in sample if not is_date(word)]
+    numbers = n_numbers + sum(map(is_dressed, others)) * len(words) / max(len(sample), 1)
+    if numbers > 0.1 * (n_numbers + len(words)):
+        return None
+    return DATES if 2 * len(others) < len(sample) else TEXT

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symlift._arrays.inference import doubt, thresholds, wording
-from symlift._arrays.inference.assessment import PATCH, assess
+from symlift._arrays.inference.assessment import assess
 from symlift._arrays.inference.changes import wiring_change
 from symlift._arrays.inference.rivals import weigh_rivals
 from symlift._arrays.moments import channels
+from symlift._arrays.moments.links import PATCH
 from symlift._arrays.moments.screening import Screening
 from symlift._arrays.moments.similarity import SimilarityMetric, typical_link
 from symlift._arrays.placement.graph import separate_arrays

@@ -135,15 +135,20 @@ def _judge(
     unseen = [metric.correlations(each) for each in held_out.covariances.values()]
     least, lead = thresholds.lead_over_chance(d), np.inf
     repeats = int(np.clip(150 // d, 1, 12))
+
+    def ahead_of(fits: list[float]) -> float:
+        return float(np.arctanh(fit) - np.arctanh(fits).mean())
+
     for model in SURROGATES:
-        fits = []
-        for _ in range(repeats):
+        fits: list[float] = []
+        # A lead close to its level gets four times as many surrogates, which halves its noise.
+        while len(fits) < repeats * (4 if fits and abs(ahead_of(fits) - least) < least / 4 else 1):
             scramble = model(d, rng)
             points = _map(metric.combine(map(scramble, seen)), placement, rng)
             fits.append(
                 map_fit(metric.combine(map(scramble, unseen)), _expected(points, placement))
             )
-        lead = min(lead, np.arctanh(fit) - np.arctanh(fits).mean())
+        lead = min(lead, ahead_of(fits))
         if fails("lead over chance", Measure(float(lead), error / (1 - fit**2)), least):
             reason = "surrogates for these data that have no layout fit a map about as well."
             return verdict("unidentifiable", _UNSTEADY) if noisy else verdict("none", reason)

@@ -14,9 +14,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from symlift._arrays.moments.links import nearest_features
-from symlift._arrays.placement.graph import geodesics
+from symlift._arrays.placement.graph import geodesics, strongest_path
 from symlift._domains.geometry import Domain, neighbours, spacing
-from symlift._lifting.lattices.seriation import strongest_path
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -39,10 +38,13 @@ class Embedding:
 
 
 class Neighbourhoods:
-    """Each channel's strongest links. Those below ``floor`` are taken for sampling noise."""
+    """Each channel's strongest links. Those below ``floor`` are taken for sampling noise.
 
-    def __init__(self, similarity: np.ndarray, floor: float = 0.0) -> None:
-        self.similarity, self.floor = similarity, floor
+    ``degree`` is the number of links a channel in the graph that gives an embedding its start.
+    """
+
+    def __init__(self, similarity: np.ndarray, floor: float = 0.0, degree: int = 6) -> None:
+        self.similarity, self.floor, self.degree = similarity, floor, degree
         count = min(_ATTRACTING, max(2, (len(similarity) - 1) // 2))
         nearest = nearest_features(similarity, count + 1)
         links = np.take_along_axis(similarity, nearest, axis=1).astype(float)
@@ -54,7 +56,7 @@ class Neighbourhoods:
 
     @cached_property
     def geodesics(self) -> tuple[np.ndarray, np.ndarray]:
-        return geodesics(self.similarity, self.floor)
+        return geodesics(self.similarity, self.floor, self.degree)
 
     @cached_property
     def scaling(self) -> np.ndarray:

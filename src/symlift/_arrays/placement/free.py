@@ -36,9 +36,15 @@ def free_positions(
             (each for each in tried if _closes(each, tried[0], neighbourhoods)),
             key=lambda each: each.loss + _PRICES[each.domain],
         )
-        best = neighbourhoods.settle(best.domain, best.points, steps=200)
     else:
-        best = neighbourhoods.embed(domain, steps=200)
+        best = neighbourhoods.embed(domain, steps=50)
+    if best.domain.dimension > 1 and d <= _MOST_FITTED:
+        # A sheet can settle with a fold in it. A sparser and a denser graph start it differently.
+        others = (
+            Neighbourhoods(neighbourhoods.similarity, neighbourhoods.floor, k) for k in (4, 10)
+        )
+        best = min(best, *(each.embed(best.domain, 50) for each in others), key=lambda e: e.loss)
+    best = neighbourhoods.settle(best.domain, best.points, steps=200)
     if 2 * best.domain.n_coordinates + 4 <= d <= _MOST_FITTED:
         points, misfit = fit_kernel(correlations(), best.points, best.domain)
         harm = neighbourhoods.rank_loss(points) - neighbourhoods.rank_loss(best.points)

@@ -17,9 +17,7 @@ _SMALLEST_ARRAY = 4
 _ALIKE = 0.4  # correlation between the weak links of two arrays and those that the sites predict
 
 
-def geodesics(
-    similarity: np.ndarray, floor: float, count: int = 6
-) -> tuple[np.ndarray, np.ndarray]:
+def geodesics(similarity: np.ndarray, floor: float, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Some well-spread pivot channels, and every channel's distance to each along the graph.
 
     A channel is linked to its ``count`` nearest, where the link is roughly mutual and above

@@ -8,12 +8,11 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from symlift._io.cells import is_date, is_dressed
+from symlift._io.cells import DATES, text_kind
 from symlift._io.source import BLOCK_CELLS, Source
 
-DATES, TEXT, EMPTY, COUNT, CLOCK = "dates or times", "text", "empty", "a row count", "a clock"
+EMPTY, COUNT, CLOCK = "empty", "a row count", "a clock"
 HINTED = "perhaps a clock"
 """A column that runs one way under ``t``, ``n`` or ``decay time``, which name quantities too."""
 RAMP = "a ramp"
@@ -28,17 +27,6 @@ _WORDS = (
 _CLOCK_WORD = re.compile(rf"(?<![a-z])({_WORDS})(?![a-z])", re.I)
 _CLOCK_NAME = re.compile(rf"(({_WORDS})[\W_]*){{1,3}}([\[(].*|[mµun]?s|min|h|utc)?", re.I)
 _CLOCK_LETTER = re.compile(r"[nit]|[tT][\W_]+[mµun]?s(ec)?\W*")
-SAMPLED_CELLS = 1000  # tells a share of a tenth to within a hundredth
-
-
-def text_kind(words: pd.Series, n_numbers: int) -> str | None:
-    """What a column with these words holds, or None if it is one of numbers with bad cells."""
-    sample = words.iloc[:: 1 + len(words) // SAMPLED_CELLS].tolist()
-    others = [word for word in sample if not is_date(word)]
-    numbers = n_numbers + sum(map(is_dressed, others)) * len(words) / max(len(sample), 1)
-    if numbers > 0.1 * (n_numbers + len(words)):
-        return None
-    return DATES if 2 * len(others) < len(sample) else TEXT
 
 
 def bookkeeping(source: Source, columns: Sequence[int]) -> dict[int, str]:

@@ -12,9 +12,9 @@ from symlift._core.errors import InputError
 from symlift._core.numeric import placeholders
 from symlift._core.streaming import NotFiniteError
 from symlift._core.views import take_columns
-from symlift._io.cells import number, unescape
+from symlift._io.cells import TEXT, number, unescape
 from symlift._io.source import BLOCK_CELLS, Source, check_size, shorten
-from symlift._io.tables.bookkeeping import CLOCK, COUNT, EMPTY, HINTED, RAMP, TEXT, bookkeeping
+from symlift._io.tables.bookkeeping import CLOCK, COUNT, EMPTY, HINTED, RAMP, bookkeeping
 from symlift._io.tables.names import find_columns, flagged_columns
 
 Columns = Sequence[str | int] | None

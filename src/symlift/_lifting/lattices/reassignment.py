@@ -7,8 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from symlift._arrays.inference.assessment import map_fit
-from symlift._arrays.moments.similarity import expected_similarity
+from symlift._arrays.moments.similarity import expected_similarity, map_fit
 from symlift._arrays.placement.overlay import congruent
 from symlift._arrays.placement.relations import Relations
 from symlift._arrays.placement.search import Placement, place_on_sites

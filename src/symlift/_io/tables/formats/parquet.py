@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from symlift._core.errors import InputError, require
-from symlift._io.cells import number
+from symlift._io.cells import DATES, SAMPLED_CELLS, TEXT, number, text_kind
 from symlift._io.source import ReadOptions, Source, check_size
-from symlift._io.tables.bookkeeping import DATES, SAMPLED_CELLS, TEXT, text_kind
 
 LAZY_BYTES = 2**28  # below this, loading at once is quicker than a graph of Dask tasks
 PARQUET, ARROW = (".parquet", ".pq", ".parq"), (".feather", ".arrow", ".ipc")

@@ -7,8 +7,8 @@ energy correlation of topographic ICA.
 import numpy as np
 
 from symlift._arrays.moments.channels import correlation
+from symlift._arrays.moments.links import nearest_features
 from symlift._domains.lattice import Lattice
-from symlift._lifting.lattices.search import nearest_features
 from symlift._lifting.lattices.seriation import graph_modes
 from symlift._lifting.unmixing.starts.matching import match_waves
 from symlift._lifting.whitening.samples import WhitenedSamples
