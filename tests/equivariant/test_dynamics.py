@@ -10,7 +10,7 @@ from scipy.linalg import expm, subspace_angles
 from scipy.stats import ortho_group
 
 from symlift import EquivariantDynamics, InputError
-from symlift._equivariant.sparse.motion import Collocation
+from symlift._equivariant.dynamics.problems import Collocation
 from symlift.datasets import make_pendulum
 from symlift.nn.equivariant import HamiltonianNetwork
 

@@ -46,7 +46,7 @@ def test_rotations_and_reflections(others, output, dim, seed, mirror):
     if any("pseudo" in kind for kind in (*inputs, output)):
         assume(dim <= 3 and inputs.count("tensor") <= 1)  # cross products count towards the limit
     network = EquivariantNetwork(inputs, output, dim, hidden_vectors=1, width=8)
-    x = torch.tensor(rng.normal(size=(12, network.layout.n_columns)))
+    x = torch.tensor(rng.normal(size=(12, network.signature.n_columns)))
     lively(network, x, rng)
     x[0, :dim] = 0
     x[1, :dim], x[2, :dim] = x[1, dim : 2 * dim], -2 * x[2, dim : 2 * dim]

@@ -18,8 +18,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from symlift import EquivariantRegressor, InputError, assert_covariant
-from symlift._equivariant.necessity import count_needed
-from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.necessity import count_needed
+from symlift._equivariant.sparse.problems import LeastSquares
 from symlift.nn.equivariant import EquivariantNetwork
 
 TWO = ["vector", "vector"]
@@ -239,7 +239,7 @@ def test_without_torch_the_classes_import_and_say_what_to_install():
 
 
 def test_a_second_copy_of_a_hidden_vector_is_not_needed_however_well_it_fits():
-    problem = Problem(*map(torch.tensor, (A, dot(A, G) ** 3, np.ones(300))))
+    problem = LeastSquares(*map(torch.tensor, (A, dot(A, G) ** 3, np.ones(300))))
     networks = []
     for hidden in ([], [G], [G, G + 1e-5]):
         network = EquivariantNetwork(["vector"], "scalar", hidden_vectors=len(hidden), width=0)

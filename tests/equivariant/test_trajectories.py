@@ -10,8 +10,8 @@ from scipy.linalg import expm, subspace_angles
 
 import symlift
 from symlift import EquivariantDynamics, InputError
-from symlift._equivariant.trajectories import Trajectories
-from symlift._equivariant.windows import acceleration_windows
+from symlift._equivariant.dynamics.trajectories import Motion
+from symlift._equivariant.dynamics.windows import acceleration_windows
 from symlift.datasets import make_pendulum
 
 
@@ -42,7 +42,7 @@ def damped():
 
 def test_a_window_weighs_the_acceleration_exactly_at_any_times():
     t = np.sort(np.random.default_rng(0).uniform(0, 2, 20))
-    motion = Trajectories.checked([(t**5)[:, None, None]], None, None, t)
+    motion = Motion.checked([(t**5)[:, None, None]], None, None, t)
     windows = acceleration_windows(motion)
     first, last = t[windows.frames[:, [0, -1]]].T[..., None]
     nodes = first + (last - first) * (np.polynomial.legendre.leggauss(5)[0] + 1) / 2
@@ -152,7 +152,7 @@ def test_frames_that_jump_off_the_path_are_left_out_and_named(tmp_path):
 @pytest.mark.parametrize("noise", [0, 1e-3, 0.1])
 def test_noise_and_sharp_turns_are_no_glitches(noise):
     data = make_pendulum(10, 200, dt=0.1, noise=noise, random_state=0)
-    assert not len(Trajectories.checked(data.q, data.p, data.dt, None).glitches)
+    assert not len(Motion.checked(data.q, data.p, data.dt, None).glitches)
 
 
 @pytest.mark.parametrize("seed", range(4))

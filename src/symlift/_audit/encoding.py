@@ -19,7 +19,7 @@ from symlift._dimensions.dimension import DIMENSIONLESS, Unit
 from symlift._dimensions.headers import find_column
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import measured, reconciled
-from symlift._equivariant.signature import common_dimension
+from symlift._equivariant.common.signature import common_dimension
 
 _Groups = tuple[tuple[Hashable, ...], ...]
 _Declared = Iterable[Sequence[Hashable]] | None

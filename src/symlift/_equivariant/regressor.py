@@ -18,15 +18,15 @@ from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.headers import header_unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import PLAIN, measured, rows_as_fitted
-from symlift._equivariant.base import EquivariantModel, isolated
-from symlift._equivariant.evidence import stray_samples
-from symlift._equivariant.formula import formula, input_names
-from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
+from symlift._equivariant.common.evidence import stray_samples
+from symlift._equivariant.common.inputs import FEWEST_SAMPLES, finite
+from symlift._equivariant.common.signature import RANKS, Signature
+from symlift._equivariant.nn.formula import formula, input_names
 from symlift._equivariant.scales import RowScales, in_shared_units
-from symlift._equivariant.signature import RANKS, Signature
+from symlift._equivariant.sparse.base import EquivariantModel, isolated
 
 if TYPE_CHECKING:
-    from symlift._equivariant.sparse.problems import Problem
+    from symlift._equivariant.sparse.problems import LeastSquares
 
 _POOR = 0.1
 """Above this held-out error, the declared kinds are put to a test."""
@@ -69,7 +69,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         The most L-BFGS iterations for a neural network. 0 keeps to monomials, which is faster.
     device : str, default="cpu"
         A PyTorch device that has double precision.
-    random_state : int, Generator or None, default=None
+    random_state : int, Generator or None, default=0
     verbose : bool, default=False
         Show progress.
 
@@ -125,7 +125,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         target_units: Any = None,
         max_iter: int = 2000,
         device: str = "cpu",
-        random_state: Seed = None,
+        random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
         self.inputs = inputs
@@ -159,7 +159,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         -------
         self
         """
-        from symlift._equivariant.sparse.problems import Problem
+        from symlift._equivariant.sparse.problems import LeastSquares
 
         signature = self._signature()
         rows = self._rows(X, signature, reset=True)
@@ -183,7 +183,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         self._offset = float(np.average(y.mean(1), weights=weight**2)) if centred else 0.0
         y = y - self._offset
         size = float(np.sqrt(np.mean(weight**2 * (y**2).sum(1))))
-        problem = Problem(*map(self._tensor, (X, y, weight / (size or 1))))
+        problem = LeastSquares(*map(self._tensor, (X, y, weight / (size or 1))))
         blueprint = vars(signature) | {"sorts": sorts}
         self._fit([(blueprint, problem)], np.arange(len(X)), size, _parity(y, signature))
         self.units_in_ |= {name: list(units) for name, units in own.items() if units}
@@ -246,9 +246,9 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         tags.target_tags.multi_output = bool(RANKS.get(self.output) or self.per_particle)
         return tags
 
-    def _check_mirrors(self, problem: "Problem", size: float) -> None:
+    def _check_mirrors(self, problem: "LeastSquares", size: float) -> None:
         """Warn if a model that can tell left from right does far better, as for a cross product."""
-        from symlift._equivariant.fitting import quick_error
+        from symlift._equivariant.sparse.fitting import quick_error
 
         blueprint, rng = self._blueprint, generator(self.random_state)
         handed = blueprint | {"inputs": (*blueprint["inputs"], "pseudoscalar")}

@@ -12,7 +12,7 @@ from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import in_units
 from symlift._dimensions.rational import independent, solve
-from symlift._equivariant.signature import Signature, common_dimension
+from symlift._equivariant.common.signature import Signature, common_dimension
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from symlift._core.errors import InputError
+from symlift._equivariant.common.signature import RANKS, Signature, is_pseudo
 from symlift._equivariant.nn.invariants import (
     EquivariantBasis,
     InvariantScalars,
     cross_products,
     length,
 )
-from symlift._equivariant.signature import RANKS, Signature, is_pseudo
 
 MAX_VECTORS = 52
 MAX_TENSORS = 6

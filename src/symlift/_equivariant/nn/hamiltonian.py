@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from symlift._core.errors import InputError
+from symlift._equivariant.common.signature import phase_space
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.signature import phase_space
 
 _STAGES = 4
 _HALVINGS = 14

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from symlift._core.errors import InputError
+from symlift._equivariant.common.signature import Signature
 from symlift._equivariant.nn.coefficients import Monomial, Monomials, ScalarMLP, Term
 from symlift._equivariant.nn.features import Features, Views
 from symlift._equivariant.nn.scaling import NEGLIGIBLE, gains, rms
-from symlift._equivariant.signature import Signature
 
 _BATCH_CELLS = 2_000_000
 
@@ -139,11 +139,6 @@ class EquivariantNetwork(nn.Module):
         self.weights = nn.Parameter(
             self.known.new_zeros(len(terms)) if weights is None else weights.to(self.known)
         )
-
-    @property
-    def layout(self) -> Signature:
-        """Another name for ``signature``."""
-        return self.signature
 
     def allows(self, term: Term) -> bool:
         """Whether a term mirrors as the output does."""

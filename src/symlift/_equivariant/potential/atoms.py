@@ -13,7 +13,7 @@ import numpy as np
 import pint
 
 from symlift._core.errors import InputError
-from symlift._equivariant.inputs import finite
+from symlift._equivariant.common.inputs import finite
 
 ASE_UNITS = "angstrom", "eV"
 

@@ -15,8 +15,9 @@ from symlift._core.random import Seed, generator
 from symlift._core.threads import idle_cores
 from symlift._core.verdict import Verdict
 from symlift._dimensions.quantities import PLAIN, measured
-from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
-from symlift._equivariant.inputs import FEWEST_SAMPLES, finite, hidden_count, unit_vectors
+from symlift._equivariant.common.evidence import ActiveSymmetry, HiddenVectorEvidence
+from symlift._equivariant.common.inputs import FEWEST_SAMPLES, finite, hidden_count, unit_vectors
+from symlift._equivariant.common.signature import count
 from symlift._equivariant.potential.atoms import (
     ASE_UNITS,
     Molecules,
@@ -29,7 +30,6 @@ from symlift._equivariant.potential.frames import Frames
 from symlift._equivariant.potential.model import EnergyModel, Prediction
 from symlift._equivariant.potential.pairs import Particles, spacing
 from symlift._equivariant.potential.verdict import judge_energy
-from symlift._equivariant.signature import count
 
 MAX_PARTICLES, MAX_SPECIES, MAX_CENTRES = 128, 10, 12_000
 """Beyond these, a fit needs more than a few gigabytes."""

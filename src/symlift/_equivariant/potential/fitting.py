@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 from scipy.stats import linregress
 
 from symlift._core.errors import InputError
-from symlift._equivariant.evidence import (
+from symlift._equivariant.common.evidence import (
     FEWEST_HELD_OUT,
     HiddenVectorEvidence,
     clearly_lower,

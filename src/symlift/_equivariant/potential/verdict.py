@@ -4,10 +4,10 @@ import numpy as np
 from scipy.stats import linregress
 
 from symlift._core.verdict import Measure, Status, Verdict
-from symlift._equivariant.evidence import FEWEST_HELD_OUT, UNEXPLAINED, stray_samples
+from symlift._equivariant.common.evidence import FEWEST_HELD_OUT, UNEXPLAINED, stray_samples
+from symlift._equivariant.common.residuals import ROUNDING, SIGMAS, percent
 from symlift._equivariant.potential.fitting import EnergyFit
 from symlift._equivariant.potential.frames import Frames
-from symlift._equivariant.residuals import ROUNDING, SIGMAS, percent
 
 _USABLE = 0.1
 """Up to this relative error, the energy explains 99% of the variance."""

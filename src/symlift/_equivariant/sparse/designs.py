@@ -15,7 +15,7 @@ _CELLS = 2_000_000
 Factors = Sequence[tuple[int, int]]
 
 
-class Design:
+class TermDesign:
     """The invariants of a fixed set of samples, from which any term can be evaluated."""
 
     features: Tensor
@@ -56,7 +56,7 @@ class Design:
         return module(self.features, self.floors).movedim(-1, 0)
 
 
-class ValueDesign(Design):
+class ValueDesign(TermDesign):
     """Terms as they enter a regression: a monomial times a basis object.
 
     A sample is a weighted sum over its rows ``x``, of shape ``(n, nodes, n_columns)``. ``weight``
@@ -98,7 +98,7 @@ class ValueDesign(Design):
         return torch.maximum(overlap.square() / size, beside / (size * (1 + 1e-9) - mean * shared))
 
 
-class FlowDesign(Design):
+class FlowDesign(TermDesign):
     """Terms as they enter a step of the motion: the integral of their Hamiltonian flow."""
 
     def __init__(

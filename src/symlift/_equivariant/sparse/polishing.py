@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.problems import LeastSquares
 
 _TAIL = 0.01
 _CLEARLY = 0.9
 """A cap must bring the error down to this fraction, since noise alone favours it half the time."""
 
 
-def refit(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Problem:
+def refit(network: EquivariantNetwork, problem: LeastSquares, n_steps: int) -> LeastSquares:
     """``polish``, and then decide afresh which invariants the monomials may extrapolate in."""
     network.release()
     problem = polish(network, problem, n_steps)
@@ -21,7 +21,7 @@ def refit(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Proble
 
 
 @torch.no_grad()
-def polish(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Problem:
+def polish(network: EquivariantNetwork, problem: LeastSquares, n_steps: int) -> LeastSquares:
     """Levenberg–Marquardt on the monomials' weights and the hidden vectors, in place.
 
     SciPy's would need the whole Jacobian in memory and a fixed objective. Here JᵀJ is summed batch
@@ -59,7 +59,7 @@ def polish(network: EquivariantNetwork, problem: Problem, n_steps: int) -> Probl
 
 
 def _normal_equations(
-    network: EquivariantNetwork, problem: Problem
+    network: EquivariantNetwork, problem: LeastSquares
 ) -> tuple[Tensor, Tensor, float]:
     """JᵀJ, Jᵀr and rᵀr. The few columns of the hidden vectors come from finite differences."""
     hidden = network.directions()
@@ -78,7 +78,7 @@ def _normal_equations(
     return moments[:-1, :-1], moments[-1, :-1], float(moments[-1, -1])
 
 
-def _confine(network: EquivariantNetwork, problem: Problem) -> None:
+def _confine(network: EquivariantNetwork, problem: LeastSquares) -> None:
     """Cap an invariant at its training range if, in a rehearsal, that beats extrapolating.
 
     The rehearsal refits the weights without the most extreme samples and then predicts those. A

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.designs import Design, ValueDesign
+from symlift._equivariant.sparse.designs import TermDesign, ValueDesign
 from symlift._equivariant.sparse.selection import EXACT
 
 
 @dataclass(frozen=True)
-class Problem:
+class LeastSquares:
     """Regression: rows ``x`` should give ``y``, and each row's miss is multiplied by ``weight``."""
 
     x: Tensor
@@ -61,7 +61,7 @@ class Problem:
         """The one figure by which models are compared."""
         return float(errors.mean())
 
-    def design(self, network: EquivariantNetwork) -> Design:
+    def design(self, network: EquivariantNetwork) -> TermDesign:
         return ValueDesign(network, self.x[:, None], self.weight[:, None, None])
 
     def refreshed(self, network: EquivariantNetwork, reweigh: bool = True) -> Self:

@@ -13,12 +13,16 @@ import torch
 
 from symlift._equivariant.nn.coefficients import Term, times
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.designs import Design
-from symlift._equivariant.sparse.directions import linear_estimate, perpendicular
-from symlift._equivariant.sparse.plain import live_features, plain_terms
+from symlift._equivariant.sparse.designs import TermDesign
 from symlift._equivariant.sparse.polishing import refit
-from symlift._equivariant.sparse.problems import Problem
-from symlift._equivariant.sparse.selection import Moments, select
+from symlift._equivariant.sparse.problems import LeastSquares
+from symlift._equivariant.sparse.selection import FoldMoments, select
+from symlift._equivariant.sparse.starts import (
+    linear_estimate,
+    live_features,
+    perpendicular,
+    plain_terms,
+)
 
 MAX_TERMS = 400
 _MAX_FACTORS = 5
@@ -33,7 +37,7 @@ _SPREAD = 0.7
 _CURVES, _CURVE_POWERS = 24, 7
 
 
-def relative_error(network: EquivariantNetwork, problem: Problem) -> float:
+def relative_error(network: EquivariantNetwork, problem: LeastSquares) -> float:
     """The typical squared error, as a fraction of that of predicting zero."""
     problem = problem.refreshed(network, reweigh=False)
     nothing = problem.typical(problem.target().square().sum(1))
@@ -42,7 +46,7 @@ def relative_error(network: EquivariantNetwork, problem: Problem) -> float:
 
 @torch.no_grad()
 def grow(
-    network: EquivariantNetwork, problem: Problem, rival: float, rng: np.random.Generator
+    network: EquivariantNetwork, problem: LeastSquares, rival: float, rng: np.random.Generator
 ) -> EquivariantNetwork:
     """A copy of ``network`` with fitted monomials.
 
@@ -79,7 +83,7 @@ def grow(
 
 @torch.no_grad()
 def first_look(
-    network: EquivariantNetwork, problem: Problem, rng: np.random.Generator
+    network: EquivariantNetwork, problem: LeastSquares, rng: np.random.Generator
 ) -> EquivariantNetwork:
     """A copy of ``network`` with the monomials that the first rounds of one search find."""
     search = _Search(deepcopy(network), problem, rng)
@@ -87,7 +91,9 @@ def first_look(
     return search.best
 
 
-def _probes(network: EquivariantNetwork, problem: Problem, rng: np.random.Generator) -> Problem:
+def _probes(
+    network: EquivariantNetwork, problem: LeastSquares, rng: np.random.Generator
+) -> LeastSquares:
     """Inputs like the training inputs but more spread out, short of any singularity they avoid."""
     size = max(len(problem), 2000 // (network.n_views * problem.x[0].numel() // 30 + 1))
     size = min(size, problem.most_searched)
@@ -103,7 +109,7 @@ class _Search:
     """Rounds of: propose terms near the current ones, choose among them, and polish."""
 
     def __init__(
-        self, network: EquivariantNetwork, problem: Problem, rng: np.random.Generator
+        self, network: EquivariantNetwork, problem: LeastSquares, rng: np.random.Generator
     ) -> None:
         self.network, self.problem, self.rng = network, problem.refreshed(network), rng
         self.best, self.errors = deepcopy(network), [relative_error(network, problem)]
@@ -151,7 +157,7 @@ class _Search:
         whitened = torch.linalg.solve_triangular(triangle.T, probed, upper=False)
         return float(whitened.square().sum(0).mean().nan_to_num(torch.inf))
 
-    def _choose(self, pool: list[Term], design: Design, curves: list[Term]) -> None:
+    def _choose(self, pool: list[Term], design: TermDesign, curves: list[Term]) -> None:
         """Replace the network's terms by the best of a pool that starts with them."""
         network, target = self.network, self.problem.target()
         columns = design.columns(pool).nan_to_num_(0, 0, 0)
@@ -172,7 +178,7 @@ class _Search:
         # By chance alone, the best of some 10⁵ products lowers χ² by about 25; of a few, by less.
         costs = (8 + 3 * degrees) / np.clip(n_rows, 200, 3000)
         most = min(2 * n_terms + 24, MAX_TERMS, n_rows // 3)
-        gathered = Moments(*(part.cpu().numpy() for part in moments))
+        gathered = FoldMoments(*(part.cpu().numpy() for part in moments))
         # Starting afresh, or from all plain terms at once, can replace many stand-ins together.
         starts = [list(range(n_terms)), []]
         if curves or len(self.errors) <= 2 * _PLAIN_ROUNDS:
@@ -196,7 +202,7 @@ class _Search:
             for power in range(1, _CURVE_POWERS + 1)
         ]
 
-    def _propose(self, design: Design) -> list[Term]:
+    def _propose(self, design: TermDesign) -> list[Term]:
         """The current terms first, then their neighbours, then the most promising products."""
         terms = self.network.terms
         shorter = [(b, times(m, k, -power)) for b, m in terms for k, power in m]

@@ -18,7 +18,7 @@ _AT_ONCE = 12
 _SHORT, _CHEAPEST, _MOST_EXCHANGED = 16, 120, 5
 
 
-class Moments(NamedTuple):
+class FoldMoments(NamedTuple):
     """AᵀA and Aᵀy for each fold, with y and each column of A of unit length over all folds.
 
     ``probed`` is AᵀA on the probes, scaled so that tr((AᵀA)⁻¹ · probed) is a row's mean leverage.
@@ -28,13 +28,13 @@ class Moments(NamedTuple):
     overlaps: np.ndarray
     probed: np.ndarray
 
-    def among(self, chosen: list[int]) -> "Moments":
+    def among(self, chosen: list[int]) -> "FoldMoments":
         i, j = np.ix_(chosen, chosen)
-        return Moments(self.grams[:, i, j], self.overlaps[:, chosen], self.probed[i, j])
+        return FoldMoments(self.grams[:, i, j], self.overlaps[:, chosen], self.probed[i, j])
 
 
 def select(
-    moments: Moments, starts: list[list[int]], costs: np.ndarray, most: int, floor: float
+    moments: FoldMoments, starts: list[list[int]], costs: np.ndarray, most: int, floor: float
 ) -> tuple[list[int], np.ndarray]:
     """From each start, gather up to ``most`` columns generously, and then thin them.
 
@@ -52,7 +52,7 @@ def select(
 
 
 def _gather(
-    moments: Moments, start: tuple[int, ...], costs: np.ndarray, most: int, floor: float
+    moments: FoldMoments, start: tuple[int, ...], costs: np.ndarray, most: int, floor: float
 ) -> list[int]:
     """Orthogonal least squares: Gram–Schmidt that pivots on the column that scores best."""
     gram, overlap = moments.grams.sum(0), moments.overlaps.sum(0)
@@ -88,7 +88,7 @@ def _gather(
     return chosen
 
 
-def _thin(moments: Moments, costs: np.ndarray, floor: float) -> tuple[float, list[int]]:
+def _thin(moments: FoldMoments, costs: np.ndarray, floor: float) -> tuple[float, list[int]]:
     """Drop the least useful columns, and return the best score met on the way, with its set."""
     alive = list(range(len(costs)))
     best, lowest = [], 0.0
@@ -117,7 +117,7 @@ def _thin(moments: Moments, costs: np.ndarray, floor: float) -> tuple[float, lis
 
 
 def _simplify(
-    moments: Moments, score: float, chosen: list[int], costs: np.ndarray, floor: float
+    moments: FoldMoments, score: float, chosen: list[int], costs: np.ndarray, floor: float
 ) -> list[int]:
     """In a short sum, exchange related columns for the best pair of cheap ones while that pays.
 

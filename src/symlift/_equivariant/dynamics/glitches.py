@@ -16,7 +16,7 @@ _NEGLIGIBLE = 1e-3
 
 
 def find_glitches(states: np.ndarray, times: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """A mask over the frames of ``Trajectories``. Very short trajectories are not examined."""
+    """A mask over the frames of ``Motion``. Very short trajectories are not examined."""
     glitch = np.zeros(len(times), bool)
     rows = np.flatnonzero(np.bincount(owners)[owners] >= 2 * _NEIGHBOURS)
     if not len(rows):

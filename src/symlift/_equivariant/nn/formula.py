@@ -8,7 +8,7 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from symlift._dimensions.headers import split_header
-from symlift._equivariant.signature import RANKS, Signature
+from symlift._equivariant.common.signature import RANKS, Signature
 
 if TYPE_CHECKING:
     from symlift._equivariant.nn.coefficients import Term

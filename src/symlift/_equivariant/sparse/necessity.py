@@ -6,22 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symlift._equivariant.evidence import clearly_lower, n_axes
+from symlift._equivariant.common.evidence import clearly_lower, n_axes
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.problems import LeastSquares
 from symlift._equivariant.sparse.search import relative_error
 
 GOOD = 1e-4
 """Below this relative squared error, a neural network is no match for the monomials."""
 
 
-def is_solved(error: float, problem: Problem) -> bool:
+def is_solved(error: float, problem: LeastSquares) -> bool:
     """Whether a relative squared error leaves nothing for another vector or input to add."""
     return error < max(1e-9, problem.resolution)
 
 
 def beats(
-    ours: Tensor, theirs: Tensor, problem: Problem, ratio: float, tested: bool = True
+    ours: Tensor, theirs: Tensor, problem: LeastSquares, ratio: float, tested: bool = True
 ) -> bool:
     """Whether errors are below ``ratio`` times a rival's and, if ``tested``, significantly so."""
     lower = problem.typical(ours) < ratio * problem.typical(theirs)
@@ -30,7 +30,7 @@ def beats(
 
 def count_needed(
     networks: list[EquivariantNetwork],
-    held_out: Problem,
+    held_out: LeastSquares,
     rng: np.random.Generator,
     ratio: float = 0.98,
     tested: bool = True,

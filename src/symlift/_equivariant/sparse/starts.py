@@ -1,4 +1,4 @@
-"""Where the search for a hidden vector starts."""
+"""Where a search starts: the simplest terms, and a first guess at a hidden vector."""
 
 from copy import deepcopy
 
@@ -8,14 +8,25 @@ from torch import Tensor
 
 from symlift._equivariant.nn.coefficients import Term
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.plain import plain_terms
-from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.problems import LeastSquares
 
 _MOST_COLUMNS = 300
 
 
+def live_features(network: EquivariantNetwork) -> list[int]:
+    """The invariants that vary, and are not the square of another."""
+    return [k for k in network.feature_gain.nonzero()[:, 0].tolist() if k not in network.squares]
+
+
+def plain_terms(network: EquivariantNetwork) -> tuple[list[Term], list[Term]]:
+    """Each basis object alone; and each times one invariant, or the square of one magnitude."""
+    bases, features = network.basis_gain.nonzero()[:, 0].tolist(), live_features(network)
+    factors = [(k, 1) for k in features] + [(k, 2) for k in features if k < network.n_magnitudes]
+    return [(b, ()) for b in bases], [(b, (factor,)) for b in bases for factor in factors]
+
+
 def linear_estimate(
-    network: EquivariantNetwork, problem: Problem, rng: np.random.Generator
+    network: EquivariantNetwork, problem: LeastSquares, rng: np.random.Generator
 ) -> Tensor:
     """The last hidden vector, from one least-squares fit of the plain terms.
 
@@ -29,7 +40,7 @@ def linear_estimate(
     plain = roots + [simplest[i] for i in rng.permutation(len(simplest))[: 10 * _MOST_COLUMNS]]
     plain = list(filter(network.allows, plain))
 
-    def columns(terms: list[Term], direction: Tensor, samples: Problem) -> Tensor:
+    def columns(terms: list[Term], direction: Tensor, samples: LeastSquares) -> Tensor:
         trial.point(-1, direction)
         return samples.design(trial).columns(terms).flatten(1).nan_to_num_(0, 0, 0)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from symlift._equivariant.trajectories import Trajectories
+from symlift._equivariant.dynamics.trajectories import Motion
 
 _NODES = 5
 _QUIET = 0.01
@@ -23,7 +23,7 @@ _FEWEST_WINDOWS = 100
 
 
 @dataclass(frozen=True)
-class Windows:
+class AccelerationWindows:
     """Samples of the acceleration a(t). Each is scaled down by as much as its noise calls for.
 
     Attributes
@@ -47,7 +47,7 @@ class Windows:
     response: np.ndarray
 
 
-def acceleration_windows(motion: Trajectories) -> Windows:
+def acceleration_windows(motion: Motion) -> AccelerationWindows:
     """Windows of the length that the noise in the positions calls for."""
     variance = (motion.noise()[0] ** 2).sum() * motion.states.shape[-1]
     frames, peak, size = motion.windows(3), 0.0, 3
@@ -77,7 +77,7 @@ def acceleration_windows(motion: Trajectories) -> Windows:
     rates = np.stack([np.ones_like(half), 1 / half], 1)[:, None, :, None]
     smoothing = _value_and_slope(nodes, np.eye(degree + 1)) * rates @ fit[:, None]
     direct = _value_and_slope(nodes, pushes) * rates * half[:, None, None, None] ** 2
-    return Windows(
+    return AccelerationWindows(
         frames,
         means * precision[:, None, None],
         np.einsum("nk,nks->ns", weights, pushed) * precision[:, None],
@@ -86,7 +86,7 @@ def acceleration_windows(motion: Trajectories) -> Windows:
     )
 
 
-def step_windows(motion: Trajectories) -> np.ndarray:
+def step_windows(motion: Motion) -> np.ndarray:
     """Pairs of frames ``(n, 2)``, far enough apart that the step between them exceeds the noise."""
     variance = 2 * (motion.noise() ** 2).sum(1) * motion.states.shape[-1]
     pairs, peak, lag = motion.windows(2)[:, [0, -1]], np.zeros(2), 1
@@ -107,13 +107,13 @@ def _capped_mean(squares: np.ndarray) -> np.ndarray:
     return np.minimum(squares, 3 * np.quantile(squares, 0.8, axis=0)).mean(0)
 
 
-def _clock(motion: Trajectories, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _clock(motion: Motion, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The times of each window, mapped onto −1 to 1, and half its duration."""
     times = motion.times[frames] - motion.times[frames[:, :1]]
     return 2 * times / times[:, -1:] - 1, times[:, -1] / 2
 
 
-def _mean_accelerations(motion: Trajectories, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _mean_accelerations(motion: Motion, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights c that give the curvature of a fitted parabola, and Σ c_k q_k."""
     clock, half = _clock(motion, frames)
     weights = 2 * np.linalg.pinv(clock[..., None] ** np.arange(3))[:, 2] / half[:, None] ** 2

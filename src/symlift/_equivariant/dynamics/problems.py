@@ -13,8 +13,8 @@ from torch import Tensor
 
 from symlift._equivariant.nn.hamiltonian import flow, gauss_legendre
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.designs import Design, FlowDesign, ValueDesign
-from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.designs import FlowDesign, TermDesign, ValueDesign
+from symlift._equivariant.sparse.problems import LeastSquares
 
 _STAGES = 3
 _MOST_SLOPES = 8_000_000
@@ -22,7 +22,7 @@ _RELAXATIONS = 8
 
 
 @dataclass(frozen=True)
-class PathProblem(Problem):
+class PathProblem(LeastSquares):
     """``gain`` makes each body's miss dimensionless, and ``weight`` turns outliers down."""
 
     gain: Tensor
@@ -88,7 +88,7 @@ class Collocation(PathProblem):
     def residual(self, network: EquivariantNetwork) -> Tensor:
         return self._miss(flow(network, self.x))
 
-    def design(self, network: EquivariantNetwork) -> Design:
+    def design(self, network: EquivariantNetwork) -> TermDesign:
         b = self.y.new_tensor(gauss_legendre(_STAGES)[1])
         return FlowDesign(network, self.x, (self.dt * self.weight)[:, None] * b, self.gain)
 
@@ -117,8 +117,9 @@ class Collocation(PathProblem):
 class WeakForm(PathProblem):
     """Each mean acceleration ``y`` over a window of positions should be that of the law.
 
-    The fields are those of ``windows.Windows``. The nodes have the shape ``(n, nodes, orders,
-    n_bodies, dim)``, with one order for a law of positions, and two if it has velocities as well.
+    The fields are those of ``windows.AccelerationWindows``. The nodes have the shape ``(n, nodes,
+    orders, n_bodies, dim)``, with one order for a law of positions, and two if it has velocities as
+    well.
     """
 
     quadrature: Tensor
@@ -149,7 +150,7 @@ class WeakForm(PathProblem):
     def residual(self, network: EquivariantNetwork) -> Tensor:
         return self._miss(self._accelerations(network, self.x))
 
-    def design(self, network: EquivariantNetwork) -> Design:
+    def design(self, network: EquivariantNetwork) -> TermDesign:
         gain = self.gain.expand(self.y.shape[1:])[: network.signature.n_outputs].flatten()
         weight = (self.quadrature * self.weight[:, None])[..., None] * gain
         return ValueDesign(network, self.x.flatten(2), weight)

@@ -11,14 +11,14 @@ from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._dimensions.quantities import PLAIN
-from symlift._equivariant.base import EquivariantModel, isolated
-from symlift._equivariant.evidence import UNEXPLAINED
-from symlift._equivariant.forecasting import Forecaster
-from symlift._equivariant.formula import formula
-from symlift._equivariant.inputs import FEWEST_SAMPLES, finite
-from symlift._equivariant.signature import count, phase_space, second_law
-from symlift._equivariant.trajectories import Trajectories, Units, clock_readings, interval
-from symlift._equivariant.windows import acceleration_windows, step_windows
+from symlift._equivariant.common.evidence import UNEXPLAINED
+from symlift._equivariant.common.inputs import FEWEST_SAMPLES, finite
+from symlift._equivariant.common.signature import count, phase_space, second_law
+from symlift._equivariant.dynamics.forecasting import Forecaster
+from symlift._equivariant.dynamics.trajectories import Motion, Units, clock_readings, interval
+from symlift._equivariant.dynamics.windows import acceleration_windows, step_windows
+from symlift._equivariant.nn.formula import formula
+from symlift._equivariant.sparse.base import EquivariantModel, isolated
 
 MAX_ROLLOUT_VALUES = 2**28
 
@@ -51,7 +51,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         The most L-BFGS iterations for a neural network. 0 keeps to monomials, which is faster.
     device : str, default="cpu"
         A PyTorch device that has double precision.
-    random_state : int, Generator or None, default=None
+    random_state : int, Generator or None, default=0
     verbose : bool, default=False
         Show progress.
 
@@ -107,7 +107,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         interchangeable: bool = False,
         max_iter: int = 1000,
         device: str = "cpu",
-        random_state: Seed = None,
+        random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
         self.hidden_vectors = hidden_vectors
@@ -138,7 +138,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         -------
         self
         """
-        motion = Trajectories.checked(q, p, dt, times)
+        motion = Motion.checked(q, p, dt, times)
         size = 3 if p is None else 2
         if (found := len(motion.windows(size))) < FEWEST_SAMPLES:
             runs = "triples" if p is None else "pairs"
@@ -195,7 +195,7 @@ class EquivariantDynamics(EquivariantModel, Storable):
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
         from symlift._equivariant.nn.hamiltonian import motion
 
-        seen = Trajectories.checked(q, None, None, times, self._fitted_units())
+        seen = Motion.checked(q, None, None, times, self._fitted_units())
         self._check_bodies(seen.states)
         runs, clocks = seen.separate()
         ats = clock_readings(at, "at", len(runs), seen.units[2])[0]
@@ -288,9 +288,9 @@ class EquivariantDynamics(EquivariantModel, Storable):
                 "another origin or a body that was not recorded."
             )
 
-    def _fit_hamiltonian(self, motion: Trajectories, length: float) -> np.ndarray:
+    def _fit_hamiltonian(self, motion: Motion, length: float) -> np.ndarray:
         """Fit H(q, p), and return the typical position and momentum."""
-        from symlift._equivariant.sparse.motion import Collocation
+        from symlift._equivariant.dynamics.problems import Collocation
 
         pairs, (n_bodies, dim) = step_windows(motion), motion.states.shape[2:]
         start, end = motion.states[pairs.T]
@@ -308,9 +308,9 @@ class EquivariantDynamics(EquivariantModel, Storable):
         self._fit([(blueprint, problem)], motion.blocks(pairs), energy)
         return scale
 
-    def _fit_accelerations(self, motion: Trajectories, length: float) -> np.ndarray:
+    def _fit_accelerations(self, motion: Motion, length: float) -> np.ndarray:
         """Fit a(q), or else a(q, v), and return the typical position and velocity."""
-        from symlift._equivariant.sparse.motion import WeakForm
+        from symlift._equivariant.dynamics.problems import WeakForm
 
         windows, candidates = acceleration_windows(motion), []
         free, alike = bool(self.translation_invariant), bool(self.interchangeable)

@@ -16,16 +16,16 @@ from symlift._core.archive import Arrays, State
 from symlift._core.errors import InputError, require
 from symlift._core.random import Seed, generator
 from symlift._dimensions.quantities import PLAIN, measured
-from symlift._equivariant.evidence import ActiveSymmetry, HiddenVectorEvidence
-from symlift._equivariant.inputs import constant_vectors, hidden_count, unit_vectors
-from symlift._equivariant.signature import count
+from symlift._equivariant.common.evidence import ActiveSymmetry, HiddenVectorEvidence
+from symlift._equivariant.common.inputs import constant_vectors, hidden_count, unit_vectors
+from symlift._equivariant.common.signature import count
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from symlift._equivariant.fitting import Builder
     from symlift._equivariant.nn.network import EquivariantNetwork
-    from symlift._equivariant.sparse.problems import Problem
+    from symlift._equivariant.sparse.fitting import Builder
+    from symlift._equivariant.sparse.problems import LeastSquares
 
 _CALIBRATION_VIEWS = 20_000
 
@@ -86,13 +86,13 @@ class EquivariantModel(BaseEstimator):
 
     def _fit(
         self,
-        candidates: Sequence[tuple[Blueprint, "Problem"]],
+        candidates: Sequence[tuple[Blueprint, "LeastSquares"]],
         groups: np.ndarray,
         output_scale: float,
         parity: int = 0,
     ) -> None:
         """Fit one of the networks that the blueprints describe; ``fit_network`` says which."""
-        from symlift._equivariant.fitting import fit_network
+        from symlift._equivariant.sparse.fitting import fit_network
 
         dim, rng = candidates[0][0]["dim"], generator(self.random_state)
         wanted = hidden_count(self.hidden_vectors, dim)
@@ -116,7 +116,7 @@ class EquivariantModel(BaseEstimator):
     def _builder(
         self,
         blueprint: Blueprint,
-        problem: "Problem",
+        problem: "LeastSquares",
         known: np.ndarray,
         rng: np.random.Generator,
         output_scale: float,

@@ -9,8 +9,8 @@ import numpy as np
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._dimensions.quantities import in_units, measured
-from symlift._equivariant.glitches import find_glitches
-from symlift._equivariant.inputs import finite
+from symlift._equivariant.common.inputs import finite
+from symlift._equivariant.dynamics.glitches import find_glitches
 
 Units = tuple[str | None, str | None, str | None]
 """Those of positions, momenta and times, where they came as Pint quantities."""
@@ -20,7 +20,7 @@ _LONGEST = 2.1
 
 
 @dataclass(frozen=True)
-class Trajectories:
+class Motion:
     """Frames one after another, without those that lack a value or jump off the path.
 
     Attributes
@@ -44,7 +44,7 @@ class Trajectories:
     @classmethod
     def checked(
         cls, q: Any, p: Any, dt: Any, times: Any, units: Units = (None, None, None)
-    ) -> "Trajectories":
+    ) -> "Motion":
         """From the arguments of ``EquivariantDynamics.fit``."""
         runs, q_unit = _runs(q, "q", units[0])
         states, p_unit = [run[:, None] for run in runs], None

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from symlift._core.progress import progress
-from symlift._equivariant.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence
-from symlift._equivariant.necessity import GOOD, beats, count_needed, is_solved
+from symlift._equivariant.common.evidence import FEWEST_HELD_OUT, HiddenVectorEvidence
 from symlift._equivariant.nn.network import EquivariantNetwork
+from symlift._equivariant.sparse.necessity import GOOD, beats, count_needed, is_solved
 from symlift._equivariant.sparse.polishing import refit
-from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.problems import LeastSquares
 from symlift._equivariant.sparse.search import first_look, grow, relative_error
 from symlift._equivariant.sparse.selection import EXACT
-from symlift._equivariant.training import train
+from symlift._equivariant.sparse.training import train
 
 _FINE = 1e-6
 """A relative squared error below which a neural network has nothing to add."""
@@ -34,7 +34,7 @@ Builder = Callable[[int], EquivariantNetwork]
 
 
 @dataclass(frozen=True)
-class Fit:
+class NetworkFit:
     """``needed`` holds the hidden vectors that the data call for, which the network may exceed.
 
     ``choice`` is the index of the candidate that was taken.
@@ -49,13 +49,13 @@ class Fit:
 
 
 def fit_network(
-    candidates: Sequence[tuple[Builder, Problem]],
+    candidates: Sequence[tuple[Builder, LeastSquares]],
     groups: np.ndarray,
     hidden_vectors: int | None,
     max_iter: int,
     rng: np.random.Generator,
     verbose: bool,
-) -> Fit:
+) -> NetworkFit:
     """Fit with ``hidden_vectors``, or with as many as help if that is None.
 
     The candidates see the same samples through ever more inputs, and a later one is taken only if
@@ -93,11 +93,11 @@ def fit_network(
         refit(networks[k], problem, 6)
     evidence = None if hidden_vectors == 0 else HiddenVectorEvidence(n_needed, errors)
     needed = networks[k if n_needed is None else n_needed].directions().cpu().numpy()
-    return Fit(networks[k], errors[k], evidence, needed, n_iter, choice)
+    return NetworkFit(networks[k], errors[k], evidence, needed, n_iter, choice)
 
 
 @torch.no_grad()
-def quick_error(build: Builder, problem: Problem, rng: np.random.Generator) -> float:
+def quick_error(build: Builder, problem: LeastSquares, rng: np.random.Generator) -> float:
     """The relative RMS error, on other samples, of the monomials that a short search finds."""
     split, blank = _Split.drawn(np.arange(len(problem)), rng), build(0)
     sample = problem[split.sample(min(500, _search_size(blank, problem)))]
@@ -130,7 +130,7 @@ class _Split:
 
 def _monomial_fits(
     build: Builder,
-    problem: Problem,
+    problem: LeastSquares,
     split: _Split,
     hidden_vectors: int | None,
     rng: np.random.Generator,
@@ -158,7 +158,7 @@ def _monomial_fits(
     return networks
 
 
-def _search_size(network: EquivariantNetwork, problem: Problem) -> int:
+def _search_size(network: EquivariantNetwork, problem: LeastSquares) -> int:
     """Enough samples to choose terms on. Their weights are then fitted on all of them."""
     by_rows = max(100, 5000 // problem.y[0].numel())
     return max(25, min(problem.most_searched, by_rows, 3 * problem.batch_size(network)))
@@ -177,8 +177,8 @@ def _contenders(errors: list[float], hidden_vectors: int | None) -> list[int]:
 
 def _with_mlp(
     sparse: EquivariantNetwork,
-    training: Problem,
-    held_out: Problem,
+    training: LeastSquares,
+    held_out: LeastSquares,
     max_iter: int,
     rng: np.random.Generator,
 ) -> tuple[EquivariantNetwork, int]:

@@ -10,9 +10,9 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from symlift._core.threads import one_thread
 from symlift._equivariant.nn.network import EquivariantNetwork
-from symlift._equivariant.sparse.designs import Design
+from symlift._equivariant.sparse.designs import TermDesign
 from symlift._equivariant.sparse.polishing import polish
-from symlift._equivariant.sparse.problems import Problem
+from symlift._equivariant.sparse.problems import LeastSquares
 
 MOST_SAMPLES = 20_000
 _MOST_BATCHES = 8
@@ -20,7 +20,9 @@ _CHECK_EVERY = 10
 _DECAY = 1e-3
 
 
-def train(network: EquivariantNetwork, fit: Problem, held_out: Problem, max_iter: int) -> int:
+def train(
+    network: EquivariantNetwork, fit: LeastSquares, held_out: LeastSquares, max_iter: int
+) -> int:
     """Train in place, keep the parameters that did best on ``held_out``, and count iterations.
 
     Training runs in legs. Within one, the monomials and hidden vectors stand still, so the
@@ -42,7 +44,7 @@ def train(network: EquivariantNetwork, fit: Problem, held_out: Problem, max_iter
 class _Watch:
     """Remembers the best state of a network, and notices when it has stopped improving."""
 
-    def __init__(self, network: EquivariantNetwork, held_out: Problem) -> None:
+    def __init__(self, network: EquivariantNetwork, held_out: LeastSquares) -> None:
         self.network, self.held_out = network, held_out
         self.best = deepcopy(network.state_dict())
         self.n_iter = self.last_progress = 0
@@ -60,7 +62,7 @@ class _Watch:
         return self.n_iter - self.last_progress > max(100, self.n_iter // 3)
 
 
-def _leg(network: EquivariantNetwork, fit: Problem, watch: _Watch, n_iter: int) -> int:
+def _leg(network: EquivariantNetwork, fit: LeastSquares, watch: _Watch, n_iter: int) -> int:
     """Run up to ``n_iter`` iterations on the neural network alone, and say how many were run.
 
     It learns only what the monomials leave over, for which single precision is ample.
@@ -68,7 +70,7 @@ def _leg(network: EquivariantNetwork, fit: Problem, watch: _Watch, n_iter: int) 
     twin = deepcopy(network).float()
     assert network.mlp is not None and twin.mlp is not None  # noqa: PT018
     kept, working = list(network.mlp.parameters()), list(twin.mlp.parameters())
-    batches: list[tuple[Design, Tensor]] = []
+    batches: list[tuple[TermDesign, Tensor]] = []
     present = 0.0
     for batch in fit.batches(network):
         design, residual = batch.design(network), batch.residual(network)

@@ -1,0 +1,1 @@
+"""What all three models need: kinds of input, their checks, and tests of a fit."""
