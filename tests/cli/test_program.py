@@ -35,6 +35,12 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
     assert not {"numpy", "pandas", "sklearn", "matplotlib", "pint"} & modules
 
 
+def test_groups_of_typed_units_load_no_reader_of_tables():
+    printed, modules = spy("groups m=kg g=m/s^2 h=m --target T=s")
+    assert "T = constant * h^(1/2)/g^(1/2)" in printed
+    assert not {"pandas", "sklearn", "matplotlib", "symlift._io.tables"} & modules
+
+
 def test_the_core_imports_no_extra(run, shuffled):
     np.save("x.npy", shuffled.X)
     printed, modules = spy("discover x.npy --out result", "apply result x.npy --out y.csv")

@@ -42,15 +42,16 @@ def groups(
       symlift groups runs.csv --target depth
     """
     from symlift._dimensions.analysis import dimensional_analysis
-    from symlift._dimensions.headers import error_bars
+    from symlift._dimensions.headers import error_bars, split_pairs
     from symlift._dimensions.parsing import parse_unit
-    from symlift._io.tables import read_table
-    from symlift._io.tables.columns import ColumnChooser, split_pairs
     from symlift._report.units_record import analysis_record
 
     target_pair = split_pairs([target], "--target") if target and "=" in target else {}
     overrides = split_pairs(units, "--unit")
     if len(quantities) == 1 and (os.path.exists(quantities[0]) or "=" not in quantities[0]):
+        from symlift._io.tables import read_table
+        from symlift._io.tables.columns import ColumnChooser
+
         chooser = ColumnChooser(read_table(quantities[0], reading), units)
         output = [chooser.one(target)] if target and not target_pair else []
         columns = [*chooser.rest(output), *output]

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from symlift._core.errors import InputError
@@ -58,6 +58,19 @@ def header_unit(label: Hashable, *, strict: bool = False) -> str | None:
     written = split_header(label)[1]
     doubtful = strict or str(label).rstrip().endswith(")")
     return None if doubtful and not is_unit(written) else written
+
+
+def split_pairs(entries: Iterable[str], flag: str) -> dict[str, str]:
+    """``NAME=VALUE`` entries as a mapping."""
+    pairs: dict[str, str] = {}
+    for entry in entries:
+        name, _, value = (part.strip() for part in entry.rpartition("="))
+        if not name or not value:
+            raise InputError(f"{flag}: {entry[:60]!r} must be a name, '=', and a unit or value.")
+        if name in pairs:
+            raise InputError(f"{flag}: {name!r} is given twice.")
+        pairs[name] = value
+    return pairs
 
 
 def is_unit(text: Any) -> bool:

@@ -1,13 +1,16 @@
 """What every file format is read into, and the limit on what is held in memory."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from symlift._core.errors import InputError
+
+if TYPE_CHECKING:  # commands make their ReadOptions even when they read no file
+    import numpy as np
+    import pandas as pd
 
 MAX_BYTES = 4 * 2**30  # leaves a laptop room for the copies that a fit makes
 BLOCK_CELLS = 2**18  # handled at once: 2 MiB of numbers, or some 20 MiB as Python objects

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from symlift._core.errors import InputError
-from symlift._dimensions.headers import is_unit, split_header
+from symlift._dimensions.headers import is_unit, split_header, split_pairs
 from symlift._dimensions.parsing import parse_unit
 from symlift._io.tables.names import find_columns
 from symlift._io.tables.table import Table
@@ -92,19 +92,6 @@ class ColumnChooser:
             return entry
         numbers = dict(zip((c.label for c in self.all), self.table.numbering, strict=True))
         return ",".join(str(numbers.get(item.strip(), item)) for item in entry.split(","))
-
-
-def split_pairs(entries: Iterable[str], flag: str) -> dict[str, str]:
-    """``NAME=VALUE`` entries as a mapping."""
-    pairs: dict[str, str] = {}
-    for entry in entries:
-        name, _, value = (part.strip() for part in entry.rpartition("="))
-        if not name or not value:
-            raise InputError(f"{flag}: {entry[:60]!r} must be a name, '=', and a unit or value.")
-        if name in pairs:
-            raise InputError(f"{flag}: {name!r} is given twice.")
-        pairs[name] = value
-    return pairs
 
 
 def _column(position: int, label: str, below: str | None) -> Column:
