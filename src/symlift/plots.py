@@ -1,10 +1,11 @@
 """Figures of fitted models. Each returns a Matplotlib figure, and shows or writes nothing."""
 
-from symlift._report.algebra import plot_algebra as algebra
-from symlift._report.algebra import plot_spectrum as spectrum
 from symlift._report.arrays.evidence import channel_fit, similarity
 from symlift._report.arrays.layout import channel_map, faults
 from symlift._report.arrays.timeline import timeline, traces
+from symlift._report.groups.algebra import plot_algebra as algebra
+from symlift._report.groups.algebra import plot_spectrum as spectrum
+from symlift._report.groups.symmetry import plot_group as group
 from symlift._report.lifts.layout import layout
 from symlift._report.lifts.operators import evidence, generators, resolution_filter
 from symlift._report.lifts.samples import samples
@@ -19,6 +20,7 @@ __all__ = [
     "evidence",
     "faults",
     "generators",
+    "group",
     "layout",
     "loss_curves",
     "resolution_filter",

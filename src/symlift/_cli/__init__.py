@@ -21,6 +21,7 @@ from symlift._cli import (
     groups,
     potential,
     regress,
+    symmetry,
 )
 from symlift._cli import map as map_
 from symlift._cli.shared.console import spelling_out
@@ -103,6 +104,7 @@ for _module in (
     groups,
     regress,
     audit,
+    symmetry,
     algebra,
     equivariant,
     dynamics,

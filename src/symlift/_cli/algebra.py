@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from symlift._cli.shared.labelled import group_option, split_table
 from symlift._cli.shared.output import (
     emit,
     json_option,
@@ -16,7 +17,7 @@ from symlift._cli.shared.output import (
 from symlift._cli.shared.reading import read_options
 
 if TYPE_CHECKING:
-    from symlift._io.tables import ReadOptions, Table
+    from symlift._io.tables import ReadOptions
     from symlift._symmetry.continuous.finder import LieAlgebraFinder
 
 _RECORDED = (
@@ -40,7 +41,7 @@ _RECORDED = (
     show_default=True,
     help="What the target is.",
 )
-@click.option("--group", metavar="COLUMN", help="A column that names each row's trajectory.")
+@group_option
 @click.option("--affine", is_flag=True, help="Also translations, and rotations about any point.")
 @click.option(
     "--n-generators",
@@ -75,14 +76,19 @@ def algebra(
     """Find rotations, boosts and other continuous symmetries.
 
     Searches the distribution of the rows of DATA or, with --target, the map from the other columns
-    to the target. It takes up to 32 features; for a signal on a grid, see `symlift discover`.
+    to the target. It takes up to 32 features. For finite groups, see `symlift symmetry`; for a
+    signal on a grid, `symlift discover`.
     """
     from symlift._io.tables import read_table
     from symlift._symmetry.continuous.finder import LieAlgebraFinder
+    from symlift._symmetry.continuous.inputs import check_width
 
     if labels != "auto" and not target:
         raise click.UsageError("--labels describes the target; name its column with --target.")
-    X, y, groups = _split(read_table(data, reading), target, group, labels)
+    table = read_table(data, reading)
+    features, names, y, groups = split_table(table, target, group, labels)
+    check_width(len(features))
+    X = table.frame(features).set_axis(names, axis=1)
     finder = LieAlgebraFinder(
         affine=affine,
         labels=labels,
@@ -106,37 +112,13 @@ def algebra(
             f"threshold {proposed.threshold:.3g})"
         )
     if out:
-        from symlift._report.algebra import algebra_report
+        from symlift._report.groups.algebra import algebra_report
 
         with results_folder(out) as stage:
             finder.save(stage / "model.npz")
             (stage / "report.html").write_text(algebra_report(finder, data.name, proposed), "utf-8")
         text += f"\n\nWrote {out / 'model.npz'} and {out / 'report.html'}"
     emit(text, record, as_json)
-
-
-def _split(
-    table: "Table", target: tuple[str, ...], group: str | None, labels: str
-) -> tuple[Any, Any, Any]:
-    """The features, the labels and the groups."""
-    from symlift._symmetry.continuous.inputs import check_width
-
-    targets = [table.index(column) for column in target]
-    grouping = [] if group is None else [table.index(group)]
-    features = [j for j in range(table.shape[1]) if j not in targets + grouping]
-    if not features:
-        raise click.UsageError("--target and --group leave no features to search.")
-    features = table.signal(features, measured=())
-    check_width(len(features))
-    y = None
-    if len(targets) == 1 and labels in ("auto", "class"):
-        y = table.labels(targets[0], mixed=labels == "class")
-    elif targets:
-        y = table.numbers(targets)
-    X = table.frame(features)
-    if table.names is None:
-        X.columns = [f"x{j + 1}" for j in features]
-    return X, y, table.labels(grouping[0]) if grouping else None
 
 
 def _record(finder: "LieAlgebraFinder") -> dict[str, Any]:

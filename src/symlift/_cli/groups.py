@@ -40,6 +40,8 @@ def groups(
     \b
       symlift groups m=kg g=m/s^2 h=m --target T=s
       symlift groups runs.csv --target depth
+
+    For the symmetry group of a table, see `symlift symmetry`.
     """
     from symlift._dimensions.analysis import dimensional_analysis
     from symlift._dimensions.headers import error_bars, split_pairs

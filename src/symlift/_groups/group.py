@@ -159,6 +159,7 @@ class Group(Storable):
 
         Examples
         --------
+        >>> from symlift import Group
         >>> Group.from_permutations([[("a", "b")], [("a", "b", "c")]], ["a", "b", "c", "d"]).name
         'S3'
         """
@@ -389,7 +390,7 @@ def _generated(generators: np.ndarray, algebra: np.ndarray) -> SignedPermutation
         if extended := group.extended(list(generators), tolerance):
             return extended
     raise InputError(
-        f"These generators do not close into a group of at most {MOST_LISTED} elements, or 48 "
+        f"These generators do not close into a group of at most {MOST_LISTED} elements, or 24 "
         "pieces beside an algebra. Give more digits, or pass a continuous group as algebra=."
     )
 

@@ -18,7 +18,7 @@ from symlift._groups.lie.names import algebra_name
 from symlift._groups.lie.structure import flat, homogeneous, orthonormal, rectified
 from symlift._groups.names import MOST_LISTED, finite_name
 
-_MOST_COMPONENTS = 48  # beside an algebra, where every comparison of two elements is a search
+_MOST_COMPONENTS = 24  # beside an algebra, where every comparison of two elements is a search
 _ROUNDING = 1e-11
 
 
@@ -139,22 +139,23 @@ class MatrixGroup:
         if not len(self.algebra):
             index = _gaps(targets, self.components).argmin(1)
             return index, self.components[index]
-        turns = self._connected_sample(64, np.random.default_rng(0))
-        turns, starts = np.vstack([self.components[:1], turns]), []
+        turns, starts = self._turns, []
         for component in self.components:  # a descent can end in a local minimum, so try several
             best = np.argsort(_gaps(targets, turns @ component), axis=1)[:, :3]
             starts.append(turns[best] @ component)
-        ends = self._slide(targets[:, None], np.concatenate(starts, axis=1), 1e-4)
+        ends = self._slide(targets[:, None], np.concatenate(starts, axis=1), 1e-2, 10)
         index = np.linalg.norm(ends - targets[:, None], axis=(2, 3)).argmin(1)
         return index // 3, self._slide(targets, ends[np.arange(len(targets)), index])
 
-    def _slide(self, targets: np.ndarray, starts: np.ndarray, until: float = 1e-13) -> np.ndarray:
+    def _slide(
+        self, targets: np.ndarray, starts: np.ndarray, until: float = 1e-13, most: int = 60
+    ) -> np.ndarray:
         """Move each start towards its target by gradient steps along the algebra."""
         shape, basis = starts.shape, flat(self.algebra)
         current = starts.reshape(-1, self.size, self.size).copy()
         targets = np.broadcast_to(targets, shape).reshape(current.shape)
         live = np.arange(len(current) * bool(len(basis)))
-        for _ in range(40):
+        for _ in range(most):
             if not len(live):
                 break
             misses = targets[live] @ np.linalg.inv(current[live]) - np.eye(self.size)
@@ -164,6 +165,12 @@ class MatrixGroup:
             current[live] = expm(np.tensordot(steps, self.algebra, 1)) @ current[live]
             live = live[(lengths > until) & (abs(current[live]).max((1, 2)) < 1e4)]
         return current.reshape(shape)
+
+    @cached_property
+    def _turns(self) -> np.ndarray:
+        return np.vstack(
+            [self.components[:1], self._connected_sample(64, np.random.default_rng(0))]
+        )
 
     def _connected_sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         if not len(self.algebra):

@@ -21,7 +21,9 @@ from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
 from symlift._core.threads import idle_cores
 from symlift._domains import translations
+from symlift._groups.group import Group, trivial_group
 from symlift._lifting import validation
+from symlift._lifting.group_domain import GroupLift, lift_onto_group
 from symlift._lifting.lifts import Lift, LinearLift, PermutationLift
 from symlift._lifting.neural.settings import NeuralSettings
 from symlift._lifting.selection import search
@@ -65,6 +67,10 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         ``"auto"`` takes the simplest that held-out samples confirm.
     solver : "moments" or "neural"
         ``"neural"`` is the training procedure of the paper below. It needs PyTorch, and is slower.
+    domain : "lattice" or "group"
+        With ``"group"``, the sites are the elements of any finite group, commutative or not, and
+        there may be up to 512. Site j shows what site 0 would after ``group_.elements()[j]``. The
+        data cannot determine which site is the identity.
     max_iter : int
         The most refinement steps for a dense mixing.
     neural : NeuralSettings, preset name or None
@@ -131,6 +137,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         mixing: str = "auto",
         solver: str = "moments",
         *,
+        domain: str = "lattice",
         max_iter: int = 30,
         neural: NeuralSettings | str | None = None,
         device: str = "cpu",
@@ -140,6 +147,7 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         self.shape = shape
         self.mixing = mixing
         self.solver = solver
+        self.domain = domain
         self.max_iter = max_iter
         self.neural = neural
         self.device = device
@@ -150,12 +158,15 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         """Fit to ``(n_samples, n_features)``. Memory maps, HDF5 and Dask arrays are streamed."""
         shape = validation.check_options(self.shape, self.mixing, self.solver, self.max_iter)
+        validation.check_domain(self.domain, shape, self.mixing, self.solver)
         forget(self)
         recording = as_recording(X)
         X = check_samples(self, recording.samples, reset=True)
         validation.check_shape(X.shape, shape)
-        samples = Samples(X, self._names, self.verbose, bad=recording.bad, rate=recording.rate)
         rng = generator(self.random_state)
+        if self.domain == "group":
+            return self._adopt(lift_onto_group(X, self._names, self.mixing, rng, self.verbose))
+        samples = Samples(X, self._names, self.verbose, bad=recording.bad, rate=recording.rate)
         if self.solver == "neural":
             settings = validation.neural_settings(self.neural)
             lift = train_neural(
@@ -186,12 +197,27 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         """Apply exp(Σ t_a L_a): move the hidden signal ``t[a]`` sites along each axis.
 
         This is a group, so what leaves one edge of an open axis enters at the other. A fractional
-        step interpolates with Fourier modes.
+        step interpolates with Fourier modes. With ``domain="group"``, ``t`` numbers one of
+        ``group_.elements()``.
         """
         check_is_fitted(self)
         X = check_samples(self, X, reset=False)
         steps = check_steps(t, self._lift.lattice.ndim)
         return self._apply(partial(self._lift.translate, steps=steps), X, X.shape[1], None)
+
+    @property
+    def group_(self) -> Group:
+        """The shifts of the domain, as they act on the features; trivial if none was found.
+
+        They wrap around, as in :meth:`act`. Each empty site is one more column, after the features.
+        """
+        check_is_fitted(self)
+        if not self.verdict_.positive:
+            return trivial_group(self.n_features_in_, self._names)
+        group = Group._of(self._lift.action())
+        return (
+            group.on(self._names) if self._names and group.n_features == len(self._names) else group
+        )
 
     @property
     def components_(self) -> np.ndarray:
@@ -213,6 +239,8 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
         empty. Site t of the lifted signal is ``filter_ @ expm(−Σ t_a L_a) @ x``.
         """
         check_is_fitted(self)
+        if isinstance(self._lift, GroupLift):
+            return self.group_.algebra
         validation.check_algebra_size(self._lift.lattice.n_sites)
         return translations.lie_algebra(self.components_, self._lift.lattice)
 
@@ -278,7 +306,8 @@ class SymmetryLift(Storable, TransformerMixin, BaseEstimator):
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
-        kind = PermutationLift if state["mixing"] == "permutation" else LinearLift
+        kind: type[Lift] = PermutationLift if state["mixing"] == "permutation" else LinearLift
+        kind = GroupLift if "shifts" in state else kind
         lift: Lift = decode(kind, state | {"lattice": state["axes"]}, arrays)
         lift.check()
         model = cls._restore_setup(state, lift.n_features)

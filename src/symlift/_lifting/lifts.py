@@ -11,8 +11,10 @@ from symlift._core.archive import Arrays
 from symlift._core.verdict import Status, Verdict
 from symlift._domains import translations
 from symlift._domains.lattice import Lattice
+from symlift._groups.group import Action
+from symlift._groups.permutations import SignedPermutations, signed
 
-_STANDING = {"found": 0, "approximate": 1, "none": 2, "unidentifiable": 2}
+_STANDING = {"found": 0, "approximate": 1, "none": 2, "unidentifiable": 2, "inconclusive": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,10 @@ class Lift(ABC):
 
     @abstractmethod
     def resolution_filter(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def action(self) -> Action:
+        """The group of shifts, in which what leaves one edge enters at the other."""
 
     @abstractmethod
     def check(self) -> None:
@@ -110,6 +116,12 @@ class PermutationLift(Lift):
     def resolution_filter(self) -> np.ndarray:
         return translations.permutation_filter(self.sites, self.lattice)
 
+    def action(self) -> Action:
+        """Each empty site is one more column, after the features."""
+        places, empty = self._occupants, self._occupants < 0
+        places[empty] = self.n_features + np.arange(empty.sum())
+        return Action(_shifts(self.lattice)).placed(places, None, self.n_features + empty.sum())
+
     def per_feature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         sites = np.where(self.sites[:, None] < 0, -1, self.lattice.coordinates[self.sites])
         return sites, self.gains, self.stability
@@ -164,6 +176,9 @@ class LinearLift(Lift):
     def resolution_filter(self) -> np.ndarray:
         return translations.padded_lift(self.matrix, self.lattice)[0]
 
+    def action(self) -> Action:
+        return Action(_shifts(self.lattice), self.matrix, self.patterns)
+
     def check(self) -> None:
         if (
             not self.matrix.shape
@@ -171,6 +186,12 @@ class LinearLift(Lift):
             == (self.lattice.n_sites, self.n_features)
         ):
             raise ValueError("its arrays do not match its lattice")
+
+
+def _shifts(lattice: Lattice) -> SignedPermutations:
+    sites = np.arange(lattice.n_sites).reshape(lattice.shape)
+    steps = np.array([np.roll(sites, 1, axis).ravel() for axis in range(lattice.ndim)])
+    return SignedPermutations(signed(steps), lattice.shape)
 
 
 def _pick(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -39,6 +39,16 @@ def check_options(shape: Any, mixing: str, solver: str, max_iter: int) -> Shape 
     return tuple(map(int, sizes))
 
 
+def check_domain(domain: str, shape: Shape | None, mixing: str, solver: str) -> None:
+    if domain not in ("lattice", "group"):
+        raise InputError(f"domain must be lattice or group; got {domain!r}.")
+    if domain == "group" and (shape or solver == "neural" or mixing == "linear"):
+        raise InputError(
+            'domain="group" finds its own size with the default solver, behind a shuffle or a '
+            "rotation. Behind any other matrix, every group of that size would fit."
+        )
+
+
 def neural_settings(neural: NeuralSettings | str | None) -> NeuralSettings:
     if isinstance(neural, NeuralSettings):
         return neural

@@ -13,6 +13,7 @@ from symlift._groups.names import MOST_LISTED
 from symlift._groups.permutations import SignedPermutations, signed
 from symlift._symmetry.continuous.finder import LieAlgebraFinder
 from symlift._symmetry.continuous.inputs import MIN_ROWS
+from symlift._symmetry.continuous.search import NEARLY
 from symlift._symmetry.continuous.whitening import robust_whitening
 from symlift._symmetry.finite.confirmation import (
     LEAST_ROWS,
@@ -85,7 +86,7 @@ def _exact(rows: Rows, rng: np.random.Generator) -> Outcome | None:
     if len({column.tobytes() for column in sizes}) == len(sizes) and not balanced.all(0).any():
         return None
     judge = judge_columns(ExactTest(rows), rng)
-    found = build_chain(Moments.of(rows, 0, exact=True), judge, rng, most_failures=200)
+    found = build_chain(Moments.of(rows, 0, exact=True), judge, most_failures=200)
     if not found.generators:
         return None
     found = Findings(found.generators, found.tests, complete=found.complete)
@@ -159,7 +160,9 @@ def _search_matrices(
     train, held = (each.viewed(each.X @ analysis.T) for each in (train, held))
     search = LinearSearch(train, held, group, tolerance, error, rng)
     search.add_given([-np.eye(whitening.rank), *(analysis @ g @ synthesis for g in given)])
-    search.add_registered()
+    # Any element of a nearly symmetric algebra would pass, and those tell nothing new.
+    if not (lie and NEARLY in lie.verdict_.evidence):
+        search.add_registered()
     inner: MatrixGroup | SignedPermutations = search.group
     found = search.found
     if not continuous and whitening.rank > 2:

@@ -61,6 +61,7 @@ def _add_column_units(state: State, arrays: Arrays) -> None:
 
 @_from_version(2, "SymmetryLift")
 def _key_set_aside_and_history(state: State, arrays: Arrays) -> None:
+    state["parameters"]["domain"] = "lattice"
     state["aside"] = {feature: why for feature, *why in state.pop("set_aside")}
     curves = [name for name in arrays if name.startswith("history.")]
     state["history"] = {name.removeprefix("history."): reference(name) for name in curves}

@@ -28,6 +28,8 @@ from symlift._symmetry.continuous.result import FoundAlgebra
 from symlift._symmetry.continuous.spectrum import NEAR, GeneratorTest, Spectrum
 from symlift._symmetry.continuous.whitening import fit_whitening, robust_whitening
 
+NEARLY = "asymmetry of approximate generators"
+
 
 class Search:
     def __init__(
@@ -117,9 +119,7 @@ class Search:
         places = {"worst generator kept": k - 1, "best generator not kept": k}
         places = {name: at for name, at in places.items() if 0 <= at < len(values)}
         evidence = {name: Measure(float(values[at]), np.nan) for name, at in places.items()}
-        evidence |= (
-            {"asymmetry of approximate generators": Measure(asymmetry, np.nan)} if near else {}
-        )
+        evidence |= {NEARLY: Measure(asymmetry, np.nan)} if near else {}
         thresholds = dict.fromkeys(places, threshold)
         verdict = Verdict(status, " ".join(notes), evidence, len(self._Z), thresholds)
         return self._describe(estimate, verdict, doubt, values)

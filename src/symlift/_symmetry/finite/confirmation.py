@@ -86,6 +86,8 @@ class DistributionTest:
     """
 
     def __init__(self, train: Rows, held: Rows, tolerance: float) -> None:
+        if train.X.shape[1] > _FEW_COLUMNS:  # where rows are costly, and these resolve 0.07
+            train, held = (r.take(np.arange(min(len(r.X), 2 * _DENSE_ROWS))) for r in (train, held))
         self._train, self._held, self._tolerance = train, held, tolerance
         standard = train.standardised(train.X)
         n, d = standard.shape

@@ -25,12 +25,13 @@ from symlift._symmetry.finite.confirmation import (
     Test,
 )
 from symlift._symmetry.finite.moments import Moments
-from symlift._symmetry.finite.permutations import SPOT_CHECKS, Findings, build_chain
+from symlift._symmetry.finite.permutations import SPOT_CHECKS, Findings, build_chain, spot_checked
 from symlift._symmetry.finite.registration import Registration
 from symlift._symmetry.finite.rows import Rows
 
 _SAME = (0.2, 0.45)  # distances within which two matrices count as one: turns of 8° and 18°
 _MOST_REFINED = 24
+_MOST_OPEN = 4  # maps that hold but do not close up, which points to a continuous group
 
 
 class LinearSearch:
@@ -49,7 +50,7 @@ class LinearSearch:
         rng: np.random.Generator,
     ) -> None:
         self._train, self._tolerance, self._rng = train, tolerance, rng
-        self.group, self.found = group, Findings()
+        self.group, self.found, self._open = group, Findings(), 0
         (n, d), mean = train.X.shape, train.X.mean(0)
         # Near the origin the mean's direction is uncertain, and the maps may simply turn about 0.
         self._centre = mean * (mean @ mean > 0.25)
@@ -103,7 +104,8 @@ class LinearSearch:
             test = self._judge(rotation.T @ as_matrices(element) @ rotation)
             return replace(test, status="inconclusive") if test.status == "ignored" else test
 
-        return build_chain(moments, judge, self._rng, most_failures=12), rotation
+        found = build_chain(moments, judge, most_failures=12)
+        return spot_checked(found, len(rotation), judge, self._rng), rotation
 
     def _about_origin(self, g: np.ndarray) -> np.ndarray:
         """The nearest map that also keeps the mean, as one that turns about the origin must."""
@@ -133,7 +135,7 @@ class LinearSearch:
 
     def _extend(self, g: np.ndarray, test: ElementTest) -> None:
         """Keep g if it closes up with the rest, and random elements of the larger group hold."""
-        if test.status in ("holds", "approximate"):
+        if test.status in ("holds", "approximate") and self._open < _MOST_OPEN:
             for larger in filter(None, (self.group.extended([g], same) for same in _SAME)):
                 count = 0 if len(larger.algebra) or larger.order == 2 else SPOT_CHECKS // 2
                 near = [
@@ -146,4 +148,5 @@ class LinearSearch:
                     self.group = larger
                     self.found.record(g, test)
                     return
+            self._open += _MOST_OPEN if len(self.group.algebra) else 1
         self.found.refused.append(replace(test, status="inconclusive") if test.kept else test)

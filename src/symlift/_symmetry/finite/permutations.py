@@ -71,17 +71,19 @@ def search_permutations(
             known[key] = judge(element)
         return known[key]
 
-    d, strict = len(moments.alike), build_chain(moments, once, rng, _MOST_FAILURES, verbose)
-    if not strict.complete:
-        return strict
-    loose = build_chain(moments.loosened(), once, rng, len(strict.refused) + _TRIES, verbose)
-    return replace(loose, complete=True) if loose.group(d).order > strict.group(d).order else strict
+    d, found = len(moments.alike), build_chain(moments, once, _MOST_FAILURES, verbose)
+    if found.complete:
+        loose = build_chain(moments.loosened(), once, len(found.refused) + _TRIES, verbose)
+        if loose.group(d).order > found.group(d).order:
+            checked = spot_checked(replace(loose, complete=True), d, once, rng)
+            if checked.group(d).order > found.group(d).order:
+                return checked
+    return spot_checked(found, d, once, rng)
 
 
 def build_chain(
     moments: Moments,
     judge: Judge,
-    rng: np.random.Generator,
     most_failures: int,
     verbose: bool = False,
 ) -> Findings:
@@ -110,8 +112,8 @@ def build_chain(
                 hopeless.append(point)
             if failures > most_failures or search.steps > _MOST_STEPS:
                 found.complete = False
-                return spot_checked(found, d, judge, rng)
-    return spot_checked(found, d, judge, rng)
+                return found
+    return found
 
 
 def with_single_moves(

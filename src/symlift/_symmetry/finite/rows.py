@@ -57,7 +57,10 @@ class Rows:
         scores = np.empty((len(columns), len(X)), np.float32)
         for out, j in zip(scores, columns, strict=True):
             knots, values = self._quantiles[j], np.ascontiguousarray(X[:, j])
-            out[:] = deviates[knots.searchsorted(values) + knots.searchsorted(values, "right")]
+            below = knots.searchsorted(values)
+            ranks, tied = 2 * below, knots.take(below, mode="clip") == values
+            ranks[tied] = below[tied] + knots.searchsorted(values[tied], "right")
+            out[:] = deviates[ranks]
         return scores.T
 
     def standardised(self, X: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Figures and pages for groups and Lie algebras."""
