@@ -30,8 +30,7 @@ def skewed(n, d, rng):
 
 def symmetrised(group, X, rng):
     """Each row under a random element, which gives exactly the group's symmetry."""
-    elements, picks = group.sample(min(len(X), 2000), rng), rng.integers(2000, size=len(X))
-    return np.array([elements[k % len(elements)] @ x for k, x in zip(picks, X, strict=True)])
+    return np.einsum("nij,nj->ni", group.sample(len(X), rng), X)
 
 
 def hidden(X, rng):

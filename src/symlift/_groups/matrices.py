@@ -11,7 +11,6 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag, expm
-from sympy.combinatorics import Permutation, PermutationGroup
 
 from symlift._groups.lie.elements import is_compact, random_elements
 from symlift._groups.lie.names import algebra_name
@@ -182,9 +181,8 @@ class MatrixGroup:
     def name(self) -> str:
         if self.known_name:
             return self.known_name
-        table = [self._locate(each @ self.components)[0].tolist() for each in self.generators]
-        regular = PermutationGroup([Permutation(each) for each in table or [[0]]])
-        finite = finite_name(regular) or f"group of order {self.order}"
+        table = np.array([self._locate(each @ self.components)[0] for each in self.generators])
+        finite = finite_name(table, self.order) or f"group of order {self.order}"
         if not len(self.algebra):
             return finite
         name = (self.algebra_name or "").upper().replace("⊕", "×").replace("SP(", "Sp(")

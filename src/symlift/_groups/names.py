@@ -6,27 +6,27 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
+import numpy as np
 from sympy import divisors, factorint
-from sympy.combinatorics import PermutationGroup, named_groups
+from sympy.combinatorics import Permutation, PermutationGroup, named_groups
 
 MOST_LISTED = 2000  # elements; the symmetries of the 24-cell, 1152, are the most in common use
 
 _Marks = tuple[Counter[int], int]
 
 
-def finite_name(group: PermutationGroup) -> str | None:
-    """A name such as ``C4``, ``D6`` or ``A5 × C2``. D_n has 2n elements."""
-    order = int(group.order())
+def finite_name(generators: np.ndarray, order: int) -> str | None:
+    """A name such as ``C4``, ``D6`` or ``A5 × C2`` for permutations. D_n has 2n elements."""
     if order == 1:
         return "trivial"
-    for n in {len(orbit) for orbit in group.orbits()}:
-        if order > MOST_LISTED and math.factorial(n) in (order, 2 * order):
-            return f"S{n}" if math.factorial(n) == order else f"A{n}"
+    group = PermutationGroup([Permutation(each) for each in generators.tolist()])
     if order > MOST_LISTED:
-        return None
+        sizes = {math.factorial(len(orbit)): len(orbit) for orbit in group.orbits()}
+        names = {count: f"S{n}" for count, n in sizes.items()}
+        return (names | {count // 2: f"A{n}" for count, n in sizes.items()}).get(order)
     if group.is_abelian:
         return _abelian_name(group.abelian_invariants())
-    marks = _marks(group)
+    marks = _marks(generators)
     for first in reversed(divisors(order)):
         for a, b in product(_familiar(first), _familiar(order // first)):
             if _product(_marks_of(a), _marks_of(b)) == marks:
@@ -62,7 +62,7 @@ def _marks_of(name: str) -> _Marks:
     family, n = name[0], int(name[1:])
     if family in "SA":
         build = named_groups.SymmetricGroup if family == "S" else named_groups.AlternatingGroup
-        return _marks(build(n))
+        return _marks(np.array([each.array_form for each in build(n).generators]))
     n //= 2 if family == "Q" else 1
     turns = Counter(n // math.gcd(n, k) for k in range(n))
     if family == "C":
@@ -70,8 +70,24 @@ def _marks_of(name: str) -> _Marks:
     return turns + Counter({2 if family == "D" else 4: n}), 2 - n % 2
 
 
-def _marks(group: PermutationGroup) -> _Marks:
-    return Counter(int(each.order()) for each in group.generate()), int(group.center().order())
+def _marks(generators: np.ndarray) -> _Marks:
+    """In arrays, since SymPy takes ten seconds for the centre of a group on 720 points."""
+    identity = np.arange(generators.shape[1])
+    listed, seen = [identity], {identity.tobytes()}
+    for element in listed:
+        for image in element[generators]:
+            if image.tobytes() not in seen:
+                seen.add(image.tobytes())
+                listed.append(image)
+    elements, orders = np.array(listed), Counter[int]()
+    central = np.all([(elements[:, g] == g[elements]).all(1) for g in generators], axis=0)
+    powers, exponent = elements, 1
+    while len(elements):
+        back = (powers == identity).all(1)
+        orders += Counter({exponent: int(back.sum())})
+        elements, exponent = elements[~back], exponent + 1
+        powers = np.take_along_axis(powers[~back], elements, axis=1)
+    return orders, int(central.sum())
 
 
 def _product(first: _Marks, second: _Marks) -> _Marks:

@@ -176,7 +176,7 @@ class SignedPermutations:
     def name(self) -> str:
         if self.periods:
             return " × ".join(f"C{period}" for period in self.periods)
-        if self.order <= MOST_LISTED and (name := finite_name(self._sympy)):
+        if self.order <= MOST_LISTED and (name := finite_name(self.generators, self.order)):
             return name
         alone, parts = self.flippable.copy(), []
         for members in sorted(self.sets, key=len, reverse=True):
@@ -187,7 +187,7 @@ class SignedPermutations:
         if rest.order == 1:
             return sorting.strip("()") if len(parts) == 1 else sorting
         if not parts:
-            return finite_name(rest._sympy) or f"group of order {rest.order}"
+            return finite_name(rest.generators, rest.order) or f"group of order {rest.order}"
         inside = np.concatenate([np.flatnonzero(self.flippable), *self.sets])
         if (rest.generators[:, inside] == inside).all():
             return f"{sorting} × {rest.name}"

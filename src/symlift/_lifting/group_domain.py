@@ -79,11 +79,13 @@ def lift_onto_group(
             # The lift errs by about √(d/n), which sharp data would show. Noise blurs that much.
             blur = 2 * np.sqrt(len(matrix) / len(known) * known.var(0).mean())
             views = tuple(r.viewed(rng.normal(r.X @ matrix.T, blur)) for r in views)  # type: ignore[assignment]
-        found = search_columns(*views, _TOLERANCE, rng, verbose).found
-        lifts.append(_assessed(found, matrix, kind, len(held.X), rng))
-        if lifts[-1].verdict.status != "none":
-            return lifts[-1]
-    return lifts[0]
+        # A near symmetry could make a wrong group fit, so exact ones are tried first.
+        for tolerance in (0, _TOLERANCE):
+            found = search_columns(*views, tolerance, rng, verbose).found
+            lifts.append(_assessed(found, matrix, kind, len(held.X), rng))
+            if lifts[-1].verdict.status not in ("none", "inconclusive"):
+                return lifts[-1]
+    return min(lifts, key=lambda lift: lift.verdict.status == "none")
 
 
 def _read(X: Any, names: list[str] | None) -> Rows:

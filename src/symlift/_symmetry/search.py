@@ -34,6 +34,7 @@ from symlift._symmetry.finite.permutations import (
 from symlift._symmetry.finite.rows import Rows
 
 _MOST_PAIRED = 16  # columns, whose 120 exchanges can each be tested
+_LARGEST_POINT_GROUP = 120  # in space; registration would hardly enlarge a group beyond it
 
 
 @dataclass(frozen=True)
@@ -159,17 +160,20 @@ def _search_matrices(
 
     train, held = (each.viewed(each.X @ analysis.T) for each in (train, held))
     search = LinearSearch(train, held, group, tolerance, error, rng)
-    search.add_given([-np.eye(whitening.rank), *(analysis @ g @ synthesis for g in given)])
-    # Any element of a nearly symmetric algebra would pass, and those tell nothing new.
-    if not (lie and NEARLY in lie.verdict_.evidence):
-        search.add_registered()
-    inner: MatrixGroup | SignedPermutations = search.group
-    found = search.found
+    among, rotation = Findings(), np.eye(whitening.rank)
     if not continuous and whitening.rank > 2:
         among, rotation = search.among_sources()
-        if among.group(whitening.rank).order > inner.order:
-            inner, found = among.group(whitening.rank), among
-            analysis, synthesis = rotation @ analysis, synthesis @ rotation.T
+    sources = among.group(whitening.rank)
+    if sources.order <= _LARGEST_POINT_GROUP:
+        search.add_given([-np.eye(whitening.rank), *(analysis @ g @ synthesis for g in given)])
+        # Any element of a nearly symmetric algebra would pass, and those tell nothing new.
+        if not (lie and NEARLY in lie.verdict_.evidence):
+            search.add_registered()
+    inner: MatrixGroup | SignedPermutations = search.group
+    found = search.found
+    if sources.order > inner.order:
+        inner, found = sources, among
+        analysis, synthesis = rotation @ analysis, synthesis @ rotation.T
     found.refused += columns.found.refused
     if not continuous and inner.order <= exchanges.order:
         return replace(columns, found=replace(columns.found, refused=found.refused))

@@ -65,6 +65,7 @@ class LinearSearch:
             self.test: Test = DistributionTest(train, held, tolerance)
         else:
             self.test = LabelTest(train, held, tolerance, rng)
+        self._blurred = train
 
     def add_given(self, candidates: Iterable[np.ndarray]) -> None:
         """Maps that were not fitted to resemble a symmetry, such as −1."""
@@ -79,7 +80,8 @@ class LinearSearch:
         starts = filter(self._is_new, map(self._about_origin, registration.starts()))
         tried, near = [np.eye(self.group.size)], []
         for start in islice(starts, _MOST_REFINED // (1 + 2 * bool(len(self.group.algebra)))):
-            g = self._about_origin(registration.refined(start))
+            g = registration.refined(start)
+            g = self._about_origin(registration.stretched(g) if labels is None else g)
             if np.linalg.norm(g - tried, axis=(1, 2)).min() > _SAME[0] and self._is_new(g):
                 tried.append(g)
                 if (test := self._judge(g)).status == "approximate":
@@ -98,7 +100,7 @@ class LinearSearch:
             seed = self._rng.integers(2**31)
             ica = FastICA(whiten=False, max_iter=60, random_state=seed).fit(Z - Z.mean(0))
         rotation = polar(ica.components_)
-        moments = Moments.of(self._train.viewed(Z @ rotation.T), self._tolerance)
+        moments = Moments.of(self._blurred.viewed(self._blurred.X @ rotation.T), self._tolerance)
 
         def judge(element: np.ndarray) -> ElementTest:
             test = self._judge(rotation.T @ as_matrices(element) @ rotation)

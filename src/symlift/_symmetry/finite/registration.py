@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import qr
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
@@ -52,6 +53,20 @@ class Registration:
                 rate = (step**2).sum() / bend if bend > 0 else np.inf
                 if np.linalg.norm(step) < 3e-4:
                     break
+        return g
+
+    def stretched(self, g: np.ndarray) -> np.ndarray:
+        """The best linear map near g. Sharp clusters place it better than the whitening could."""
+        centres, width = self._centres, self._width(_WIDTHS[1])
+
+        def matches(points: np.ndarray) -> np.ndarray:
+            scores = np.log(self._sizes) - cdist(points, centres, "sqeuclidean") / (2 * width**2)
+            return np.sqrt(self._sizes)[:, None] * softmax(scores, axis=1) @ centres
+
+        if self._radius < _WIDTHS[1]:
+            own = np.linalg.pinv(matches(centres))
+            for _ in range(3):
+                g = (own @ matches(centres @ g.T)).T
         return g
 
     def _width(self, wanted: float) -> float:
