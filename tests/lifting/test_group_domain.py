@@ -46,7 +46,7 @@ def test_features_that_differ_lie_on_no_group():
 
 
 def test_a_lattice_has_the_group_of_its_shifts():
-    X = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "permutation", random_state=0).X
+    X = datasets.mix(datasets.make_bumps(2000, 12, random_state=0), "shuffle", random_state=0).X
     lift = SymmetryLift().fit(X)
     assert (lift.group_.name, lift.group_.order) == ("C12", 12)
     assert np.allclose(X @ lift.group_.generators[0].T, lift.act(X, 1))

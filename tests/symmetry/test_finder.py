@@ -21,7 +21,7 @@ def planted(group, n, rng):
     """Skewed, dependent columns, with each row moved by a random element."""
     d = group.n_features
     X = rng.gamma(rng.uniform(1, 4, d), size=(n, d)) @ (np.eye(d) + rng.normal(0, 0.4, (d, d)))
-    return np.einsum("nij,nj->ni", group.sample(n, rng), X)
+    return np.einsum("nij,nj->ni", group.sample(n, rng), X + 2 * np.arange(d))
 
 
 def exchanges(X, y=None, **options):

@@ -1,6 +1,6 @@
 """One search, from checked rows to a described algebra."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,31 @@ from symlift._symmetry.continuous.spectrum import NEAR, GeneratorTest, Spectrum
 from symlift._symmetry.continuous.whitening import fit_whitening, robust_whitening
 
 NEARLY = "asymmetry of approximate generators"
+
+
+@dataclass(frozen=True)
+class _Decision:
+    """``values`` and ``threshold`` are in units of the noise."""
+
+    estimate: Estimate
+    status: Status
+    doubt: str | None
+    values: np.ndarray
+    threshold: float
+    near: int = 0
+    """The size of an algebra that holds approximately, to within ``asymmetry``."""
+    asymmetry: float = np.nan
+    notes: tuple[str, ...] = ()
+
+    def verdict(self, message: str, n_rows: int) -> Verdict:
+        k, values = len(self.estimate.span), self.values
+        places = {"worst generator kept": k - 1, "best generator not kept": k}
+        places = {name: at for name, at in places.items() if 0 <= at < len(values)}
+        evidence = {name: Measure(float(values[at]), np.nan) for name, at in places.items()}
+        evidence |= {NEARLY: Measure(self.asymmetry, np.nan)} if self.near else {}
+        return Verdict(
+            self.status, message, evidence, n_rows, dict.fromkeys(places, self.threshold)
+        )
 
 
 class Search:
@@ -79,50 +104,58 @@ class Search:
 
     def run(self, n_generators: int | None) -> FoundAlgebra:
         spectrum = self._probe.spectrum()
-        if n_generators is None:
+        k, status, doubt = self._choose(spectrum, n_generators)
+        noise = spectrum.noise(k or 1)
+        values, threshold = spectrum.values / noise, spectrum.threshold(k or 1) / noise
+        decision = _Decision(self._estimate(spectrum, k), status, doubt, values, threshold)
+        if near := k if status == "approximate" else k and self._nearly(spectrum, k):
+            decision = replace(decision, near=near, asymmetry=_asymmetry(spectrum, near))
+        if isinstance(self._probe, MapProbe):
+            if status == "found" and self._probe.blurs(spectrum, k):
+                note = wording.linear_note(spectrum.threshold(k) ** 0.5)
+                decision = replace(decision, status="approximate", notes=(note,))
+        elif n_generators is None and status in ("found", "inconclusive"):
+            decision = self._sharpened(spectrum, decision)
+        if not len(decision.estimate.span):
+            decision = replace(decision, notes=tuple(self._hints(spectrum, status)))
+        return self._describe(decision)
+
+    def _choose(self, spectrum: Spectrum, k: int | None) -> tuple[int, Status, str | None]:
+        """How many generators to keep, their status, and any reason to doubt them."""
+        if k is None:
             k, status, doubt = self._count(spectrum)
-            if not k and (k := self._nearly(spectrum, 0)):
-                status, doubt = "approximate", None
-        elif (k := n_generators) > len(spectrum.values):
+            near = 0 if k else self._nearly(spectrum, 0)
+            return (near, "approximate", None) if near else (k, status, doubt)
+        if k > len(spectrum.values):
             raise InputError(
                 f"These data have room for {len(spectrum.values)} generators, not {k}."
             )
-        elif spectrum.values[k - 1] > spectrum.threshold(k):
-            status, doubt = "approximate", None
-        else:
-            doubt = self._doubt(spectrum, k)
-            status = "inconclusive" if doubt else "found"
-        estimate, noise = self._estimate(spectrum, k), spectrum.noise(k or 1)
-        values, threshold = spectrum.values / noise, spectrum.threshold(k or 1) / noise
-        near = k if status == "approximate" else k and self._nearly(spectrum, k)
-        asymmetry = _asymmetry(spectrum, near) if near else np.nan
-        thin, notes = None, []
+        if spectrum.values[k - 1] > spectrum.threshold(k):
+            return k, "approximate", None
+        doubt = self._doubt(spectrum, k)
+        return k, "inconclusive" if doubt else "found", doubt
+
+    def _sharpened(self, spectrum: Spectrum, decision: _Decision) -> _Decision:
+        """Drop the rotations that only a thin distribution's own test can reject."""
+        estimate, values = decision.estimate, spectrum.values
+        if decision.status == "inconclusive":  # they may be what the doubt was about
+            clear = (
+                k
+                for k in spectrum.accepted()
+                if (values[k:] > wording.NEAR_GAP * values[k - 1]).all()
+            )
+            estimate = self._estimate(spectrum, next(clear, 0))
+        k = len(estimate.span)
+        if not k or not (thin := surviving_rotations(self._independent, estimate.span, self._rng)):
+            return decision
+        span, values, asymmetry = thin[0], np.r_[thin[1], decision.values[k:]], thin[2]
+        sharper = _Decision(estimate, "approximate", None, values, DOUBTFUL, k, asymmetry)
         if (
-            status == "found"
-            and isinstance(self._probe, MapProbe)
-            and self._probe.blurs(spectrum, k)
+            len(span)
+            and structure.closure_error(about_origin(span, self._affine)) <= MAX_CLOSURE_ERROR
         ):
-            status, notes = "approximate", [wording.linear_note(spectrum.threshold(k) ** 0.5)]
-        if status == "found" and n_generators is None and self._sample.y is None:
-            thin = surviving_rotations(self._independent, estimate.span, self._rng)
-        if thin:
-            span, values[:k], asymmetry = thin
-            part, near = estimate.part(span), k
-            closed = structure.closure_error(about_origin(part.span, self._affine))
-            if len(span) and closed <= MAX_CLOSURE_ERROR:
-                estimate, k = part, len(span)
-            else:
-                status = "approximate"
-            threshold = DOUBTFUL
-        notes += [wording.near_note(near - k, asymmetry)] if near else []
-        notes += [] if k else self._hints(spectrum, status)
-        places = {"worst generator kept": k - 1, "best generator not kept": k}
-        places = {name: at for name, at in places.items() if 0 <= at < len(values)}
-        evidence = {name: Measure(float(values[at]), np.nan) for name, at in places.items()}
-        evidence |= {NEARLY: Measure(asymmetry, np.nan)} if near else {}
-        thresholds = dict.fromkeys(places, threshold)
-        verdict = Verdict(status, " ".join(notes), evidence, len(self._Z), thresholds)
-        return self._describe(estimate, verdict, doubt, values)
+            return replace(sharper, estimate=estimate.part(span), status="found")
+        return sharper if decision.status == "found" else decision
 
     def _nearly(self, spectrum: Spectrum, exact: int) -> int:
         """The size of the largest algebra beyond the exact one that nearly holds, or 0."""
@@ -179,11 +212,9 @@ class Search:
             draws.append(draw)
         return Estimate(self._span(spectrum.vectors[:, :k]), draws, self._whitening)
 
-    def _describe(
-        self, estimate: Estimate, verdict: Verdict, doubt: str | None, values: np.ndarray
-    ) -> FoundAlgebra:
-        """So far, the verdict's message holds only what the spectrum showed."""
-        sample, k, status = self._sample, len(estimate.span), verdict.status
+    def _describe(self, decision: _Decision) -> FoundAlgebra:
+        sample, estimate, status = self._sample, decision.estimate, decision.status
+        k = len(estimate.span)
         found = describe(estimate, self._affine) if k else describe_nothing(estimate)
         gaussian = False
         if sample.y is None and status != "none":
@@ -191,27 +222,27 @@ class Search:
             gaussian = is_gaussian(
                 self._independent @ moved.T if k else self._independent, self._rng
             )
-        notes = [wording.gaussian_note(k)] * gaussian + [
-            verdict.message,
-            *found.notes,
-            *self._notes,
-        ]
+        notes = [wording.gaussian_note(k)] * gaussian
+        notes += [wording.near_note(decision.near - k, decision.asymmetry)] if decision.near else []
+        notes += [*decision.notes, *found.notes, *self._notes]
 
         outputs = np.zeros((k, 0, 0))
         if isinstance(self._probe, MapProbe) and sample.kind == "vector":
             whitened = self._whitening.from_data(found.generators)
             outputs = self._outputs.to_data(self._probe.output_generators(whitened))
-        sentence = wording.sentence(status, k, found.name, sample.kind, self._affine, doubt)
+        sentence = wording.sentence(
+            status, k, found.name, sample.kind, self._affine, decision.doubt
+        )
         return FoundAlgebra(
-            verdict=replace(verdict, message=" ".join(filter(None, [sentence, *notes]))),
+            verdict=decision.verdict(" ".join([sentence, *notes]), len(self._Z)),
             name=found.name,
             labels=sample.kind,
             generators=found.generators,
             output_generators=outputs,
             whitened=found.estimate.whitening.from_data(found.generators),
             whitening=self._whitening,
-            spectrum=values,
-            threshold=next(iter(verdict.thresholds.values())),
+            spectrum=decision.values,
+            threshold=decision.threshold,
             whitened_error=found.error,
             basis_error=found.basis_error,
             direction_error=found.direction_error,

@@ -42,6 +42,10 @@ class Moments:
             fit = Ridge(alpha=additive.shape[1]).fit(additive, rows.Y).predict(additive)
             residuals = _standard(rows.Y - fit.reshape(n, -1))
             kinds += [(each, 0, 0) for each in residuals.T]
+        # Partial correlations tell apart columns that are nearly copies of each other.
+        ridge = (1 if exact else 0.01 + d / n) * np.eye(d)
+        powers.append(_standard(powers[0] @ np.linalg.inv(powers[0].T @ powers[0] / n + ridge)))
+        kinds.append((np.ones(n), 2, 2))
         pairs = np.array([powers[a].T * w @ powers[b] / n for w, a, b in kinds])
         squares = np.array([powers[a].T ** 2 * w**2 @ powers[b] ** 2 / n for w, a, b in kinds])
         limit = float(ndtri(_MISS / (2 * len(kinds) * d * d)) ** 2)
@@ -50,19 +54,20 @@ class Moments:
         marginals = _marginal_misfit(rows, limit * max(1 / size, least))
         alone = marginals
         for labels in () if rows.Y is None else _standard(rows.Y).T:
-            for sign, power in zip((-1, 1), powers, strict=True):
+            for sign, power in zip((-1, 1), powers, strict=False):
                 terms = power * labels[:, None]
                 means, noise = terms.mean(0), np.maximum(terms.var(0) / size, least)
                 gaps = means[:, None] - np.r_[means, sign * means]
                 alone = np.maximum(alone, gaps**2 / limit / (noise[:, None] + np.tile(noise, 2)))
-        odd = np.array([(a == 0, b == 0) for _, a, b in kinds])
+        odd = np.array([(a != 1, b != 1) for _, a, b in kinds])
         return cls(
             alone, marginals, pairs, np.maximum((squares - pairs**2) / size, least), odd, limit
         )
 
     def loosened(self) -> "Moments":
-        """With the moments of pairs as uncertain as in a third of the rows."""
-        return replace(self, limit=3 * self.limit)
+        """As uncertain as with a third of the rows, and without the partial correlations."""
+        pairs, variances, odd = self.pairs[:-1], self.variances[:-1], self.odd[:-1]
+        return replace(self, pairs=pairs, variances=variances, odd=odd, limit=3 * self.limit)
 
     def vetoed(self, held: Rows, train: Rows, tolerance: float) -> "Moments":
         """Without the moves between columns that differ once the held-out rows are counted too."""

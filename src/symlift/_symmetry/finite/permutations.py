@@ -19,7 +19,7 @@ from symlift._symmetry.finite.moments import Moments
 
 Judge = Callable[[np.ndarray], ElementTest]
 
-_TRIES = 8  # proposals that are tested for one point
+_TRIES = 10  # proposals that are tested for one point
 _MOST_FAILURES = 120  # of held-out tests, which bounds the time where moments rule out little
 _MOST_STEPS = 20_000  # of the backtracking, which takes a few seconds
 SPOT_CHECKS = 6  # random elements of the whole group
@@ -183,10 +183,11 @@ class _Backtracking:
         """Different elements that keep the moments, fix the earlier columns, and take ``point``."""
         sources = np.where(np.arange(self._d) < level, np.arange(self._d), -1)
         live, seen = np.flatnonzero(self._until >= level), set()
-        allowance = self.steps + 4 * self._d + 100
+        allowance, self._shortcuts = self.steps + 4 * self._d + 100, 0
         for found in self._extend(sources, level, point, live, np.zeros(len(live)), allowance):
             if found.tobytes() not in seen:
                 seen.add(found.tobytes())
+                self._shortcuts = len(seen)
                 yield signed(found)
 
     def _extend(
@@ -200,9 +201,13 @@ class _Backtracking:
     ) -> Iterator[np.ndarray]:
         self.steps, d, sources = self.steps + 1, self._d, sources.copy()
         sources[column] = point
-        if self._moments.allow(closed := _closed(sources)):
+        # The simplest completion saves a long descent, but must not crowd out the best fits.
+        whole = sources.min() >= 0
+        if (whole or self._shortcuts < _TRIES / 2) and self._moments.allow(
+            closed := _closed(sources)
+        ):
             yield closed
-        if sources.min() >= 0:
+        if whole:
             return
         columns, points = self._columns[live], self._points[live]
         misfit = self._moments.misfit(np.array(column), np.array(point), columns, points)
