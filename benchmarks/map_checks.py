@@ -1,68 +1,119 @@
-"""How often check_map blames a true map, and how often it mends a planted fault.
+"""How often check_map blames a true map, and what it makes of planted faults.
 
-python benchmarks/map_checks.py [--seed N] [--cases 100] [--real FOLDER]
+python benchmarks/map_checks.py level --real FOLDER... --held-out PATTERN... [--rounds 20]
+python benchmarks/map_checks.py rates --real FOLDER... --held-out PATTERN... [--seed N]
+python benchmarks/map_checks.py speed
 
-With --real, every other case is a stretch of a recording: an .npz file with X and positions.
+"level" uses simulations and the recordings that are not held out. "rates" uses only those that are.
+A recording is an .npz file with X and positions; of a stack of them, one is named like study/07.
 """
 
 import argparse
+import time
 from collections import Counter, defaultdict
 
 import numpy as np
-from map_cases import draw, nearest, real_arrays
+from check_cases import planted, recorded, simulated
+from map_cases import cap, field
+from scipy.stats import binomtest
 
 from symlift import check_map
 
-KINDS = ["swap of neighbours", "distant swap", "reversed", "banks", "slip"]
+KINDS = ["swap of neighbours", "swap", "reversed", "banks", "slip", "inverted", "temporary swap"]
 
 
-def planted(kind, positions, rng):
-    d, size = len(positions), min(8, len(positions) // 3)
-    order, first = np.arange(d), rng.integers(d - 2 * size + 1)
-    run, other = first + np.arange(size), rng.integers(first + size, d - size + 1) + np.arange(size)
-    if kind == "reversed":
-        order[run] = run[::-1]
-    elif kind == "slip":
-        order[run] = np.roll(run, rng.choice([-1, 1]))
-    elif kind == "banks":
-        order[run], order[other] = other, run
-    else:
-        channel = rng.integers(d)
-        partner = nearest(positions, d - 1)[
-            channel, 0 if "neigh" in kind else rng.integers(d // 3, d - 1)
-        ]
-        order[[channel, partner]] = partner, channel
-    return order
+def share(count, total):
+    interval = binomtest(int(count), total).proportion_ci()
+    return f"{count} of {total} ({interval.low:.1%} to {interval.high:.1%})"
+
+
+def level(arrays):
+    """The score that 99% of true maps stay below, with each kind of array left out in turn."""
+    scores, statuses = defaultdict(list), Counter()
+    for name, positions, X in arrays:
+        result = check_map(X, positions)
+        statuses[result.status] += 1
+        found = [fault.evidence["log odds of the fault"].value for fault in result.faults]
+        left = np.nan_to_num(result.evidence["best score left"].value, nan=-99)
+        scores[name.split("/")[0]].append(max([left, *found]))
+        if found:
+            print(f"  false alarm at {max(found):.1f}: {name} {X.shape}: {result}", flush=True)
+    levels, alarms = [], 0
+    for array, own in scores.items():
+        others = [score for other, each in scores.items() if other != array for score in each]
+        levels.append(np.quantile(others, 0.99))
+        alarms += np.sum(np.array(own) > levels[-1])
+        print(f"{array:14} highest score {max(own):5.1f}, level from the others {levels[-1]:4.1f}")
+    print(f"At those levels, {share(alarms, statuses.total())} would be false alarms")
+    print("At the level in use:", dict(statuses))
+
+
+def outcome(result, order, signs, rows):
+    """A faulty map may be left unmended. To move a channel to a wrong place is wrong."""
+    if result.status != "faulty":
+        return "passed" if result.status == "consistent" else "inconclusive"
+    repair = result.stretch_at(sum(rows) // 2)
+    timely = np.allclose(repair.rows, rows, atol=0.05 * result.stretches[-1].rows[1])
+    if np.array_equal([repair.order, repair.signs], [order, signs]):
+        return "mended" if timely else "mistimed"
+    moved = repair.order != np.arange(len(order))
+    wrong = (repair.order != order)[moved].any() or (repair.signs < signs).any()
+    return "mended wrongly" if wrong else "faulty, unmended"
+
+
+def rates(arrays, rng):
+    """One fault of each kind in each recording, so that every count is of recordings."""
+    statuses, outcomes, claimed = Counter(), defaultdict(Counter), defaultdict(list)
+    for name, positions, X in arrays:
+        true = check_map(X, positions)
+        statuses[true.status] += 1
+        if true.status != "consistent":
+            print(f"  {name}: {true}", flush=True)
+        for kind in KINDS:
+            (order, signs), rows, given = planted(kind, positions, rng), [0, len(X)], X.copy()
+            if "temporary" in kind:
+                rows = (len(X) * (rng.uniform(0.1, 0.6) + np.array([0, 0.3]))).astype(int)
+            given[slice(*rows)] = X[slice(*rows), order] * signs
+            found = outcome(check_map(given, positions), order, signs, rows)
+            outcomes[kind][found] += 1
+            claimed[kind].append(true.power.get(kind, np.nan))
+            if found != "mended":
+                print(f"  {name}, {kind}: {found}", flush=True)
+    for status, count in statuses.items():
+        print(f"True maps called {status}: {share(count, statuses.total())}")
+    print(f"False alarms: {share(statuses['faulty'], statuses.total())}")
+    for kind, counts in outcomes.items():
+        mended, power = share(counts.pop("mended", 0), statuses.total()), np.mean(claimed[kind])
+        print(f"{kind}: mended {mended}; {dict(counts)}; claimed power {power:.2f}")
+
+
+def speed(rng):
+    positions = cap(64, rng)
+    for rate in (250, 1000, 30_000):
+        X, times = field(positions, 60 * rate, rng, memory=0.9), []
+        X[:, [3, 40]] = X[:, [40, 3]]
+        for _ in range(3):
+            start = time.process_time()
+            (fault,) = check_map(X, positions).faults
+            times.append(time.process_time() - start)
+        print(f"A minute of 64 channels at {rate} Hz: {np.median(times):.2f} CPU s. {fault}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("what", choices=["level", "rates", "speed"])
+    parser.add_argument("--real", nargs="*", default=[])
+    parser.add_argument("--held-out", nargs="*", default=[])
+    parser.add_argument("--rounds", type=int, default=20, help="simulations of each kind")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cases", type=int, default=100)
-    parser.add_argument("--real")
     args = parser.parse_args()
-    rng, real = np.random.default_rng(args.seed), list(real_arrays(args.real))
-    statuses, outcomes = defaultdict(Counter), defaultdict(Counter)
-    for number in range(args.cases):
-        source = "real" if real and number % 2 else "synthetic"
-        if source == "real":
-            name, positions, X = real[number // 2 % len(real)]
-            length = min(len(X), int(rng.choice([500, 1000, 2000, 6000])))
-            X = X[rng.integers(len(X) - length + 1) :][:length]
-        else:
-            name, positions, X = draw(number // (1 + bool(real)), rng)
-        result = check_map(X, positions)
-        statuses[source][result.status] += 1
-        if result.status == "faulty":
-            print(f"  false alarm: {name} {X.shape}: {result}", flush=True)
-        if result.status == "consistent" and number % 4 < 2:
-            kind = min(KINDS, key=lambda kind: outcomes[kind].total())
-            order = planted(kind, positions, rng)
-            result = check_map(X[:, order], positions)
-            outcomes[kind]["mended" if np.array_equal(result.order, order) else result.status] += 1
-    print("True maps:", {source: dict(count) for source, count in statuses.items()})
-    for kind, count in outcomes.items():
-        print(f"{kind}: {dict(count)}")
+    rng = np.random.default_rng(args.seed)
+    if args.what == "level":
+        level([*recorded(args.real, args.held_out, False), *simulated(args.rounds, rng)])
+    elif args.what == "rates":
+        rates(recorded(args.real, args.held_out), rng)
+    else:
+        speed(rng)
 
 
 if __name__ == "__main__":

@@ -254,3 +254,9 @@ def test_a_mistyped_coordinate_is_not_passed(field_at):
     result = check_map(field_at(GRID), sites)
     assert result.status != "consistent"
     np.testing.assert_array_equal(result.order, np.arange(24))
+
+
+def test_channels_that_are_uncorrelated_but_loud_together_are_checked(field_at):
+    X = np.exp(field_at(GRID) / 2) * np.random.default_rng(1).choice([-1, 1], (3000, 24))
+    order = Move("swap", 2, 1, 19).order(24)
+    np.testing.assert_array_equal(check_map(X[:, order], GRID).order, order)

@@ -4,7 +4,7 @@ Which frequencies hold the geometry depends on the array: a few hundred hertz fo
 slowest waves for a helmet. So the octaves are kept apart, for the check to weigh.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -31,6 +31,7 @@ class Reader:
     X: Any
     names: Sequence[str] | None
     cleaning: Cleaning
+    rectified: bool = False
 
     @classmethod
     def of(cls, X: Any, names: Sequence[str] | None) -> Self:
@@ -39,9 +40,10 @@ class Reader:
         probes = map_rows(partial(_checked, names), X, [(row, row + length) for row in starts])
         return cls(X, names, Cleaning.learn(list(probes), np.dtype(np.float64)))
 
-    def read(self, spans: Sequence[Span]) -> Any:
+    def read(self, spans: Sequence[Span]) -> Iterator[np.ndarray]:
         """The stretches in turn, in units of the cleaning's scale."""
-        return map_rows(partial(_standardised, self.cleaning, self.names), self.X, spans)
+        stretches = map_rows(partial(_standardised, self.cleaning, self.names), self.X, spans)
+        return map(np.abs, stretches) if self.rectified else stretches
 
     def excerpt(self, span: Span, band: tuple[float, float]) -> tuple[int, np.ndarray]:
         """The first row and the values of some dozens of cycles of ``band``, from mid-``span``."""

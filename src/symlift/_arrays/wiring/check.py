@@ -73,6 +73,11 @@ class Subject:
             warnings.warn(message, stacklevel=4)
         spectra = Spectra.of(reader, verbose)
         coherences = spectra.coherences()
+        if channels.related(spectra, coherences).mean() <= limits.RELATED:
+            # Channels that are uncorrelated may still be loud together.
+            other = Spectra.of(rectified := replace(reader, rectified=True), verbose)
+            if channels.related(other, loudness := other.coherences()).mean() > limits.RELATED:
+                reader, spectra, coherences = rectified, other, loudness
         absent |= dict.fromkeys(recording.bad, "marked bad")
         bad = channels.unusable(spectra, coherences, labels, absent)
         live = ~np.isin(np.arange(d), list(bad))
