@@ -4,7 +4,7 @@ A signal may change its nature at any time. Only rewiring makes one stretch look
 some channels exchanged, so the rest of the recording serves as the model of that stretch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -113,7 +113,9 @@ class Windows:
 
     def votes(self, usual: np.ndarray, change: Wiring) -> np.ndarray:
         """How far each window has gone from the ``usual`` similarities towards the changed ones."""
-        return np.tensordot(self.similarities, change.pairs(usual) - usual, 2)
+        moved = change.changed
+        step = change.pairs(usual)[moved] - usual[moved]
+        return np.tensordot(self.similarities[:, moved], step, 2)
 
     def best_run(self, usual: np.ndarray, change: Wiring) -> np.ndarray:
         """The run of windows that best shows a change from the ``usual`` similarities."""
@@ -230,18 +232,32 @@ def _explained(
         moves = [move for move in moves if live[move.wiring(d).changed].any()]
         return [*moves, Move("inverted", int(worst))]
 
-    given = Wiring.identity(d)
-    model = Calibrated(weigh, propose, given)
-    found = explain(model, d, level)
-    if first := found.findings[0] if found.findings else found.hint:
-        change = found.best if found.findings else first.repair.wiring(d)
-        z, mu = model.evidence.kernel.projections(given, [change])[:, 0]
-        votes = [windows.votes(usual, change)[side] for side in sides]
+    def lasting(wiring: Wiring, change: Wiring) -> bool:
+        """A channel that falls silent goes only halfway to a change, and chance does not last."""
+        z, mu = model.evidence.kernel.projections(wiring, [change])[:, 0]
+        votes = [windows.votes(wiring.pairs(usual), change)[side] for side in sides]
         error = np.sqrt(sum(np.var(each) / max(len(each) - 1, 1) for each in votes))
-        # A channel that falls silent goes only halfway, and chance does not last.
-        if z < mu / 2 or votes[0].mean() - votes[1].mean() < _STEADY * error:
-            found = Explanation([], None, given, given)
-    return usual, found
+        return bool(z > mu / 2 and votes[0].mean() - votes[1].mean() > _STEADY * error)
+
+    model = Calibrated(weigh, propose, Wiring.identity(d))
+    return usual, explain(_Vetted(model, lasting), d, level)
+
+
+@dataclass(frozen=True)
+class _Vetted:
+    """A ``Model`` that proposes only those repairs of another that pass a ``test``."""
+
+    model: Calibrated
+    test: Callable[[Wiring, Wiring], bool]
+
+    def proposals(self, wiring: Wiring) -> list[Repair]:
+        d, repairs = len(wiring.order), self.model.proposals(wiring)
+        changes = [repair.wiring(d) for repair in repairs]
+        tried = zip(repairs, changes, self.gains(wiring, changes), strict=True)
+        return [repair for repair, change, gain in tried if gain > 0 and self.test(wiring, change)]
+
+    def gains(self, wiring: Wiring, changes: Sequence[Wiring]) -> np.ndarray:
+        return self.model.gains(wiring, changes)
 
 
 def _misplaced(windows: Windows, side: np.ndarray, change: Wiring, expected: np.ndarray) -> float:

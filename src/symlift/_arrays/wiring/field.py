@@ -99,14 +99,15 @@ class Field:
     def allows(self, wiring: Wiring, change: Wiring) -> bool:
         """Whether the data could speak for this change.
 
-        A dead or noisy channel leaves a gap, which its neighbour seems to gain by stepping into.
+        A dead or noisy channel leaves a gap, which its neighbour seems to gain by stepping into. In
+        a mixed array, a sensor may by nature be more like its own kind next door than like its mate.
         """
         moved = change.changed
         if change.signs.min() < 0 or not self.placed[moved].all() or not self.live[moved].any():
             return False
         old, new = wiring.order[moved], wiring.order[change.order[moved]]
-        short = self._distances[old, new].max() < 1.5 * self._gaps[old].max()
-        return not (len(moved) <= 3 and short and not self.sound[moved].all())
+        short = self._distances[old, new].max() < 1.3 * self._gaps[old].max()
+        return not (len(moved) <= 3 and short and (self.mixed or not self.sound[moved].all()))
 
     def marked(self, move: Move, wiring: Wiring) -> Move:
         """The move, as ``near`` if it swaps a site with one of the two nearest."""

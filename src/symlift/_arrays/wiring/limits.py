@@ -93,7 +93,7 @@ def blind_spots(
     points = field.positions[found.places.best.order[field.live]]
     links = similarity(found)[np.ix_(field.live, field.live)]
     if len(np.unique(points, axis=0)) < len(points):
-        spots.append("Channels that share a site could be swapped unseen.")
+        spots.append("Channels at the same site, or at adjacent sites, could be swapped unseen.")
     elif count := int(arrays_on_sites(links, 0.02, points).max()):
         spots.append(
             f"The channels form {count + 1} separate arrays. One that is wholly reversed, or "
