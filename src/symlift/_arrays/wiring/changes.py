@@ -233,12 +233,16 @@ def _explained(
         return [*moves, Move("inverted", int(worst))]
 
     def lasting(wiring: Wiring, change: Wiring) -> bool:
-        """A channel that falls silent goes only halfway to a change, and chance does not last."""
+        """A channel that is drowned by noise goes only halfway to a change, and chance is brief."""
+        if silent[change.changed].mean() >= 0.5:
+            return False
         z, mu = model.evidence.kernel.projections(wiring, [change])[:, 0]
         votes = [windows.votes(wiring.pairs(usual), change)[side] for side in sides]
         error = np.sqrt(sum(np.var(each) / max(len(each) - 1, 1) for each in votes))
         return bool(z > mu / 2 and votes[0].mean() - votes[1].mean() > _STEADY * error)
 
+    heard = np.einsum("kii->ki", windows.correlations).real
+    silent = np.minimum(*(heard[side].mean(axis=0) for side in sides)) < 0.5
     model = Calibrated(weigh, propose, Wiring.identity(d))
     return usual, explain(_Vetted(model, lasting), d, level)
 
