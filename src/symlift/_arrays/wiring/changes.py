@@ -152,16 +152,18 @@ def find_change(
     if not found.findings:
         hinted = first.score > level - LEVEL and len(first.channels) <= 2
         return Change(inside[windows.of_frame], found, 0) if hinted else None
-    side = np.inf
+    here, there = np.inf, -np.inf
     if expected is not None:
-        side = _misplaced(windows, inside, found.best, expected)
-        side -= _misplaced(windows, ~inside, found.best.inverse(), expected)
+        here = _misplaced(windows, inside, found.best, expected)
+        there = _misplaced(windows, ~inside, found.best.inverse(), expected)
+    # A source that moves can mirror many channels at once. Only rewiring makes the map right on one
+    # side, and wrong on the other.
+    if len(found.best.changed) > 2 and not min(here, there) < -LEAD < LEAD < max(here, there):
+        return None
+    side = here - there
     if side < 0:
         inside, found = ~inside, _explained(windows, ~inside, expected, LEVEL)[1]
-    # A wave or a source that moves can mirror many channels at once, but not two alone.
-    if not found.findings or (abs(side) <= LEAD and len(found.best.changed) > 2):
-        return None
-    return Change(inside[windows.of_frame], found, abs(side))
+    return Change(inside[windows.of_frame], found, abs(side)) if found.findings else None
 
 
 def undone(spectra: Spectra, change: Change) -> Spectra:

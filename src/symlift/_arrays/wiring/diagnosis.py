@@ -22,6 +22,7 @@ from symlift._domains.geometry import principal_axes
 # Shares of the similarities' variance that a map explains. Below the first, rightly and wrongly
 # wired arrays look alike. Below the second, a wholly different map is looked for.
 _LEAST_FIT, GOOD_FIT = 0.35, 0.55
+_SMALL = 24  # channels, up to which one swap changes a sixth of all pairs or more
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,9 @@ def diagnose(
     d, flips = len(live), likely_signs(coherences, live)
     given = Wiring.identity(d)
     field = Field(Wiring(given.order, flips).pairs(coherences), positions, live, extra)
-    places = explain(Calibrated(field.evidence, field.proposals, given), d)
+    # Among few channels, some octave suits even a wrong map, and would hide its fault.
+    unfitted = field.evidence(given, fitted=False) if live.sum() <= _SMALL else None
+    places = explain(Calibrated(field.evidence, field.proposals, given, unfitted), d)
     evidence = field.evidence(places.best)
     if rng is not None and (evidence.explains < GOOD_FIT or len(places.findings) > 2):
         evidence, places = _afresh(field, evidence, places, rng) or (evidence, places)

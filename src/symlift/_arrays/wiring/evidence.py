@@ -114,7 +114,8 @@ class Evidence:
 class Calibrated:
     """A ``Model`` whose misfit is measured with the likely faults undone, or they would hide in it.
 
-    ``weigh`` gives the evidence under a wiring, and ``propose`` the repairs that it suggests.
+    ``weigh`` gives the evidence under a wiring, and ``propose`` the repairs that it suggests. The
+    evidence is fitted to a map that may be wrong, so an ``unfitted`` one may suggest a repair too.
     """
 
     def __init__(
@@ -122,22 +123,19 @@ class Calibrated:
         weigh: Callable[[Wiring], Evidence],
         propose: Callable[[Evidence, Wiring], Sequence[Repair]],
         start: Wiring,
+        unfitted: Evidence | None = None,
     ) -> None:
         self._proposed: dict[bytes, Sequence[Repair]] = {}
         self._propose, self.evidence, wiring = propose, weigh(start), start
-        d = len(start.order)
         for undone in range(MOST_FAULTS):
-            if not (repairs := self.proposals(wiring)):
-                break
-            changes = [repair.wiring(d) for repair in repairs]
-            z, mu = self.evidence.kernel.projections(wiring, changes)
-            odds = _WEIGHT * 2 * z * mu - [repair.surprise(d) for repair in repairs]
             # Were small gains taken again and again, any array would come to fit some map.
-            odds[z < min(undone, 2)] = -np.inf
-            if odds.max() < 0:
+            steps = _steps(self.evidence, wiring, self.proposals(wiring), min(undone, 2))[:1]
+            if unfitted and not undone:
+                steps += _steps(unfitted, wiring, propose(unfitted, wiring), 0)[:3]
+            if not steps:
                 break
-            wiring = wiring.then(changes[int(odds.argmax())])
-            self.evidence = weigh(wiring)
+            weighed = [(weigh(step), step) for step in steps]
+            self.evidence, wiring = max(weighed, key=lambda each: each[0].kernel.explains)
         if wiring is not start:
             self._proposed.pop(_key(start))
 
@@ -190,6 +188,17 @@ def balanced(similarity: np.ndarray) -> np.ndarray:
         sizes = np.sum(similarity**2, axis=1) ** 0.25 + 1e-6
         similarity = similarity / sizes / sizes[:, None]
     return similarity
+
+
+def _steps(
+    evidence: Evidence, wiring: Wiring, repairs: Sequence[Repair], least: float
+) -> list[Wiring]:
+    """Where the promising repairs with a z of at ``least`` so much lead, the likeliest first."""
+    d = len(wiring.order)
+    changes = [repair.wiring(d) for repair in repairs]
+    z, mu = evidence.kernel.projections(wiring, changes)
+    odds = _WEIGHT * 2 * z * mu - [repair.surprise(d) for repair in repairs]
+    return [wiring.then(changes[k]) for k in np.argsort(-odds) if odds[k] > 0 and z[k] >= least]
 
 
 def _misfit(residual: np.ndarray, due: np.ndarray) -> float:

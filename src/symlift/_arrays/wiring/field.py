@@ -61,8 +61,8 @@ class Field:
         self.sound[noisy(coherences.real.mean(axis=0), live)] = False
         self._gaps = np.where(self.sound & (distances > 0), self._distances, 1).min(axis=1)
 
-    def evidence(self, wiring: Wiring) -> Evidence:
-        """With the octaves, the field and the misfit that suit ``wiring``."""
+    def evidence(self, wiring: Wiring, fitted: bool = True) -> Evidence:
+        """With the misfit under ``wiring``. Unless ``fitted``, all octaves and fields count alike."""
         columns = np.flatnonzero(self.live)
         some = columns[np.argsort(wiring.order[columns])][:: -(-len(columns) // _FITTED)]
         first, second = (some[ends] for ends in np.triu_indices(len(some), 1))
@@ -70,6 +70,8 @@ class Field:
             self.similarities[:, first, second],
             self._fields[:, wiring.order[first], wiring.order[second]],
         )
+        if not fitted:
+            weights, mixture = (np.full_like(each, 1 / len(each)) for each in (weights, mixture))
         observed = np.tensordot(weights, self.similarities, 1)
         ranks = closeness(np.tensordot(weights, self._coherences, 1), self.live)
         expected, octaves = (

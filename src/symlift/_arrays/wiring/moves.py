@@ -93,11 +93,12 @@ class Move:
         """The nats that it takes to single out this move among those of its kind.
 
         A length of n has a prior probability of about 1 / n², as in Rissanen's code for integers.
+        Swaps are taken to be as common as the three kinds of run together.
         """
         if self.kind == "inverted" or self.near:
             return log(d)
         places = {"reversed": d, "slip": 2 * d}.get(self.kind, d * d / 2)
-        return log(places * self.length**2)
+        return log(places * self.length**2 * (1 if self.kind == "swap" else 3))
 
 
 def shortlist(similarity: np.ndarray, expected: np.ndarray, count: int = 8) -> list[Move]:
