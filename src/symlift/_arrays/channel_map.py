@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from symlift._arrays import validation
 from symlift._arrays.fitted_map import Map
 from symlift._arrays.inputs.joining import as_sites, require_distinct, shared_sites
-from symlift._arrays.inputs.recording import as_recording
+from symlift._arrays.inputs.recording import as_recording, check_size
 from symlift._arrays.mapping import FEW_CHANNELS, map_channels
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import explained
@@ -134,7 +134,7 @@ class ChannelMap(Storable, TransformerMixin, BaseEstimator):
         recording = as_recording(X).without_bad_rows()
         X = validation.check_samples(self, recording.samples, reset=True)
         sites = self._sites()
-        validation.check_size(X.shape, MOST_CHANNELS)
+        check_size(X.shape, MOST_CHANNELS)
         known = validation.check_known(self.known, self._names, X.shape[1], sites, domain)
         samples = Samples(
             X,

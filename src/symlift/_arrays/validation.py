@@ -1,6 +1,5 @@
 """Checking the samples and options that users hand to an estimator of channels."""
 
-import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -72,22 +71,6 @@ def check_samples(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     if reset:
         remember_units(estimator, X=rows.units)
     return rows_as_fitted(estimator, rows).values
-
-
-def check_size(size: tuple[int, int], most: int) -> None:
-    n_samples, n_features = size
-    least = max(10, math.ceil(4 * math.log2(max(n_features, 1))))
-    if n_samples < least:
-        hint = " Samples go in rows: should the data be transposed?" * (n_features >= least)
-        raise InputError(
-            f"Too few samples: {n_features} features take at least {least}, and there are "
-            f"{n_samples} sample(s).{hint}"
-        )
-    if not 2 <= n_features <= most:
-        raise InputError(
-            f"The data have {n_features} feature(s), and this takes from 2 to {most}. "
-            "Samples go in rows and features in columns."
-        )
 
 
 def check_steps(t: Any, ndim: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symlift._arrays.validation import check_size
+from symlift._arrays.inputs.recording import check_size
 from symlift._core.containers import named_rows
 from symlift._core.errors import InputError
 from symlift._domains.lattice import Shape

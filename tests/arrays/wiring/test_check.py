@@ -260,3 +260,20 @@ def test_channels_that_are_uncorrelated_but_loud_together_are_checked(field_at):
     X = np.exp(field_at(GRID) / 2) * np.random.default_rng(1).choice([-1, 1], (3000, 24))
     order = Move("swap", 2, 1, 19).order(24)
     np.testing.assert_array_equal(check_map(X[:, order], GRID).order, order)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sites", [LINE[:2], LINE[:4], LINE[[0] * 8 + [1] * 8]], ids=len)
+def test_too_few_sites_are_inconclusive(sites, field_at):
+    result = check_map(field_at(LINE[: len(sites)], 500), sites)
+    assert (result.status, "So few sites" in result.message) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("pair", [(0, 2), (0, 3), (3, 7)], ids=str)
+def test_a_fault_among_eight_is_not_hidden_by_an_octave_that_suits_the_wrong_map(pair, field_at):
+    angles, order = np.arange(8) * np.pi / 4, Move("swap", pair[0], 1, pair[1] - pair[0]).order(8)
+    ring, split = np.c_[np.cos(angles), np.sin(angles)], butter(8, 0.25, fs=1, output="sos")
+    decoy = field_at(ring, seed=1)[:, np.argsort(order)] + field_at(9 * LINE[:8], seed=2) * 2
+    X = sosfilt(split, field_at(ring), axis=0)
+    X += sosfilt(butter(8, 0.3, "highpass", fs=1, output="sos"), decoy, axis=0)
+    np.testing.assert_array_equal(check_map(X[:, order], ring).order, order)

@@ -1,5 +1,6 @@
 """Recordings as users hold them in Python, and where their columns are on the device."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
@@ -11,6 +12,7 @@ import numpy as np
 from symlift._arrays.inputs import mne_objects, spike_objects, wfdb_objects
 from symlift._arrays.inputs.rows import with_gaps
 from symlift._core.containers import NamedRows, named_rows
+from symlift._core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -137,3 +139,19 @@ def _from_spikeinterface(recording: Any) -> Recording:
     samples = NamedRows(spike_objects.rows_of(recording), channels.names)
     rate = recording.sampling_frequency if recording.get_num_segments() == 1 else None
     return Recording(samples, (), rate, channels, spike_objects.probe_of(recording))
+
+
+def check_size(size: tuple[int, int], most: int) -> None:
+    n_samples, n_features = size
+    least = max(10, math.ceil(4 * math.log2(max(n_features, 1))))
+    if n_samples < least:
+        hint = " Samples go in rows: should the data be transposed?" * (n_features >= least)
+        raise InputError(
+            f"Too few samples: {n_features} features take at least {least}, and there are "
+            f"{n_samples} sample(s).{hint}"
+        )
+    if not 2 <= n_features <= most:
+        raise InputError(
+            f"The data have {n_features} feature(s), and this takes from 2 to {most}. "
+            "Samples go in rows and features in columns."
+        )

@@ -15,8 +15,8 @@ from symlift._arrays.wiring.search import (
     LEAD,
     LEVEL,
     Explanation,
-    Finding,
     Repair,
+    Suspect,
     explain,
     planted,
 )
@@ -140,7 +140,7 @@ def _placed_afresh(
         if isinstance(repair, MapFault):  # it stands, though a few of its places be in doubt
             lead = float(np.quantile(leads[channels], 1 / 3, method="lower"))
             repair = _with_doubts(repair, np.flatnonzero(leads <= LEAD), mirrored, names)
-        findings.append(Finding(repair, odds, lead, tuple(channels.tolist())))
+        findings.append(Suspect(repair, odds, lead, tuple(channels.tolist())))
         if not findings[0].sure:  # the rest build on the first
             findings[-1] = replace(findings[-1], lead=min(lead, 0.0))
         if findings[-1].sure:

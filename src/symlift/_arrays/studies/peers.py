@@ -29,7 +29,7 @@ _SHORTLIST = 4  # moves of each kind that are put to the peers in one round
 
 
 class PeerModel:
-    """A ``Model`` of one recording, whose ``peers`` are rightly wired and have its columns."""
+    """The model of one recording, whose ``peers`` are rightly wired and have its columns."""
 
     def __init__(self, given: Profile, peers: Profile, whole: Sequence[Repair] = ()) -> None:
         self.given, self.peers, self.template, self.whole = given, peers, peers.mean(), whole

@@ -13,7 +13,7 @@ from scipy import fft
 
 from symlift._arrays.inputs.recording import Channels, Recording
 from symlift._arrays.moments.spectra import Reader, Spectra
-from symlift._arrays.wiring.changes import Windows, find_change, rows_of
+from symlift._arrays.wiring.changes import Segments, find_change, rows_of
 from symlift._arrays.wiring.channels import unusable
 from symlift._arrays.wiring.search import Explanation
 from symlift._core.errors import InputError
@@ -95,7 +95,7 @@ def summarise(recording: Recording, positions: np.ndarray | None, n_stretches: i
     if live.sum() < FEWEST_CHANNELS:
         raise InputError(f"Only {live.sum()} of the {d} channels carry a signal of their own.")
 
-    windows = Windows(spectra, np.ones(len(spectra.bands)) / len(spectra.bands), live)
+    windows = Segments(spectra, np.ones(len(spectra.bands)) / len(spectra.bands), live)
     octaves, edges = _octaves(spectra.length, recording.rate or 1.0)
     steady, passage = spectra, None
     if (change := find_change(windows)) and len(change.wiring.changed):

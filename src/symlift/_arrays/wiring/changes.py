@@ -12,9 +12,9 @@ import numpy as np
 
 from symlift._arrays.moments.spectra import Reader, Spectra, coherence, evened
 from symlift._arrays.wiring.evidence import (
+    Agreement,
     Calibrated,
-    Comparison,
-    Evidence,
+    Weighing,
     channel_fits,
     sharpened,
 )
@@ -23,7 +23,7 @@ from symlift._arrays.wiring.moves import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import LEAD, LEVEL, Explanation, Repair, explain
 from symlift._core.streaming import Span
 
-_MOST_WINDOWS = 32
+_MOST_WINDOWS = 32  # so a fault must last about a sixteenth of the recording
 _MOST_ENTRIES = 2**24  # of all the windows' matrices together
 _LEAST_WINDOWS = 2  # on each side of a change
 _RIDGE = 0.1  # a window has few rows, and so needs more than the whole recording does
@@ -33,7 +33,7 @@ _PROBES = 64  # stretches of rows read in each round
 
 
 @dataclass(frozen=True)
-class Change:
+class Rewiring:
     """In the ``frames``, the columns are those of the other frames rearranged by a ``wiring``.
 
     ``side`` is the log odds that the fault lies in these frames, and not in the others. An
@@ -49,7 +49,7 @@ class Change:
         return self.explanation.best
 
 
-class Windows:
+class Segments:
     """The correlations in consecutive groups of frames, with the ``octaves`` weighed."""
 
     def __init__(
@@ -125,8 +125,8 @@ class Windows:
 
 
 def find_change(
-    windows: Windows, expected: np.ndarray | None = None, steady: Wiring | None = None
-) -> Change | None:
+    windows: Segments, expected: np.ndarray | None = None, steady: Wiring | None = None
+) -> Rewiring | None:
     """The clearest change of wiring, if there is one.
 
     A map gives the similarities ``expected`` between true channels, and most of the recording has
@@ -151,7 +151,7 @@ def find_change(
         inside, found = closer, again
     if not found.findings:
         hinted = first.score > level - LEVEL and len(first.channels) <= 2
-        return Change(inside[windows.of_frame], found, 0) if hinted else None
+        return Rewiring(inside[windows.of_frame], found, 0) if hinted else None
     here, there = np.inf, -np.inf
     if expected is not None:
         here = _misplaced(windows, inside, found.best, expected)
@@ -163,10 +163,10 @@ def find_change(
     side = here - there
     if side < 0:
         inside, found = ~inside, _explained(windows, ~inside, expected, LEVEL)[1]
-    return Change(inside[windows.of_frame], found, abs(side)) if found.findings else None
+    return Rewiring(inside[windows.of_frame], found, abs(side)) if found.findings else None
 
 
-def undone(spectra: Spectra, change: Change) -> Spectra:
+def undone(spectra: Spectra, change: Rewiring) -> Spectra:
     """The spectra as they would be without the change. Frames that may straddle it are blank."""
     coefficients, back = spectra.coefficients.copy(), change.wiring.inverse()
     factors = (back.signs * spectra.scale[back.order] / spectra.scale).astype(np.float32)
@@ -177,7 +177,7 @@ def undone(spectra: Spectra, change: Change) -> Spectra:
     return replace(spectra, coefficients=coefficients)
 
 
-def rows_of(change: Change, spectra: Spectra, reader: Reader, windows: Windows) -> list[Span]:
+def rows_of(change: Rewiring, spectra: Spectra, reader: Reader, windows: Segments) -> list[Span]:
     """The stretches of rows in which the change holds."""
     n, middles = reader.X.shape[0], spectra.starts + spectra.length // 2
     edges = np.flatnonzero(np.diff(change.frames)) + 1
@@ -209,7 +209,7 @@ def _sizes(runs: np.ndarray) -> np.ndarray:
 
 
 def _explained(
-    windows: Windows, inside: np.ndarray, due: np.ndarray | None, level: float
+    windows: Segments, inside: np.ndarray, due: np.ndarray | None, level: float
 ) -> tuple[np.ndarray, Explanation]:
     """The similarities that are usual outside some windows, and how those differ from them."""
     live, d = windows.live, len(windows.live)
@@ -222,12 +222,12 @@ def _explained(
         weights = canonical_weights(seen.reshape(1, -1), models.reshape(2, -1))[1]
         usual = np.tensordot(weights, models, 1)
 
-    def weigh(wiring: Wiring) -> Evidence:
-        kernel = Comparison.under(wiring, seen, usual, live)
-        plain = Comparison.under(wiring, plainly_seen, plainly_usual, live)
-        return Evidence(kernel, plain, np.ones(1))
+    def weigh(wiring: Wiring) -> Weighing:
+        kernel = Agreement.under(wiring, seen, usual, live)
+        plain = Agreement.under(wiring, plainly_seen, plainly_usual, live)
+        return Weighing(kernel, plain, np.ones(1))
 
-    def propose(evidence: Evidence, wiring: Wiring) -> list[Repair]:
+    def propose(evidence: Weighing, wiring: Wiring) -> list[Repair]:
         observed, expected = evidence.kernel.observed, wiring.pairs(evidence.kernel.expected)
         worst = np.where(live, np.sum(observed * expected, axis=1), np.inf).argmin()
         moves = shortlist(observed, expected, 4)
@@ -251,7 +251,7 @@ def _explained(
 
 @dataclass(frozen=True)
 class _Vetted:
-    """A ``Model`` that proposes only those repairs of another that pass a ``test``."""
+    """A ``WiringModel`` that proposes only those repairs of another that pass a ``test``."""
 
     model: Calibrated
     test: Callable[[Wiring, Wiring], bool]
@@ -266,10 +266,10 @@ class _Vetted:
         return self.model.gains(wiring, changes)
 
 
-def _misplaced(windows: Windows, side: np.ndarray, change: Wiring, expected: np.ndarray) -> float:
+def _misplaced(windows: Segments, side: np.ndarray, change: Wiring, expected: np.ndarray) -> float:
     """The log likelihood ratio, on the map, for ``change`` in the windows of one side."""
     given, seen = Wiring.identity(len(expected)), windows.views(side)[0]
-    views = (Comparison.under(each, seen, expected, windows.live) for each in (given, change))
+    views = (Agreement.under(each, seen, expected, windows.live) for each in (given, change))
     z, mu = max(views, key=lambda view: view.explains).projections(given, [change])[:, 0]
     return float(2 * z * mu)
 
@@ -309,4 +309,6 @@ def _change_row(
         if stop - start > 2 * _PROBES**2:  # not every row was read, so close in
             reach = (stop - start) // 16
             start, stop = max(start, guess - reach), min(stop, guess + reach)
-    return guess
+    # The step across the change belongs to neither side, and is usually the larger of the two.
+    rows, values = steps(guess - 2, guess + 1)
+    return int(rows[np.abs(values / sizes[0])[:, change.changed].sum(axis=1).argmax()])

@@ -129,7 +129,7 @@ class Inversion:
 
 
 class Polarity:
-    """A ``Model`` of the signs alone, from the raw correlations between neighbours on the map.
+    """The model of the signs alone, from the raw correlations between neighbours on the map.
 
     A channel is inverted if it opposes its neighbours as strongly as the others follow theirs. It
     must do so in the sharpened correlations too, or one large source could be the cause.
@@ -174,6 +174,8 @@ class Polarity:
     def _gain(self, view: np.ndarray, wiring: Wiring, change: Wiring) -> float:
         options = [wiring] if self._mixed else [wiring, wiring.then(change)]
         agreements = max((self._agreements(view, each) for each in options), key=np.sum)
+        if not len(agreements):
+            return 0.0
         usual = max(float(np.median(agreements)), 0)
         deviations = np.abs(agreements - usual)
         scatter = np.quantile(deviations, 0.9) if self._mixed else 1.48 * np.median(deviations)

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from symlift._arrays.inputs.joining import Joined
-from symlift._arrays.inputs.recording import Recording
+from symlift._arrays.inputs.recording import Recording, check_size
 from symlift._arrays.inputs.sites import MOST_SITES
 from symlift._arrays.moments.spectra import Reader, Spectra
-from symlift._arrays.validation import check_size
 from symlift._arrays.wiring import channels, limits
-from symlift._arrays.wiring.changes import Change, Windows, find_change, rows_of, undone
+from symlift._arrays.wiring.changes import Rewiring, Segments, find_change, rows_of, undone
 from symlift._arrays.wiring.diagnosis import Diagnosis, diagnose
 from symlift._arrays.wiring.faults import describe, fault_of, listed, timed
 from symlift._arrays.wiring.moves import Wiring
@@ -23,13 +22,13 @@ from symlift._arrays.wiring.results import Fault, MapCheck, Stretch, Timeline, T
 from symlift._arrays.wiring.search import DOUBT, LEAD, Repair
 from symlift._core.errors import InputError
 from symlift._core.streaming import Span
-from symlift._core.threads import one_thread
+from symlift._core.threads import idle_cores, one_thread
 from symlift._core.verdict import Measure
 
 LEAST_POWER = 0.75  # the share of planted swaps that must show for a map to be called consistent
-_MOST_CHANGES = 4
+_MOST_CHANGES = 4  # each costs a pass over the spectra
 _MOST_TRACED = 4  # faults whose traces are kept
-_ONE_THREAD = 512  # channels up to which more threads only cost time
+_ONE_THREAD = 256  # channels up to which more threads only cost time
 
 
 def check_against_sites(
@@ -43,7 +42,7 @@ def check_against_sites(
     check_size(recording.samples.values.shape, MOST_SITES)
     if not np.ptp(joined.positions[joined.placed], axis=0).any():
         raise InputError("All the positions are the same point, so there is no map to check.")
-    with one_thread(len(joined.placed) <= _ONE_THREAD):
+    with one_thread() if len(joined.placed) <= _ONE_THREAD else idle_cores():
         result = _check(Subject.of(recording, joined.positions, verbose), extra, rng)
     joined.confirm(result.order)
     return replace(renamed(result), _channels=joined.channels)
@@ -101,7 +100,7 @@ def _check(subject: Subject, extra: Sequence[Repair], rng: np.random.Generator) 
     given, live = Wiring.identity(len(subject.live)), subject.live
     hopeful = channels.related(subject.spectra, subject.coherences)[live].mean() > limits.RELATED
     found = diagnose(subject.coherences, subject.positions, live, extra, rng if hopeful else None)
-    windows = Windows(subject.spectra, found.evidence.octaves, live, found.evidence.signed)
+    windows = Segments(subject.spectra, found.evidence.octaves, live, found.evidence.signed)
     subject, changes, hint = _steadied(subject, found, windows)
     if changes:
         found = diagnose(subject.coherences, subject.positions, live, extra, rng)
@@ -149,8 +148,8 @@ def _check(subject: Subject, extra: Sequence[Repair], rng: np.random.Generator) 
 
 
 def _steadied(
-    subject: Subject, found: Diagnosis, windows: Windows
-) -> tuple[Subject, list[tuple[Change, list[Span]]], str]:
+    subject: Subject, found: Diagnosis, windows: Segments
+) -> tuple[Subject, list[tuple[Rewiring, list[Span]]], str]:
     """The recording with each change of wiring undone, the changes with their rows, and a hint."""
     spectra, changes, steady, hint = subject.spectra, [], found.places.best, ""
     for _ in range(_MOST_CHANGES):
@@ -161,15 +160,15 @@ def _steadied(
             hint = f"On one side of row {edge} or so: {describe(suspect.repair, subject.labels)}"
             break
         changes.append((change, rows_of(change, spectra, subject.reader, windows)))
-        spectra, steady = undone(spectra, change), None
-        windows = Windows(spectra, found.evidence.octaves, subject.live, found.evidence.signed)
+        spectra, steady = undone(spectra, change), Wiring.identity(len(subject.live))
+        windows = Segments(spectra, found.evidence.octaves, subject.live, found.evidence.signed)
     if changes:
         subject = replace(subject, spectra=spectra, coherences=spectra.coherences())
     return subject, changes, hint
 
 
 def _faults(
-    subject: Subject, found: Diagnosis, changes: list[tuple[Change, list[Span]]]
+    subject: Subject, found: Diagnosis, changes: list[tuple[Rewiring, list[Span]]]
 ) -> list[Fault]:
     labels, everything = subject.labels, (0, subject.reader.X.shape[0])
     faults = [fault_of(each, labels) for each in (*found.places.findings, *found.signs.findings)]
@@ -212,7 +211,7 @@ def _verdict(
 
 
 def _stretches(
-    steady: Wiring, changes: list[tuple[Change, list[Span]]], subject: Subject
+    steady: Wiring, changes: list[tuple[Rewiring, list[Span]]], subject: Subject
 ) -> list[Stretch]:
     """The repair for each run of rows in which it stays the same."""
     sure = [(change.explanation.sure, spans) for change, spans in changes if change.side > LEAD]

@@ -13,10 +13,10 @@ from symlift._arrays.placement.assignment import Assignment
 from symlift._arrays.placement.embedding import Neighbourhoods
 from symlift._arrays.placement.symmetries import symmetries
 from symlift._arrays.wiring.channels import Polarity, likely_signs
-from symlift._arrays.wiring.evidence import Calibrated, Evidence
+from symlift._arrays.wiring.evidence import Calibrated, Weighing
 from symlift._arrays.wiring.field import Field
 from symlift._arrays.wiring.moves import Wiring
-from symlift._arrays.wiring.search import LEVEL, Explanation, Finding, Repair, explain
+from symlift._arrays.wiring.search import LEVEL, Explanation, Repair, Suspect, explain
 from symlift._domains.geometry import principal_axes
 
 # Shares of the similarities' variance that a map explains. Below the first, rightly and wrongly
@@ -55,7 +55,7 @@ class Diagnosis:
     """
 
     field: Field
-    evidence: Evidence
+    evidence: Weighing
     places: Explanation
     polarity: Polarity
     signs: Explanation
@@ -117,8 +117,8 @@ def _spent(explanation: Explanation) -> float:
 
 
 def _afresh(
-    field: Field, usual: Evidence, stepwise: Explanation, rng: np.random.Generator
-) -> tuple[Evidence, Explanation] | None:
+    field: Field, usual: Weighing, stepwise: Explanation, rng: np.random.Generator
+) -> tuple[Weighing, Explanation] | None:
     """A new place for every channel, if that explains the data better than the faults found."""
     d, given = len(field.live), Wiring.identity(len(field.live))
     if not (found := _placements(field, stepwise.best, rng)):
@@ -141,7 +141,7 @@ def _afresh(
         ),
         default=score,
     )
-    finding = Finding(Scramble(best), score, float(lead), tuple(best.changed.tolist()))
+    finding = Suspect(Scramble(best), score, float(lead), tuple(best.changed.tolist()))
     # One strong wave can suit another map better than the true one. So a map that fits in part, and
     # has no fault that can be named, is not condemned without a sure alternative.
     if not (finding.sure or stepwise.findings) and usual.explains > evidence.explains / 3:
@@ -149,7 +149,7 @@ def _afresh(
     return evidence, Explanation([finding], None, best, best if finding.sure else given)
 
 
-def _gain(evidence: Evidence, old: Wiring, new: Wiring) -> float:
+def _gain(evidence: Weighing, old: Wiring, new: Wiring) -> float:
     """The gain of a change to many channels, whose evidence sums many parts and so is normal."""
     views, change = (evidence.kernel, evidence.plain), old.inverse().then(new)
     z = np.mean([view.projections(old, [change])[0, 0] for view in views])

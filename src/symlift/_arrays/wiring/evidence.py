@@ -26,7 +26,7 @@ _FREEDOM = 12  # of Student's t
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Agreement:
     """``observed`` similarities between columns, and those ``expected`` between true channels.
 
     Only pairs of ``live`` columns count. The model ``explains`` a share of their variance, and each
@@ -79,14 +79,14 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Weighing:
     """A sharp view and a plain one, the weights of the ``octaves``, and how many were fitted.
 
     It is ``signed`` unless neighbours are out of phase, and so alike only in magnitude.
     """
 
-    kernel: Comparison
-    plain: Comparison
+    kernel: Agreement
+    plain: Agreement
     octaves: np.ndarray
     n_fitted: int = 0
     signed: bool = True
@@ -112,7 +112,7 @@ class Evidence:
 
 
 class Calibrated:
-    """A ``Model`` whose misfit is measured with the likely faults undone, or they would hide in it.
+    """A model whose misfit is measured with the likely faults undone, lest they hide in it.
 
     ``weigh`` gives the evidence under a wiring, and ``propose`` the repairs that it suggests. The
     evidence is fitted to a map that may be wrong, so an ``unfitted`` one may suggest a repair too.
@@ -120,10 +120,10 @@ class Calibrated:
 
     def __init__(
         self,
-        weigh: Callable[[Wiring], Evidence],
-        propose: Callable[[Evidence, Wiring], Sequence[Repair]],
+        weigh: Callable[[Wiring], Weighing],
+        propose: Callable[[Weighing, Wiring], Sequence[Repair]],
         start: Wiring,
-        unfitted: Evidence | None = None,
+        unfitted: Weighing | None = None,
     ) -> None:
         self._proposed: dict[bytes, Sequence[Repair]] = {}
         self._propose, self.evidence, wiring = propose, weigh(start), start
@@ -191,7 +191,7 @@ def balanced(similarity: np.ndarray) -> np.ndarray:
 
 
 def _steps(
-    evidence: Evidence, wiring: Wiring, repairs: Sequence[Repair], least: float
+    evidence: Weighing, wiring: Wiring, repairs: Sequence[Repair], least: float
 ) -> list[Wiring]:
     """Where the promising repairs with a z of at ``least`` so much lead, the likeliest first."""
     d = len(wiring.order)

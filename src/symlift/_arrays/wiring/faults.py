@@ -8,13 +8,13 @@ import numpy as np
 from symlift._arrays.wiring.channels import Inversion
 from symlift._arrays.wiring.moves import Move
 from symlift._arrays.wiring.results import Fault
-from symlift._arrays.wiring.search import LEAD, LEVEL, Finding, Repair
+from symlift._arrays.wiring.search import LEAD, LEVEL, Repair, Suspect
 from symlift._core.verdict import Measure
 
 SCORE, OVER_RIVALS = "log odds of the fault", "lead over other repairs"
 
 
-def fault_of(finding: Finding, labels: Sequence[str], level: float = LEVEL) -> Fault:
+def fault_of(finding: Suspect, labels: Sequence[str], level: float = LEVEL) -> Fault:
     sentence = describe(finding.repair, labels)
     if not finding.sure and finding.repair.kind == "scrambled":
         sentence += (

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
 from symlift._arrays.wiring.channels import noisy
-from symlift._arrays.wiring.evidence import Comparison, Evidence, balanced, logarithm, sharpened
+from symlift._arrays.wiring.evidence import Agreement, Weighing, balanced, logarithm, sharpened
 from symlift._arrays.wiring.moves import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import Repair
 from symlift._domains.geometry import spacing
@@ -41,12 +41,15 @@ class Field:
         extra: Sequence[Repair] = (),
     ) -> None:
         self.live, self.extra, self.placed = live, extra, np.isfinite(positions).all(axis=1)
-        self.positions = np.where(self.placed[:, None], positions, positions[self.placed.argmax()])
+        positions = np.where(self.placed[:, None], positions, positions[self.placed.argmax()])
+        distances = cdist(positions, positions)
+        # Sites that differ only by rounding are one site.
+        self.positions = positions[np.argmax(distances < 1e-5 * distances.max(), axis=1)]
         # Magnitudes ignore polarity and delay, as gradiometers and travelling waves need. Real
         # parts keep distant channels apart where a reference makes them opposite.
         self._coherences = np.concatenate([np.abs(coherences), coherences.real])
         similarities = [sharpened(each, live) for each in self._coherences]
-        self.mixed = len(np.unique(positions[live], axis=0)) < 0.75 * live.sum()
+        self.mixed = len(np.unique(self.positions[live], axis=0)) < 0.75 * live.sum()
         if self.mixed:  # the signs of their links follow no rule, even in the logarithm
             sizes = [np.abs(sharpened(each, live, 0.1)) for each in coherences.real]
             similarities += [_centred(each, live) for each in sizes]
@@ -61,8 +64,8 @@ class Field:
         self.sound[noisy(coherences.real.mean(axis=0), live)] = False
         self._gaps = np.where(self.sound & (distances > 0), self._distances, 1).min(axis=1)
 
-    def evidence(self, wiring: Wiring, fitted: bool = True) -> Evidence:
-        """With the misfit under ``wiring``. Unless ``fitted``, all octaves and fields count alike."""
+    def evidence(self, wiring: Wiring, fitted: bool = True) -> Weighing:
+        """The misfit is under ``wiring``. Unless ``fitted``, octaves and fields count alike."""
         columns = np.flatnonzero(self.live)
         some = columns[np.argsort(wiring.order[columns])][:: -(-len(columns) // _FITTED)]
         first, second = (some[ends] for ends in np.triu_indices(len(some), 1))
@@ -82,15 +85,15 @@ class Field:
         alike, in_step = (
             np.tensordot(self._coherences, links, 2).reshape(-1, len(octaves)) @ octaves
         )[:2]
-        return Evidence(
-            Comparison.under(wiring, observed, expected, self.live),
-            Comparison.under(wiring, ranks, self._closeness, self.live),
+        return Weighing(
+            Agreement.under(wiring, observed, expected, self.live),
+            Agreement.under(wiring, ranks, self._closeness, self.live),
             octaves,
-            np.count_nonzero(weights) + np.count_nonzero(mixture),
+            int(np.count_nonzero(weights) + np.count_nonzero(mixture)),
             signed=bool(in_step > 0.7 * alike),
         )
 
-    def proposals(self, evidence: Evidence, wiring: Wiring) -> list[Repair]:
+    def proposals(self, evidence: Weighing, wiring: Wiring) -> list[Repair]:
         d, kernel = len(self.live), evidence.kernel
         due = wiring.pairs(kernel.expected)
         # With no links at all, a dead channel would seem to belong wherever it costs least.
@@ -102,7 +105,7 @@ class Field:
         """Whether the data could speak for this change.
 
         A dead or noisy channel leaves a gap, which its neighbour seems to gain by stepping into. In
-        a mixed array, a sensor may by nature be more like its own kind next door than like its mate.
+        a mixed array, a sensor may be more like its own kind next door than like its mate.
         """
         moved = change.changed
         if change.signs.min() < 0 or not self.placed[moved].all() or not self.live[moved].any():

@@ -18,7 +18,7 @@ NEIGHBOUR_SWAP = "swap of neighbours"
 FIT, NEXT = "share explained", "best score left"
 _PLANTED = 48  # faults of each kind, which give a share to within about 7%
 RELATED = 0.25  # the share of channels that must have a partner for any map to show
-FEW = 7  # channels, below which a map must fit almost perfectly to be trusted
+_FEW = 7  # sites, below which a map must fit almost perfectly to be trusted
 _REFER = "Supply another recording that is known to be right, as the reference."
 _SYMMETRIC = (
     "A fault that maps the layout onto itself, such as a symmetric probe that is plugged in wholly "
@@ -114,15 +114,16 @@ def blind_spots(
 def cause(found: Diagnosis, spectra: Spectra, coherences: np.ndarray) -> str:
     """Why these data cannot tell, and what would help."""
     live, evidence = found.field.live, found.evidence
+    if len(np.unique(found.field.positions[live], axis=0)) < _FEW:
+        return f"So few sites fit many maps by chance. {_REFER}"
     pairs = np.ix_(live, live)
     halves = [
         sharpened(np.tensordot(evidence.octaves, np.abs(spectra.take(half).coherences()), 1), live)
         for half in np.array_split(np.arange(len(spectra.starts)), 2)
         if len(half)
     ]
-    steady = len(halves) == 2 and np.corrcoef(*(each[pairs].ravel() for each in halves))[0, 1] > 0.6
-    if live.sum() < FEW:
-        return f"So few channels fit many maps by chance. {_REFER}"
+    first, last = (halves[k] / (np.linalg.norm(halves[k]) + 1e-12) for k in (0, -1))
+    steady = len(halves) == 2 and np.vdot(first, last) > 0.6
     if np.linalg.eigvalsh(found.correlations[pairs])[-1] > 0.8 * live.sum():
         return (
             "Nearly all that the channels record is one common signal. Remove the reference, for "

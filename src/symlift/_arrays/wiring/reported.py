@@ -112,8 +112,8 @@ def renamed(check: MapCheck) -> MapCheck:
 
 def _as_moves(wiring: Wiring) -> list[Move] | None:
     """``wiring`` as a few moves of separate channels, or None if it is not that simple."""
-    d, moves = len(wiring.order), []
-    order = wiring.order.copy()
+    d, order = len(wiring.order), wiring.order.copy()
+    moves: list[Move] = []
     while len(moved := np.flatnonzero(order != np.arange(d))) and len(moves) < MOST_FAULTS:
         start, far = int(moved[0]), int(order[moved[0]])
         run = int(np.argmax(np.r_[np.diff(order[start:]) != 1, True])) + 1
@@ -322,8 +322,8 @@ def _grids(d: int) -> Iterator[MapFault]:
         )
         if width in (2, d // 2) and d % 4 == 0:
             sentence += f" So it is too if 2 × {d // 2} and 4 × {d // 4} are taken for each other."
-        order = np.arange(d).reshape(-1, width).T.ravel()
-        yield MapFault("reshaped", Wiring.of(order), f"{sentence} Check the map's shape.", nats)
+        change = Wiring.of(np.arange(d).reshape(-1, width).T.ravel())
+        yield MapFault("reshaped", change, f"{sentence} Check the map's shape.", nats)
 
 
 def _divisors(d: int) -> list[int]:

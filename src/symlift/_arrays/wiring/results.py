@@ -36,7 +36,7 @@ class Timeline:
     Attributes
     ----------
     rows : ndarray of shape (n_windows, 2)
-        The start and the stop of each window. Windows may overlap.
+        The start and the stop of each window. Segments may overlap.
     fits : ndarray of shape (n_windows, n_channels)
         Each channel's fit in each window, up to 1; NaN if it is unused.
     """

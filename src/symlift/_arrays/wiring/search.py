@@ -33,7 +33,7 @@ class Repair(Protocol):
     def surprise(self, d: int) -> float: ...
 
 
-class Model(Protocol):
+class WiringModel(Protocol):
     """What a rightly wired recording looks like, and how far it may stray from that."""
 
     def proposals(self, wiring: Wiring) -> Sequence[Repair]:
@@ -44,7 +44,7 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Suspect:
     """The best ``repair`` of one round, its log odds, and its ``lead`` over the best other one.
 
     ``channels`` are those that it changes or, if it is not sure, that it or a close rival does.
@@ -67,20 +67,20 @@ class Explanation:
     ``best`` undoes all the findings, and ``sure`` only those whose repair is sure.
     """
 
-    findings: list[Finding]
-    runner_up: Finding | None
+    findings: list[Suspect]
+    runner_up: Suspect | None
     best: Wiring
     sure: Wiring
 
     @property
-    def hint(self) -> Finding | None:
+    def hint(self) -> Suspect | None:
         """A fault that is too likely to dismiss, and not likely enough to report."""
         return self.runner_up if self.runner_up and self.runner_up.score > DOUBT else None
 
 
-def explain(model: Model, d: int, level: float = LEVEL) -> Explanation:
+def explain(model: WiringModel, d: int, level: float = LEVEL) -> Explanation:
     """Undo the likeliest fault, again and again, for as long as one passes ``level``."""
-    rounds: list[list[Finding]] = []
+    rounds: list[list[Suspect]] = []
     best = Wiring.identity(d)
     while (ranked := _ranked(model, best)) and ranked[0].score > level:
         if len(rounds) == MOST_FAULTS:
@@ -98,20 +98,20 @@ def explain(model: Model, d: int, level: float = LEVEL) -> Explanation:
     return Explanation(findings, runner_up, best, _undoing([f for f in findings if f.sure], d))
 
 
-def _ranked(model: Model, wiring: Wiring) -> list[Finding]:
+def _ranked(model: WiringModel, wiring: Wiring) -> list[Suspect]:
     d, repairs = len(wiring.order), model.proposals(wiring)
     changes = [repair.wiring(d) for repair in repairs]
-    gains = model.gains(wiring, changes) if repairs else []
+    gains = model.gains(wiring, changes) if repairs else np.empty(0)
     found = [
-        Finding(repair, float(gain - repair.surprise(d)), 0.0, tuple(change.changed.tolist()))
+        Suspect(repair, float(gain - repair.surprise(d)), 0.0, tuple(change.changed.tolist()))
         for repair, change, gain in zip(repairs, changes, gains, strict=True)
     ]
     return sorted(found, key=lambda finding: -finding.score)
 
 
 def _winner_first(
-    model: Model, wiring: Wiring, ranked: list[Finding], level: float
-) -> list[Finding]:
+    model: WiringModel, wiring: Wiring, ranked: list[Suspect], level: float
+) -> list[Suspect]:
     """Large scores level off, so the repairs that pass are also compared with each other."""
     d, passed = len(wiring.order), [each for each in ranked if each.score > level]
     first = passed[0].repair.wiring(d)
@@ -124,7 +124,7 @@ def _winner_first(
     return [ranked[k], *ranked[:k], *ranked[k + 1 :]]
 
 
-def _against_rivals(model: Model, rounds: list[list[Finding]], k: int, d: int) -> Finding:
+def _against_rivals(model: WiringModel, rounds: list[list[Suspect]], k: int, d: int) -> Suspect:
     """Round ``k``'s best repair, tested against each other one with all other rounds undone."""
     chosen = [ranked[0] for ranked in rounds]
     best, (first, *others) = _undoing(chosen, d), rounds[k]
@@ -143,7 +143,7 @@ def _against_rivals(model: Model, rounds: list[list[Finding]], k: int, d: int) -
     return replace(first, lead=float(leads.min()), channels=tuple(channels))
 
 
-def _undoing(findings: Sequence[Finding], d: int) -> Wiring:
+def _undoing(findings: Sequence[Suspect], d: int) -> Wiring:
     return reduce(Wiring.then, (each.repair.wiring(d) for each in findings), Wiring.identity(d))
 
 

@@ -14,7 +14,7 @@ from symlift._report.arrays.sheet import AMBER, channel_labels, drawn_positions,
 from symlift._report.figures import ALARM, GREY, INK, label_features, new_figure
 
 _MOST_PIXELS = 512  # channels along a matrix that is drawn
-_MOST_PAIRS = 6000
+_MOST_PAIRS = 6000  # dots in a scatter plot, beyond which they only cover each other
 
 
 def similarity(result: ChannelMap | MapCheck, names: Sequence[str] | None = None) -> Figure:

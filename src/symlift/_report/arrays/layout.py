@@ -23,7 +23,7 @@ from symlift._report.arrays.sheet import (
 from symlift._report.figures import ALARM, GREY, INK, new_figure
 
 _FAULT_COLOURS = (ALARM, "#7a3fb0", "#00807a", "#b5338a", "#7a5200")
-_MOST_ARROWS = 200
+_MOST_ARROWS = 200  # more would hide the array
 
 
 def channel_map(model: ChannelMap, names: Sequence[str] | None = None) -> Figure:

@@ -18,7 +18,7 @@ from symlift._report.figures import GREY, WIDTH, abbreviate, feature_labels
 
 AMBER, PALE = "#d98a00", "#c5ccd4"
 _ELONGATED = 4  # length over width, beyond which an array is drawn in strips
-_SMALLEST_FONT = 5.0
+_SMALLEST_FONT = 5.0  # points; smaller labels cannot be read
 
 
 @dataclass(frozen=True)

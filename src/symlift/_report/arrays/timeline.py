@@ -47,8 +47,8 @@ def timeline(check: MapCheck, names: Sequence[str] | None = None) -> Figure:
     rows = check.timeline.rows / rate
     middles = rows.mean(axis=1)
     edges = np.r_[rows[0, 0], (middles[1:] + middles[:-1]) / 2, rows[-1, 1]]
-    figure = new_figure(check, 5.6)
-    upper, lower = figure.subplots(2, sharex=True, height_ratios=(2, 3))
+    figure = new_figure(check, 6.6)
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=(1, 2))
 
     low, usual, high = np.nanquantile(fits, [0.1, 0.5, 0.9], axis=1)
     upper.fill_between(middles, low, high, color=INK, alpha=0.15, lw=0, label="80% of channels")
@@ -66,7 +66,7 @@ def timeline(check: MapCheck, names: Sequence[str] | None = None) -> Figure:
     image = lower.pcolormesh(edges, lanes, fits.T, cmap="cividis", vmin=0, vmax=1)
     lower.invert_yaxis()
     lower.set_xlabel(_time_label(check))
-    label_features(lower.yaxis, labels, most=24)
+    label_features(lower.yaxis, labels, most=32)
     figure.colorbar(image, ax=lower, pad=0.01, label="fit", extend="min")
     return figure
 
@@ -110,14 +110,18 @@ def traces(check: MapCheck, names: Sequence[str] | None = None, fault: int = 0) 
 
     channels = [j for j in chosen.channels if live[j]] or list(chosen.channels)
     channels = list(dict.fromkeys([channels[0], channels[-1]]))
+    others = [j for each in check.faults if each is not chosen for j in each.channels]
+    elsewhere = np.isin(range(len(live)), others)  # they would confuse the picture
     figure = new_figure(check, 0.5 + 2.1 * len(channels))
-    panels = figure.subplots(len(channels), 2, sharex=True, squeeze=False)
+    panels = figure.subplots(
+        len(channels), 2, sharex=True, squeeze=False, gridspec_kw={"wspace": 0.08}
+    )
     sides = (
         ("on the given map", np.arange(len(live)), values),
         ("once mended" if chosen.mended else "on the likeliest map", order, values * signs),
     )
     for column, (where, places, signals) in zip(panels.T, sides, strict=True):
-        neighbours = nearest_columns(check.positions[places], live)
+        neighbours = nearest_columns(check.positions[places], live & ~elsewhere)
         for axes, channel in zip(column, channels, strict=True):
             shown = [channel, *neighbours[channel]]
             _stack(axes, times, signals[:, shown], [labels[j] for j in shown])
