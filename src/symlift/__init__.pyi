@@ -18,6 +18,7 @@ from ._audit.report import AuditReport as AuditReport
 from ._audit.report import Finding as Finding
 from ._core.errors import InputError as InputError
 from ._core.errors import NoSymmetryWarning as NoSymmetryWarning
+from ._core.expression import Expression as Expression
 from ._core.verdict import Measure as Measure
 from ._core.verdict import Verdict as Verdict
 from ._dimensions.analysis import Analysis as Analysis
@@ -46,3 +47,6 @@ from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor
 from ._units.constants.naming import HiddenConstant as HiddenConstant
 from ._units.design.accuracy import Accuracy as Accuracy
+from ._units.collapse.law import Law as Law
+from ._units.formulas.formula import Formula as Formula
+from ._units.formulas.printing import Estimate as Estimate

@@ -6,11 +6,12 @@ from symlift._report.arrays.timeline import timeline, traces
 from symlift._report.groups.algebra import plot_algebra as algebra
 from symlift._report.groups.algebra import plot_spectrum as spectrum
 from symlift._report.groups.symmetry import plot_group as group
+from symlift._report.laws.collapse import plot_collapse as collapse
+from symlift._report.laws.fit import plot_formula as formula
 from symlift._report.lifts.layout import layout
 from symlift._report.lifts.operators import evidence, generators, resolution_filter
 from symlift._report.lifts.samples import samples
 from symlift._report.lifts.training import loss_curves, snapshots
-from symlift._report.units import plot_collapse as collapse
 
 __all__ = [
     "algebra",
@@ -19,6 +20,7 @@ __all__ = [
     "collapse",
     "evidence",
     "faults",
+    "formula",
     "generators",
     "group",
     "layout",

@@ -46,7 +46,7 @@ def groups(
     from symlift._dimensions.analysis import dimensional_analysis
     from symlift._dimensions.headers import error_bars, split_pairs
     from symlift._dimensions.parsing import parse_unit
-    from symlift._report.units_record import analysis_record
+    from symlift._report.laws.record import analysis_record
 
     target_pair = split_pairs([target], "--target") if target and "=" in target else {}
     overrides = split_pairs(units, "--unit")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from symlift._io.tables import ReadOptions, Table
-    from symlift._io.tables.columns import Column
+    from symlift._io.tables.columns import Column, ColumnChooser
     from symlift._units import UnitsRegressor
 
 
@@ -38,6 +39,24 @@ if TYPE_CHECKING:
     metavar="COLUMN",
     multiple=True,
     help="A column to predict it from. By default, all the others.",
+)
+@click.option(
+    "--sigma",
+    metavar="COLUMN|VALUE",
+    help="The target's error bars: a column, or one for all, as in '0.2 K' or '3%'. By default, a "
+    "column named after the target, as h_err is.",
+)
+@click.option(
+    "--formula",
+    metavar="TEXT",
+    help="Your own formula to fit, as in 'a + b*exp(-t/tau)'. Other names than columns and "
+    "constants are its parameters.",
+)
+@click.option(
+    "--per-source",
+    metavar="PARAMETER",
+    multiple=True,
+    help="A parameter of --formula that takes a value for each --source.",
 )
 @unit_option
 @constant_option
@@ -58,7 +77,7 @@ if TYPE_CHECKING:
 @click.option(
     "--source",
     metavar="COLUMN",
-    help="A column of laboratories or materials, to give the error for an unseen one.",
+    help="A column of laboratories, materials or runs, to give the error for an unseen one.",
 )
 @click.option("--no-formula", is_flag=True, help="Skip the search for a closed formula.")
 @click.option("--skip-missing", is_flag=True, help="Leave out rows in which a value is missing.")
@@ -71,6 +90,9 @@ def regress(
     data: Path,
     target: str,
     inputs: tuple[str, ...],
+    sigma: str | None,
+    formula: str | None,
+    per_source: tuple[str, ...],
     units: tuple[str, ...],
     constants: tuple[str, ...],
     hidden_constants: int | str,
@@ -84,25 +106,31 @@ def regress(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Fit a law that is indifferent to units, and find the constants it lacks.
+    """Find a law that is indifferent to units, or fit a formula of your own.
 
     Units come from headers such as "speed [m/s]" or "speed (m/s)", a row of units, or --unit:
 
     \b
       symlift regress runs.csv --target depth --out result
+      symlift regress cup.csv --target T --sigma 0.2 --formula "a + b*exp(-t/tau)"
     """
     from symlift._dimensions.headers import error_bars
     from symlift._io.tables import read_table
     from symlift._io.tables.columns import ColumnChooser, split_pairs
-    from symlift._report.units_record import model_record
+    from symlift._report.laws.record import model_record
     from symlift._units import UnitsRegressor
 
     table = read_table(data, reading)
     chooser = ColumnChooser(table, units)
     output, origin = chooser.one(target), [chooser.one(source)] if source else []
     errors = error_bars({column.name: column.unit for column in chooser.all}, output.name)
+    bars = _bar_columns(chooser, sigma, [name for name in errors if errors[name] == output.name])
+    errors |= {column.name: output.name for column in bars}
     taken = [output, *origin, *chooser.named(errors)]
-    chosen = list(dict.fromkeys(chooser.many(inputs))) or chooser.rest(taken)
+    chosen = list(dict.fromkeys(chooser.many(inputs)))
+    if formula is not None and not chosen:
+        chosen = _columns_in(formula, chooser, output, split_pairs(constants, "--constant"))
+    chosen = chosen or chooser.rest(taken)
     if named := [column.name for column in chosen if column.name in errors]:
         raise InputError(
             f"{named[0]!r} is the error bar of {errors[named[0]]!r}, so it cannot be an input. "
@@ -115,27 +143,75 @@ def regress(
         target_units=output.required_unit(),
         constants=split_pairs(constants, "--constant"),
         hidden_constants=hidden_constants,
+        formula=formula,
+        per_source=list(per_source),
         signed=[column.name for column in chooser.many(signed)],
         find_formula=not no_formula,
         random_state=seed,
         verbose=not quiet,
     )
-    used = [*chosen, output]
-    frame = _complete_rows(table, used, skip_missing)
-    X, y = frame.iloc[:, :-1], frame.iloc[:, -1].rename(f"{output.name} [{output.unit}]")
-    with _naming_cells(table, {column.name: column for column in used}, frame.index):
-        model.fit(X, y, source=_labels(table, origin[0], frame.index) if origin else None)
+    frame = _complete_rows(table, [*chosen, output, *bars], skip_missing)
+    X = frame.iloc[:, : len(chosen)]
+    y = frame.iloc[:, len(chosen)].rename(f"{output.name} [{output.unit}]")
+    labels = _labels(table, origin[0], frame.index) if origin else None
+    sigmas = _sigmas(sigma, bars, frame)
+    cells = {"sigma": [output, *bars][-1]} | {column.name: column for column in [*chosen, output]}
+    with _naming_cells(table, cells, frame.index):
+        model.fit(X, y, sigmas, source=labels)
 
     skipped = table.shape[0] - len(frame)
     lines = [f"Rows: {len(frame)}" + f", and {skipped} with missing values skipped" * bool(skipped)]
-    lines += [f"Not an input: {name}, the error bar of {owner}" for name, owner in errors.items()]
+    for name, owner in errors.items():
+        use = "weighs the fit" if name in [column.name for column in bars] else "is not used"
+        lines.append(f"Not an input: {name}, the error bar of {owner}. It {use}.")
     lines.append(model.summary())
     record = {"rows": len(frame), "rows_skipped": skipped, **model_record(model)}
     record["outliers"] = frame.index[model.outliers_].to_numpy() + 1
     if out:
-        _write(out, model, X, y, data.name)
-        lines.append(f"Wrote model.npz, report.html and collapse.csv to {out}")
+        _write(out, model, X, y, sigmas, labels, data.name)
+        rest = ", report.html and collapse.csv" if model.law_ else " and report.html"
+        lines.append(f"Wrote model.npz{rest} to {out}")
     emit("\n".join(lines), record, as_json)
+
+
+def _bar_columns(chooser: ColumnChooser, flag: str | None, named: list[Any]) -> list[Column]:
+    """The column of the target's error bars, if there is one. A number in the flag is a value."""
+    if flag is not None:
+        is_value = re.match(r"\s*[-+.\d]", flag) and flag not in [c.name for c in chooser.all]
+        return [] if is_value else [chooser.one(flag)]
+    if len(named) > 1:
+        raise InputError(
+            f"Both {named[0]!r} and {named[1]!r} are errors of the target. Choose one with --sigma."
+        )
+    return chooser.named(named)
+
+
+def _sigmas(flag: str | None, bars: list[Column], frame: pd.DataFrame) -> pd.Series | None:
+    """The error bars, with their unit in their name unless it is the target's."""
+    import pandas as pd
+
+    from symlift._dimensions.parsing import parse_quantity
+
+    if bars:
+        values, unit = frame.iloc[:, -1], bars[0].unit if bars[0].stated else None
+    elif flag is not None:
+        number, parsed = parse_quantity(flag.replace("%", " %"), "--sigma")
+        values = pd.Series(number, frame.index)
+        unit = None if re.fullmatch(r"[-+.\deE ]+", flag) else str(parsed)
+    else:
+        return None
+    return values.rename(f"sigma [{unit}]" if unit else "sigma")
+
+
+def _columns_in(
+    formula: str, chooser: ColumnChooser, target: Column, constants: Mapping[str, str]
+) -> list[Column]:
+    """Those that a formula names. The others then need no units, and may have gaps."""
+    from symlift._units.formulas.parsing import parse_formula
+
+    columns = [column for column in chooser.all if column != target]
+    used = parse_formula(formula, [*(c.name for c in columns), *constants], target.name).variables
+    return [column for column in columns if column.name in used]
 
 
 def _complete_rows(table: Table, used: list[Column], skip_missing: bool) -> pd.DataFrame:
@@ -175,15 +251,19 @@ def _naming_cells(
         raise InputError(f"{place} {error.fault}") from error
 
 
-def _write(out: Path, model: UnitsRegressor, X: Any, y: Any, source: str) -> None:
+def _write(
+    out: Path, model: UnitsRegressor, X: Any, y: Any, sigma: Any, source: Any, file: str
+) -> None:
     from symlift._io.results import write_table
-    from symlift._report.units import units_report
+    from symlift._report.laws.report import law_report
 
     with results_folder(out) as stage:
         model.save(stage / "model.npz")
-        (stage / "report.html").write_text(units_report(model, X, y, source), encoding="utf-8")
-        collapse = model.collapse(X, y)
-        write_table(stage / "collapse.csv", collapse.to_numpy(), list(collapse.columns))
+        page = law_report(model, X, y, sigma, source, file)
+        (stage / "report.html").write_text(page, encoding="utf-8")
+        if model.law_:
+            collapse = model.collapse(X, y)
+            write_table(stage / "collapse.csv", collapse.to_numpy(), list(collapse.columns))
 
 
 def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> pd.DataFrame:
@@ -221,7 +301,7 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `predict` has warned
         result = np.column_stack([predicted, model.predict_interval(X, level=level)])
     ends = ("", f" lower {100 * level:g}%", f" upper {100 * level:g}%")
-    labels = [f"{model.law_.target}{end} [{model.target_units_}]" for end in ends]
+    labels = [f"{model._model.setting.target_name}{end} [{model.target_units_}]" for end in ends]
     frame = pd.DataFrame(result, columns=labels)
     if model.n_design_points_:  # a file of format version 1 does not record the range
         frame["in_range"] = model.in_range(X).astype(int)

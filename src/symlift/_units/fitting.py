@@ -24,7 +24,6 @@ from symlift._units.gp.surface import Surface
 from symlift._units.model import SAMPLE, Model, Setting
 
 _SEARCH_SAMPLE = 250  # rows for hidden constants, which take many fits
-_FORMULA_SAMPLE = 600
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,10 @@ class Options:
 
 @dataclass(frozen=True)
 class Samples:
-    """Design points in SI, in random order, from which the law and the formulas are found."""
+    """Design points in SI, in random order and with the outliers, from which the law is found."""
 
-    with_outliers: np.ndarray
-    clean: np.ndarray
-    source: np.ndarray | None  # of each clean row
-    outliers: np.ndarray
-    sigma: np.ndarray | None  # of each row of ``with_outliers``
+    table: np.ndarray
+    sigma: np.ndarray | None
 
 
 def fit_model(
@@ -138,12 +134,9 @@ def fit_model(
         extrapolation=beyond,
         n_design_points=len(points.table),
     )
-    usual, clean = rows[shuffled[:SAMPLE]], rows[shuffled[inner.kept[shuffled]][:_FORMULA_SAMPLE]]
-    origin = None if origin is None else origin[clean]
-    stray = rows[shuffled[~inner.kept[shuffled]][:_FORMULA_SAMPLE]]
-    errors = None if points.sigma is None else points.sigma[usual]
+    usual = rows[shuffled[:SAMPLE]]
     return model, Samples(
-        points.table[usual], points.table[clean], origin, points.table[stray], errors
+        points.table[usual], None if points.sigma is None else points.sigma[usual]
     )
 
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from symlift._units.gp.extrapolation import Extrapolation
 from symlift._units.gp.fitting import Borrowed, Calibration
 from symlift._units.gp.selection import retuned
 from symlift._units.gp.surface import Surface
-from symlift._units.laws.choice import find_formulas
-from symlift._units.laws.formula import Formula
 
 SAMPLE = 400  # rows on which settings and the law are chosen, at a cost that grows as their cube
 
@@ -113,15 +110,6 @@ class Model:
         return find_law(
             self.symbols, inputs, target, parities, name, dimension, reference, sizes, bars
         )
-
-    def formulas(
-        self, sample: np.ndarray, source: np.ndarray | None, outliers: np.ndarray
-    ) -> list[Formula]:
-        """``sample`` holds the other SI rows than the ``outliers``, in random order."""
-        target = self.setting.target_name, self.setting.target_unit.dimension
-        quantities = self.setting.columns.dimensions, self.constants, self.hidden
-        smooth = partial(self.description_length, sample)
-        return find_formulas(sample, source, outliers, *quantities, target, self.accuracy, smooth)
 
     def description_length(self, sample: np.ndarray, sigma: np.ndarray | None = None) -> float:
         """The nats in which the Gaussian process writes the targets of these SI rows."""

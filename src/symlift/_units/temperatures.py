@@ -47,11 +47,11 @@ def settle_zeros(
     least, best = min((max(error(trial), floor / 2), trial) for trial in trials)
     if as_written < least * max(2, _ODDS ** (1 / len(sample))):
         return setting
-    units = [_as_difference(unit) if j in best else unit for j, unit in enumerate(units)]
+    units = [as_difference(unit) if j in best else unit for j, unit in enumerate(units)]
     columns = replace(setting.columns, units=tuple(units[:-1]))
     return replace(setting, columns=columns, target_unit=units[-1])
 
 
-def _as_difference(unit: Unit) -> Unit:
+def as_difference(unit: Unit) -> Unit:
     note = f"A column in {unit.text!r} is read as a difference, since that fits far better."
     return replace(unit, offset=0.0, notes=(note,))

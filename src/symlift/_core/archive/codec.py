@@ -5,7 +5,7 @@ named tuples, containers, options, literals, fractions and arrays. A class with 
 defines ``_to_plain(self)`` and the class method ``_from_plain(cls, plain)``.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import fields, is_dataclass
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -47,6 +47,7 @@ def _with_every_field(kind: Any) -> Callable[[Any, type], Any]:
     return checked
 
 
+_converter.register_structure_hook_func(lambda kind: kind is Hashable, lambda label, _: label)
 use_class_methods(_converter, "_from_plain", "_to_plain")
 
 

@@ -6,6 +6,8 @@ Steps work on plain values, so that they outlive changes to the classes.
 """
 
 from collections.abc import Callable
+from itertools import count, islice
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +44,13 @@ def _add_patterns_and_thresholds(state: State, arrays: Arrays) -> None:
 def _add_formulas_and_sources(state: State, arrays: Arrays) -> None:
     state.update(n_design_points=None, formulas=[], find_formula=True)
     state.update(sources=[], unseen_accuracy=None)
+    arrays.update({"calibration.n_tuned": np.array(0), "surface.repeatability": np.array(0.0)})
+    for accuracy in (state["accuracy"], state["law"]["accuracy"]):
+        accuracy.update(dimensionless_r2=None)
+    numbers = state["law"].pop("coefficients")
+    line = ["+", ["fitted", 0], ["*", ["fitted", 1], ["name", "Pi"]]]
+    tree = line if len(numbers) == 2 else line[1]
+    state["law"]["expression"] = {"tree": tree, "numbers": numbers} if numbers else None
 
 
 @_from_version(1, "EquivariantRegressor")
@@ -119,3 +128,74 @@ def _gather_the_energy_model(state: State, arrays: Arrays) -> None:
     state.update(parameters=parameters | {"max_iter": 0}, species=labels, n_iter=0)
     state.update(n_known=len(parameters["known_vectors"] or ()), limit=None, verdict=None)
     state.update(length=length, scale=scale, mean=mean, symmetry={"axes": reference("fixed_axes")})
+
+
+def _dimension(pairs: list[list[int]]) -> State:
+    return {"exponents": [f"{p}/{q}" for p, q in pairs]}
+
+
+def _monomial(triples: list[list[Any]]) -> State:
+    return {"powers": [[name, f"{p}/{q}"] for name, p, q in triples]}
+
+
+def _tree(node: list[Any], numbers: list[float], names: list[str]) -> list[Any]:
+    """A tree of format 2 held its fitted numbers apart, and its exact ones as ratios."""
+    match node:
+        case ["name", name]:
+            return ["variable", 0, name]
+        case ["fitted", position]:
+            return ["fitted", numbers[position], names[position]]
+        case ["ratio", p, q]:
+            return ["exact", p / q, ""]
+        case ["pi"]:
+            return ["exact", np.pi, "pi"]
+        case ["+" | "*", part] | ["^", part, ["ratio", 1, 1]]:
+            return _tree(part, numbers, names)
+    return [node[0], *(_tree(part, numbers, names) for part in node[1:])]
+
+
+def _formula(formula: State) -> State:
+    old, errors = formula.pop("_expression"), formula.pop("_errors")
+    taken = repr([old["tree"], formula["target"]])
+    names = [*islice((f"a{i}" for i in count(1) if f"'a{i}'" not in taken), len(errors))]
+    unit = {"dimension": _dimension([[0, 1]] * 7), "scale": 1, "offset": 0, "text": "", "notes": []}
+    estimates = {
+        name: {"value": value, "error": error, "unit": unit}
+        for name, value, error in zip(names, old["numbers"], errors, strict=True)
+    }
+    tree = _tree(old["tree"], old["numbers"], names)
+    formula.update(tree=tree, estimates=estimates, inseparable=[], decisive={}, readings={})
+    return formula | dict.fromkeys(("covariance", "chi_square", "degrees_of_freedom"))
+
+
+@_from_version(2, "UnitsRegressor")
+def _nest_records(state: State, arrays: Arrays) -> None:
+    def part(prefix: str) -> State:
+        own = {name: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+        return {n.split(".")[1]: reference(n) if a.ndim else a.item() for n, a in own.items()}
+
+    state["inner"] = part("surface") | {"process": part("process"), "patch": part("patch")}
+    state.update(scaling=part("layout"), calibration=part("calibration"), extrapolation=None)
+    if beyond := part("extrapolation"):
+        state["extrapolation"] = beyond | {"support": part("support"), "trend": part("trend")}
+
+    names, units = zip(*state.pop("columns"), strict=True)
+    (target, unit), known = state.pop("target"), state.pop("known")
+    known = {name: [value, _dimension(d)] for name, (value, d) in known.items()}
+    *inputs, unit = (u | {"dimension": _dimension(u["dimension"])} for u in (*units, unit))
+    state["setting"] = {"columns": {"names": names, "units": inputs}, "known": known}
+    state["setting"].update(target_name=target, target_unit=unit)
+    for constant in state["hidden"]:
+        constant["dimension"] = _dimension(constant["dimension"])
+        constant["convention"] = _monomial(constant["convention"])
+        constant["given"] = {name: _dimension(d) for name, d in constant["given"].items()}
+
+    law = state["law"]
+    law.update(scale=_monomial(law["scale"]), groups=[*map(_monomial, law["groups"])])
+    if old := law["expression"]:
+        law["expression"] = _tree(old["tree"], old["numbers"], ["", ""])
+    state["formulas"] = [*map(_formula, state["formulas"])]
+    options = ("hidden_constants", "signed", "random_state", "find_formula")
+    unset = ("units", "target_units", "constants", "estimator", "formula", "per_source", "verbose")
+    state["parameters"] = {name: state.pop(name) for name in options} | dict.fromkeys(unset)
+    state["feature_names"] = state["feature_names"] or None

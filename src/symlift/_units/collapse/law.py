@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symlift._core.expression import Expression, add, fitted, multiply, variable
 from symlift._dimensions.analysis import times
 from symlift._dimensions.dimension import DIMENSIONLESS, Dimension, Monomial, symbol
 from symlift._units.collapse.parity import Parity, fold, with_signs
@@ -12,7 +13,6 @@ from symlift._units.collapse.reduction import line, reduce
 from symlift._units.collapse.symbols import Symbols
 from symlift._units.design.accuracy import Accuracy
 from symlift._units.design.scaling import exact, typical
-from symlift._units.laws.expression import Expression
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,6 @@ class Law:
     accuracy: Accuracy
 
     @property
-    def coefficients(self) -> tuple[float, ...]:
-        """``(a,)`` if f is the constant a, ``(a, b)`` if it is the line a + b·Π, or else empty."""
-        return self.expression.numbers if self.expression else ()
-
-    @property
     def labels(self) -> list[str]:
         return ["Pi"] if len(self.groups) == 1 else ["Pi1", "Pi2"][: len(self.groups)]
 
@@ -65,22 +60,14 @@ class Law:
     def __str__(self) -> str:
         factor = f"f({', '.join(self.labels)})"
         if self.expression and not self.groups:
-            factor = f"{self.expression.evaluate({}):.5g}"
+            factor = f"{self.expression.value:.5g}"
         elif self.expression:
-            a, b = self.expression.numbers
+            a, b = (leaf.value for leaf in self.expression.parameters)
             factor = f"({b:.4g}*Pi {'-' if a < 0 else '+'} {abs(a):.4g})"
         where = (
             f"{label} = {group}" for label, group in zip(self.labels, self.groups, strict=True)
         )
         return ", ".join([f"{symbol(self.target)} = {times(factor, self.scale)}", *where])
-
-
-def constant(a: float) -> Expression:
-    return Expression(["fitted", 0], (a,))
-
-
-def straight_line(a: float, b: float) -> Expression:
-    return Expression(["+", ["fitted", 0], ["*", ["fitted", 1], ["name", "Pi"]]], (a, b))
 
 
 def find_law(
@@ -123,10 +110,11 @@ def find_law(
     if not groups:
         weights = None if sigma is None else found.weights**2
         level = np.median(scaled) if weights is None else np.average(scaled, weights=weights)
-        expression = constant(float(level))
+        expression = fitted(level)
     elif found.straight:
         argument = symbols.evaluate(groups[0], relative)
-        expression = straight_line(*line(argument, scaled, found.weights)[0].tolist())
+        a, b = map(fitted, line(argument, scaled, found.weights)[0])
+        expression = add(a, multiply(b, variable("Pi")))
     return Law(name, scale, tuple(groups), expression, found.simple, accuracy)
 
 

@@ -1,13 +1,22 @@
-"""Choosing a few of thousands of columns to explain a target, by a beam search with swaps."""
+"""Choosing a few of thousands of columns to explain a target.
+
+This is orthogonal least squares (Chen, Billings and Luo, "Orthogonal least squares methods and their
+application to non-linear system identification"), widened to a beam search with swaps.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symlift._units.formulas.search.library import Candidates
+from symlift._units.formulas.solver.least_squares import span
+
 Subset = tuple[int, ...]
 
-COEFFICIENT = 3.0  # nats for the number that comes with each column
+_SCREENING_ROWS = 40
+_REFINED = 400  # families whose best member is interpolated
+_COEFFICIENT = 3.0  # nats for the number that comes with each column
 _WIDTH = 10  # subsets of each size that are extended
 _FIRST_WIDTH = 60  # single columns, which are cheap to extend and often look worse than they are
 _CHILDREN = 3
@@ -28,7 +37,7 @@ def best_subsets(
     ``columns`` is ``(n, candidates)``, with the nats that each takes to write in ``lengths``. The
     ``given`` columns take part in every fit at no cost. Sizes that explain no more are left out.
     """
-    everything = _Beam.of(columns, target, lengths, given)
+    everything = _Beam.of(columns, target, lengths + _COEFFICIENT, given)
     depth = min(depth, len(target) - 2 - (0 if given is None else given.shape[1]))
     scores: list[dict[Subset, float]] = [{} for _ in range(depth)]
     # Among thousands of similar columns, long ones that fit by luck crowd out the right short ones.
@@ -77,17 +86,50 @@ def _ranked(scores: dict[Subset, float]) -> list[Subset]:
     return sorted(scores, key=scores.__getitem__)
 
 
-def solve(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Least squares with columns of very different sizes."""
-    sizes = np.linalg.norm(columns, axis=0).clip(1e-300)
-    return np.linalg.lstsq(columns / sizes, target, rcond=1e-12)[0] / sizes
+def best_families(
+    candidates: Candidates, effect: np.ndarray, target: np.ndarray, given: np.ndarray, keep: int
+) -> list[tuple[int, float]]:
+    """The best member of each of the best families, and its coefficient.
+
+    Each candidate is multiplied by ``effect``, row by row, and fitted beside the ``given`` columns.
+    """
+    if not (len(candidates) and np.isfinite(effect @ effect + target @ target) and effect.any()):
+        return []
+    size, basis = np.abs(effect).max(), span(given)
+    effect, target = effect / size, target - basis @ (basis.T @ target)
+    overlaps = candidates.values @ (effect[:, None] * np.column_stack([target, basis]))
+    whole = candidates.squares @ effect**2
+    new = whole - np.einsum("ij,ij->i", overlaps[:, 1:], overlaps[:, 1:])
+    coefficients = overlaps[:, 0] / np.where(new > 1e-10 * whole + 1e-280, new, np.inf)
+    gains, total = coefficients * overlaps[:, 0], target @ target
+
+    def scores(gain: np.ndarray, nats: np.ndarray) -> np.ndarray:
+        # First-order effects miss by more than the noise, so no gain counts for all the rows.
+        left = np.maximum(total - gain, 1e-12 * total)
+        return 0.5 * min(len(target), _SCREENING_ROWS) * np.log(left) + nats
+
+    members = _leading_members(gains, candidates.family_starts)
+    members = members[coefficients[members[:, 0]] != 0]
+    first = members[:, 0]
+    members = members[np.argsort(scores(gains[first], candidates.lengths[first]))[:_REFINED]]
+    # The best member lies between the points of the grid, and so nearly in the span of the nearest.
+    first, used = members[:, 0], np.arange(3) <= candidates.n_fitted[members[:, :1]]
+    columns = candidates.values[members] * effect - overlaps[members, 1:] @ basis.T
+    columns *= (used / np.sqrt(whole[members] + 1e-280))[..., None]
+    pulls = columns @ target
+    steps = np.linalg.solve(columns @ columns.mT + 1e-12 * np.eye(3), pulls[..., None])[..., 0]
+    order = np.argsort(scores(np.vecdot(steps, pulls), candidates.lengths[first]), kind="stable")
+    return [(int(j), float(coefficients[j] / size)) for j in first[order[:keep]]]
 
 
-def span(columns: np.ndarray) -> np.ndarray:
-    """Orthonormal columns with the same span."""
-    sizes = np.linalg.norm(columns, axis=0).clip(1e-300)
-    left, singular, _ = np.linalg.svd(columns / sizes, full_matrices=False)
-    return left[:, singular > 1e-6]
+def _leading_members(gains: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The three members of each family that gain most, repeated if it has fewer."""
+    gains, counts, found = np.nan_to_num(gains), np.diff(starts, append=len(gains)), []
+    for _ in range(3):
+        tops = np.flatnonzero(gains == np.repeat(np.maximum.reduceat(gains, starts), counts))
+        found.append(tops[tops.searchsorted(starts)])
+        gains[found[-1]] = -1
+    return np.column_stack(found)
 
 
 @dataclass(frozen=True)

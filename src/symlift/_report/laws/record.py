@@ -10,6 +10,8 @@ from symlift._dimensions.dimension import Monomial
 
 if TYPE_CHECKING:
     from symlift._units import UnitsRegressor
+    from symlift._units.collapse.law import Law
+    from symlift._units.formulas.formula import Formula
 
 
 def analysis_record(analysis: Analysis) -> dict[str, Any]:
@@ -43,32 +45,48 @@ def model_record(model: UnitsRegressor) -> dict[str, Any]:
             }
             for constant in model.hidden_constants_
         ],
-        "law": {
-            "formula": str(law),
-            "scale": _monomial(law.scale),
-            "groups": [_monomial(group) for group in law.groups],
-            "coefficients": law.coefficients,
-            "simple": law.simple,
-            "accuracy": asdict(law.accuracy),
-        },
+        "law": law and _law(law),
         "accuracy": asdict(model.accuracy_),
         "formula": str(formulas[0]) if formulas and formulas[0].fits else None,
-        "formulas": [
-            {
-                "text": str(formula),
-                "latex": formula.latex,
-                "parameters": {
-                    name: {"value": value, "standard_error": error}
-                    for name, (value, error) in formula.parameters.items()
-                },
-                **{key: getattr(formula, key) for key in ("constants", "error", "length")},
-                **{key: getattr(formula, key) for key in ("fits", "systematic", "tied", "doubts")},
-            }
-            for formula in formulas
-        ],
+        "formulas": [*map(_formula, formulas)],
         "design_points": model.n_design_points_,
         "unseen_accuracy": model.unseen_accuracy_ and asdict(model.unseen_accuracy_),
         "sources": {str(label): asdict(each) for label, each in model.source_accuracy_.items()},
+    }
+
+
+def _law(law: Law) -> dict[str, Any]:
+    return {
+        "formula": str(law),
+        "scale": _monomial(law.scale),
+        "groups": [_monomial(group) for group in law.groups],
+        "coefficients": [leaf.value for leaf in law.expression.parameters]
+        if law.expression
+        else [],
+        "simple": law.simple,
+        "accuracy": asdict(law.accuracy),
+    }
+
+
+def _formula(formula: Formula) -> dict[str, Any]:
+    """``parameters`` are in SI, and ``estimates`` in the user's units."""
+    plain = ["constants", "error", "length", "fits", "systematic", "tied", "decisive", "doubts"]
+    plain += ["chi_square", "degrees_of_freedom", "inseparable"]
+    correlations = formula.correlations
+    return {
+        "text": str(formula),
+        "latex": formula.latex,
+        "template": str(formula.template()),
+        "parameters": {
+            name: {"value": value, "standard_error": error}
+            for name, (value, error) in formula.parameters.items()
+        },
+        "estimates": {
+            name: {"value": e.value, "standard_error": e.error, "unit": str(e.unit)}
+            for name, e in formula.estimates.items()
+        },
+        "correlations": None if correlations is None else correlations.to_numpy(),
+        **{key: getattr(formula, key) for key in plain},
     }
 
 

@@ -1,0 +1,109 @@
+"""The target's error bars, however they were given: as an argument, a column or in its values."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from symlift._core.containers import native
+from symlift._core.errors import InputError
+from symlift._core.numeric import split_unit
+from symlift._dimensions.columns import (
+    column_to_si,
+    error_bars,
+    header_unit,
+    split_header,
+    without_error_bars,
+)
+from symlift._dimensions.dimension import Unit
+from symlift._dimensions.parsing import parse_unit
+from symlift._units.design.checks import CellError
+from symlift._units.model import Setting
+
+
+def split_uncertain(values: Any) -> tuple[Any, Any]:
+    """Numbers of the ``uncertainties`` package as plain values and their errors; others as they are.
+
+    Both keep the Pint unit or the name that the values had.
+    """
+    unit = getattr(values, "units", None) if hasattr(values, "magnitude") else None
+    cells = values if unit is None else values.magnitude
+    boxed = isinstance(cells, list | tuple) or getattr(cells, "dtype", None) == np.dtype(object)
+    if not boxed or np.ndim(cells) != 1 or not any(hasattr(cell, "std_dev") for cell in cells):
+        return values, None
+    if unit is None and hasattr(first := next(iter(cells)), "units"):  # a quantity in each cell
+        unit, cells = first.units, [cell.to(first.units).magnitude for cell in cells]
+    parts = (
+        np.array([getattr(cell, "nominal_value", cell) for cell in cells]),
+        np.array([getattr(cell, "std_dev", 0.0) for cell in cells]),
+    )
+    if unit is not None:
+        return tuple(unit._REGISTRY.Quantity(part, unit) for part in parts)  # type: ignore[return-value]
+    named = isinstance(values, pd.Series)
+    return (pd.Series(parts[0], values.index, name=values.name) if named else parts[0]), parts[1]
+
+
+def nominal(X: Any) -> Any:
+    """The inputs without any errors that their values carry."""
+    if isinstance(X, pd.DataFrame) and (X.dtypes == np.dtype(object)).any():
+        return X.apply(lambda column: split_uncertain(column)[0])
+    if isinstance(X, Mapping):
+        return {label: split_uncertain(values)[0] for label, values in X.items()}
+    if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
+        return np.column_stack([split_uncertain(column)[0] for column in X.T])
+    return X
+
+
+def column_of_bars(X: Any, units: Any, target: str, unit: Unit) -> tuple[Any, str | None] | None:
+    """The column of ``X`` that holds the target's error bars, with its unit if it has one."""
+    inputs = without_error_bars(X, units, target, unit)[0]
+    if inputs is X:
+        return None
+    names = {label: split_header(label)[0] for label in X}
+    owners = error_bars(dict.fromkeys([*names.values(), target]), target)
+    others = {names[label] for label in inputs}
+    found = [c for c in X if c not in inputs and owners.get(names[c], target) not in others]
+    if len(found) > 1:
+        raise InputError(
+            f"Both {found[0]!r} and {found[1]!r} are errors of the target. Choose one with `sigma`."
+        )
+    if not found:
+        return None
+    if isinstance(units, list | tuple | np.ndarray):
+        units = dict(zip(X, units, strict=True))
+    declared = units if isinstance(units, Mapping) else {}
+    label: Hashable = found[0]
+    return X[label], declared.get(label, declared.get(names[label], header_unit(label)))
+
+
+def bars_to_si(sigma: Any, written: Any, setting: Setting, target: np.ndarray) -> np.ndarray:
+    """A bar for each row of the SI ``target``.
+
+    Plain numbers are in the unit that is ``written``, or else in the target's. They are differences,
+    whatever its zero. A percentage is one of each value, unless the target is a percentage too.
+    """
+    unit = setting.target_unit
+    values, own = split_unit(native(sigma), "`sigma`")
+    if written is None and isinstance(sigma, pd.Series):
+        written = header_unit(sigma.name)
+    given = parse_unit(own or written, "sigma") if own or written else unit
+    bars = column_to_si(values, "sigma", Unit(given.dimension, given.scale))
+    if len(bars) not in (1, len(target)):
+        raise InputError(f"`sigma` has {len(bars)} error bars, but y has {len(target)} rows.")
+    if given != unit and str(given) in ("%", "percent"):
+        bars = bars * np.abs(target - unit.offset)
+    elif given.dimension != unit.dimension:
+        raise InputError(
+            f"The error bars are in {str(given)!r}, but the target is in {str(unit)!r}. Give them "
+            "in a unit that converts to that, or in %."
+        )
+    bars = np.broadcast_to(bars, len(target))
+    if (bad := np.flatnonzero(bars <= 0)).size:
+        raise CellError(
+            "sigma",
+            int(bad[0]),
+            "has an error bar that is zero or negative. Every row needs a positive one; for a count "
+            "of 0, a bar of 1 is usual.",
+        )
+    return bars

@@ -1,0 +1,1 @@
+"""Closed formulas: the user's own, or found by a search, with their errors and doubts."""

@@ -1,0 +1,1 @@
+"""Least squares for the numbers of an expression."""

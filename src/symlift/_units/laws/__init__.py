@@ -1,1 +1,0 @@
-"""Laws that a person can read: the data collapse, and closed formulas."""

@@ -1,1 +1,0 @@
-"""The search for a closed formula: trees, their proposal by linear algebra, and their fit."""
