@@ -37,8 +37,9 @@ _MOST_LISTED = 5
 MOST_ROWS = 20_000  # of the last fit; more would hardly narrow its errors
 _MOST_FREE_EXPONENTS = 4  # of a power law that is listed unrounded
 _READMITTED = 4.0  # standard deviations within which a formula takes an outlier back
-_TIE = 6.0
-_SHORT = 10.0
+# Both were set so that 99 sure formulas in 100 are right, on the laws that calibrated the prior.
+_TIE = 7.0  # nats within which another formula is a rival
+_SHORT = 6.0  # nats of a tree; a longer one must beat a smooth curve by the excess
 
 
 @dataclass(frozen=True)
@@ -287,7 +288,7 @@ class _Choice:
             margin = doubts.imitation_margin(
                 found, lambda: self.reference.description_length(points.table, points.sigma)
             )
-            reasons += [doubts.IMITATION] * bool(margin < found.length - _SHORT)
+            reasons += [doubts.IMITATION] * bool(margin < found.tree_length - _SHORT)
         if not found.exact:
             reasons += [doubts.LOOSE] * (not reasons and self.around.is_loose(first))
             reasons += doubts.scatter_doubts(best.solved[0])

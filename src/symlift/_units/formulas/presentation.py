@@ -7,6 +7,8 @@ import math
 from collections.abc import Collection
 from itertools import count
 
+import numpy as np
+
 from symlift._core.expression import (
     MINUS_ONE,
     ONE,
@@ -87,9 +89,23 @@ class _Presenter:
             if line and p.value % 1 == 0 and line[0].value * line[1] < 0 and p != ONE:
                 size *= line[1] ** p.value  # a zero or a pole, as in 1/(x − x₀)
                 shown.append(power(_from(-line[0].value / line[1], line[2]), p))
+            elif base.head == "exp" and (peak := self.peak(base.args[0])):
+                size *= np.exp(peak[0])
+                shown.append(call("exp", peak[1]))
             else:
                 shown.append(self.factor(factor))
         return _signed(size, fitted(abs(size)), *shown)
+
+    def peak(self, node: Expression) -> tuple[float, Expression] | None:
+        """b·x − c·x² by completing the square: its greatest value, and −((x − x₀)/s)²."""
+        if len(terms := terms_of(node)) != 2:
+            return None
+        (square, squared), line = split(terms[0]), self.line(terms[1])
+        if not line or squared != (power(line[2], 2),) or square.head != "fitted" or square.value >= 0:
+            return None
+        centre = -line[1] / (2 * square.value)
+        shifted = _over(_from(centre, line[2]), (-square.value) ** -0.5)
+        return centre * line[1] / 2, multiply(MINUS_ONE, power(shifted, 2))
 
     def scaled(self, size: float, factor: Expression) -> Expression | None:
         """|size| · factor, with the number as a scale or a shift of the variable."""

@@ -25,7 +25,7 @@ _FITTED_PER_STAGE = 16
 _ROUNDED_PER_STAGE = 6
 _NOISE_SIGMAS = 2.3  # a pattern that is worth a longer search
 _WARY = 4  # nats of further search for each fitted number, since those let a wrong formula fit
-_LONGEST = 70  # nats; a longer formula is an interpolation, and no law
+_LONGEST = 76  # nats; a longer formula is an interpolation, and no law
 
 Stage = tuple[Callable[[], Iterable[Expression]], float]
 
@@ -124,17 +124,17 @@ class Search:
             each(lambda library: views.products(view(), library, 2, free=False, parts=False)),
             each(lambda library: views.products(view(), library, 2, free=False)),
             each(lambda library: views.products(view(), library, 2)),
-            each(lambda library: sums(library, (1, -1, 2), 3, parts=True), 12),
+            each(lambda library: sums(library, (1, -1, 2), 3, parts=True), 14),
             each(lambda library: views.ratios(view(), library, 5)),
             each(lambda library: sums(library, (0.5,), 2, parts=True)),
             each(inverted),
-            each(lambda library: self._neighbours(self._scale(library), library, 10), 20),
-            (self._moves, 26),
+            each(lambda library: self._neighbours(self._scale(library), library, 10), 22),
+            (self._moves, 29),
             (self._under_even_noise, 0),
             each(lambda library: views.products(view(), library, 4)),
             each(lambda library: sums(library, (1, -1, 2, -2), 8)),
         ]
-        return stages + [(self._moves, 34 + 8 * i) for i in range(_ROUNDS)]
+        return stages + [(self._moves, 38 + 8 * i) for i in range(_ROUNDS)]
 
     def _scale(self, library: Library) -> Expression:
         return multiply(fitted(1), library.monomial(library.scale))

@@ -33,17 +33,16 @@ from symlift._core.expression import (
 )
 from symlift._units.design.lattice import lengths
 
-# The nats that name each function, fewer for those that laws hold more often.
+# The prior was calibrated on laws of benchmarks/units_random_laws.py, drawn with another seed than
+# the published one. First the nats that name each function, fewer for those that laws often hold.
 FUNCTION_LENGTHS = {
-    **{"exp": 2.5, "log": 3.0, "sin": 3.0, "cos": 3.0, "tanh": 4.0},
-    **dict.fromkeys(("cosh", "sinh", "atan", "asin", "acos"), 4.5),
+    **{"exp": 2.2, "log": 2.7, "sin": 2.7, "cos": 2.7, "tanh": 3.5},
+    **dict.fromkeys(("cosh", "sinh", "atan", "asin", "acos"), 4.0),
     **dict.fromkeys(("Abs", "sign"), 2.0),
 }
-_TERM = 1.5  # nats for each term of a sum after the first
-_BRACKET = 1.0
-_NESTED = 0.7  # for a function or bracket, for each one around it
-_RAISED = 0.5  # for any power but of a variable
-_LOOSE = 3.0  # for a fitted power of a function or bracket
+_PART = 1.5  # nats for a bracket, and for each term of a sum after the first
+_FACTOR = 1.0  # for each other choice that makes a law less plain, as ``length`` lists them
+_STAND_IN = 3.5  # for what mostly serves to bend a curve, in place of a fitted number
 _PARITIES = {"cos": 1, "cosh": 1, "sin": -1, "sinh": -1, "tanh": -1, "atan": -1, "asin": -1}
 
 Powers = dict[Expression, float]
@@ -135,6 +134,9 @@ def _function(name: str, argument: Expression) -> Expression:
     terms = terms_of(argument)
     if name in _PARITIES and split(terms[-1])[0].value < 0:
         return _term([exact(_PARITIES[name]), _function(name, scaled(argument, MINUS_ONE))])
+    factors = split(argument)[1]
+    if name == "log" and factors and all(base_and_power(f)[1].value < 0 for f in factors):
+        return multiply(MINUS_ONE, call(name, _term([power(argument, -1)])))
     if name in ("sin", "cos") and terms[0].head == "fitted":
         half_turns = round(terms[0].value / math.pi) if abs(terms[0].value) < 1e9 else 0
         argument = add(fitted(terms[0].value - half_turns * math.pi), *terms[1:])
@@ -162,6 +164,8 @@ class _Collector:
                 self.take(factor, exponent)
         elif head == "^" and (p % 1 == 0 or node.args[1].value % 2 or _is_positive(node)):
             self.take(node.args[0], _number(p * node.args[1].value, exponent, node.args[1]))
+        elif head == "^":  # an even power has lost its base's sign
+            self.take(call("Abs", node.args[0]), _number(p * node.args[1].value, exponent))
         elif head == "exp":
             argument = node.args[0]
             self.exponents.append(argument if exponent == ONE else scaled(argument, exponent))
@@ -274,30 +278,31 @@ def length(node: Expression, depth: int = 0) -> float:
     ``depth`` counts the functions and brackets around it. Laws seldom nest them.
     """
     if node.head == "+":
-        return sum(length(term, depth) for term in node.args) + _TERM * (len(node.args) - 1)
+        return sum(length(term, depth) for term in node.args) + _PART * (len(node.args) - 1)
     number, factors = split(node)
     total, plain = _number_length(number, exponent=False), []
     for base, exponent in map(base_and_power, factors):
         if _is_plain(base, exponent):
-            plain.append(abs(exponent.value))
+            plain.append(exponent.value)
         elif base.head == "+" or base.head in FUNCTION_LENGTHS:
             inside = base if base.head == "+" else base.args[0]
-            total += FUNCTION_LENGTHS.get(base.head, _BRACKET) + length(inside, depth + 1)
-            total += _NESTED * depth + _number_length(exponent, exponent=True)
-            total += _RAISED * (exponent != ONE) + _LOOSE * (exponent.head == "fitted")
-            # As in tanh(x + 1), where a simple number only stands in for a fitted one.
-            total += _LOOSE * (
-                base.head not in ("+", "log") and terms_of(inside)[0].head == "exact"
-            )
+            total += FUNCTION_LENGTHS.get(base.head, _PART) + length(inside, depth + 1)
+            total += _FACTOR * (1.2 * depth + 0.5 * (exponent != ONE) + 0.7 * (abs(exponent.value) != 1))
+            total += _STAND_IN if exponent.head == "fitted" else _number_length(exponent, exponent=True)
+            simple_shift = base.head not in ("+", "log") and terms_of(inside)[0].head == "exact"
+            total += _STAND_IN * simple_shift  # as in tanh(x + 1)
         else:
-            total += _RAISED + length(base, depth)
-    return total + _monomial_length(tuple(plain))
+            total += _FACTOR + length(base, depth)
+    n_factors = len(factors) - len(plain) + bool(plain)
+    return total + _monomial_length(tuple(plain)) + _FACTOR * max(n_factors - 1, 0)
 
 
 @cache
 def _monomial_length(powers: tuple[float, ...]) -> float:
-    """Powers above 2 are far rarer in laws than their digits suggest."""
-    return float(lengths(np.array(powers)) + (np.array(powers) - 2).clip(0, 4).sum())
+    """Roots, reciprocals and powers above 2 are rarer in laws than their digits suggest."""
+    sizes = np.abs(powers)
+    unusual = 1 + (max(powers) < 0) + (sizes % 1).any() + (sizes - 2).clip(0, 4).sum() if powers else 0
+    return float(lengths(sizes) + _FACTOR * unusual)
 
 
 def _number_length(number: Expression, *, exponent: bool) -> float:

@@ -40,7 +40,7 @@ from symlift._units.formulas.solver.least_squares import linearise
 from symlift._units.formulas.solver.tape import Tape
 
 _COMPOSITIONS = 500  # parts that are tried around a piece of the formula
-_LONGEST_COMPOSITION = 4.5  # nats: any one function, or a power of a bracket
+_LONGEST_COMPOSITION = 4.6  # nats: any one function, or a power of a bracket
 
 
 class _Place(NamedTuple):

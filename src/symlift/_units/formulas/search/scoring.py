@@ -30,6 +30,7 @@ TEMPERED_ROWS = 20  # the errors of an approximation are systematic, and count a
 _FLOORS = np.array([1e-9, 0.03, 0.3, 3, 1e3])  # from relative to absolute noise, in typical targets
 _MOST_SIGMAS = 3.0  # between a fitted number and the simple one that replaces it
 _SHORTEST_FITTED = 3.5  # nats for a number, however loosely the data fix it
+_COINCIDENCE = 2.5  # nats; see ``Fit.tree_length``
 _WRONG_BARS = 4.0  # nats for the claim that all error bars are off by one factor
 
 Role = Literal["exponent", "pure", "sized"]
@@ -151,7 +152,10 @@ class Fit:
 
     @cached_property
     def tree_length(self) -> float:
-        return length(self.tree)
+        """Where numbers have units of their own, a ratio of two is seldom simple, unless it is 1."""
+        terms = (node for _, node in self.tree.walk() if node.head == "*")
+        ratios = sum(t.args[0].head == "exact" and abs(t.args[0].value) != 1 for t in terms)
+        return length(self.tree) + _COINCIDENCE * ratios * self.sample.arbitrary_target
 
     @cached_property
     def length(self) -> float:
