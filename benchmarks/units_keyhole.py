@@ -44,9 +44,9 @@ for name, split in splits.items():
 
 law = model.fit(X, depth).law_
 print(law)
-if len(law.coefficients) == 2:
+if law.expression and law.groups:
     number, scaled = model.collapse(X, depth).to_numpy().T
-    fitted = (law.coefficients[0] + law.coefficients[1] * number) / scaled * aspect
+    fitted = law.expression.evaluate({"Pi": number}) / scaled * aspect
     line = LinearRegression().fit(keyhole_number, aspect)
     print(f"In sample: {r2_score(aspect, fitted):.4f}  {line.score(keyhole_number, aspect):.4f}")
     print(f"The published form: e = ({line.coef_[0]:.4f}*Ke {line.intercept_:+.4f}) * r0")

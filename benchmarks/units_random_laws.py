@@ -90,9 +90,13 @@ def expression(rng, operations):
 def tree(rng):
     """From 60 to 200 rows, with noise of 1% of each value. Laws with poles are drawn again."""
     while True:
-        law = sympy.Symbol("L") * sympy.nsimplify(expression(rng, rng.integers(2, 6)), rational=True)
+        law = sympy.Symbol("L") * sympy.nsimplify(
+            expression(rng, rng.integers(2, 6)), rational=True
+        )
         X, wide = (
-            pd.DataFrame(rng.uniform([1, 0.2, 0.5], [5, 0.9 * k, 3 * k], (n, 3)), columns=list("Lat"))
+            pd.DataFrame(
+                rng.uniform([1, 0.2, 0.5], [5, 0.9 * k, 3 * k], (n, 3)), columns=list("Lat")
+            )
             for k, n in ((1, rng.integers(60, 201)), (2, 300))
         )
         if len(law.free_symbols) < 3 or law.has(sympy.zoo, sympy.nan):

@@ -45,8 +45,8 @@ from ._symmetry.finder import SymmetryFinder as SymmetryFinder
 from ._symmetry.finite.confirmation import ElementTest as ElementTest
 from ._units import DimensionlessGroups as DimensionlessGroups
 from ._units import UnitsRegressor as UnitsRegressor
+from ._units.collapse.law import Law as Law
 from ._units.constants.naming import HiddenConstant as HiddenConstant
 from ._units.design.accuracy import Accuracy as Accuracy
-from ._units.collapse.law import Law as Law
 from ._units.formulas.formula import Formula as Formula
 from ._units.formulas.printing import Estimate as Estimate

@@ -15,7 +15,7 @@ from symlift import InputError, UnitsRegressor
 from symlift._cli import main
 from symlift._cli.regress import predict_table
 from symlift._io.tables import read_table
-from symlift._report.units import plot_collapse
+from symlift._report.laws.collapse import plot_collapse
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +61,7 @@ def test_a_version_1_file_opens():
 def test_a_damaged_file_is_refused(drag_model):
     drag_model.save("model.npz")
     with np.load("model.npz") as archive:
-        np.savez("bad.npz", **{**archive, "surface.weights": np.ones(2)})
+        np.savez("bad.npz", **{**archive, "inner.weights": np.ones(2)})
     with pytest.raises(InputError, match="damaged"):
         symlift.load("bad.npz")
 
@@ -127,7 +127,7 @@ def test_regress_writes_a_model_that_converts_new_units_and_a_page_that_escapes_
     assert "<b>" not in page
     assert "<mi>(&lt;b&gt;$h$)</mi>" in page
     assert r"\text{(&lt;b&gt;\$h\$)}" in page
-    assert page.count("data:image/png") == 2
+    assert page.count("data:image/png") == 3
     np.testing.assert_allclose(pd.read_csv("out/collapse.csv"), np.sqrt(2))
 
     model = symlift.load("out/model.npz")
@@ -179,3 +179,66 @@ def test_the_group_with_few_settings_gives_the_curves_and_not_the_axis():
     y = np.log(X.rough + 7 / X.Re) ** -2 * rng.normal(1, 0.002, 36)
     axes = plot_collapse(UnitsRegressor("-", "-").fit(X, y), X, y).axes[0]
     assert (axes.get_xlabel(), len(axes.lines)) == ("Re", 4)
+
+
+def write_cooling(errors="T_err [K]"):
+    t = np.tile(np.linspace(0, 30, 12), 2)
+    start = np.repeat([70, 40], 12)
+    T = 20 + start * np.exp(-t / 8) + np.random.default_rng(0).normal(0, 0.2, 24)
+    table = {
+        "t [min]": t,
+        "T [degC]": T,
+        errors: 0.2,
+        "cup": np.repeat(["<i>", "B"], 12),
+        "idle": 1,
+    }
+    pd.DataFrame(table).to_csv("cups.csv", index=False)
+    return "regress", "cups.csv", "--target", "T", "--formula", "a + b*exp(-t/tau)"
+
+
+def test_regress_fits_a_given_formula_to_each_source_and_apply_uses_it():
+    command = *write_cooling(), "--source", "cup", "--per-source", "b"
+    (formula,) = json.loads(run(*command, "--out", "out", "--json"))["formulas"]
+    assert (formula["degrees_of_freedom"], formula["doubts"]) == (20, [])
+    assert formula["estimates"]["tau"]["unit"] == "min"
+    assert formula["parameters"]["tau"]["value"] == pytest.approx(480, rel=0.02)
+    assert formula["estimates"]["b[B]"]["value"] == pytest.approx(40, abs=0.5)
+    page = Path("out/report.html").read_text("utf-8")
+    assert "for 20 degrees of freedom" in page
+    assert "b[&lt;i&gt;]" in page
+    assert "<i>" not in page
+    Path("new.csv").write_text("t [h]\n0\n2")
+    run("apply", "out", "new.csv", "--out", "predicted.csv")
+    predicted = pd.read_csv("predicted.csv")
+    assert list(predicted["T [degC]"]) == pytest.approx([75, 20], abs=0.5)
+    assert list(predicted.in_range) == [1, 0]
+
+
+@pytest.mark.parametrize("flag", ["0.2", "200 mK", "0.36 degF", "bars"])
+def test_sigma_is_a_value_or_a_column(flag):
+    expected = json.loads(run(*write_cooling(), "--json"))["formulas"][0]["chi_square"]
+    record = json.loads(run(*write_cooling("bars"), "--sigma", flag, "--json"))
+    assert record["formulas"][0]["chi_square"] == pytest.approx(expected)
+    assert "error bars are too small" in record["formulas"][0]["doubts"][-1]
+
+
+def test_a_bad_error_bar_or_formula_is_named_and_nothing_is_written():
+    command = write_cooling()
+    assert "character 3" in run(*command[:-1], "a b", "--out", "out", status=2)
+    Path("cups.csv").write_text(Path("cups.csv").read_text().replace(",0.2,", ",0,", 1))
+    assert "column 'T_err [K]' has an error bar" in run(*command, "--out", "out", status=2)
+    assert not Path("out").exists()
+
+
+def test_the_plot_of_a_formula_has_bars_a_band_and_pulls():
+    x, y = {"x": [1.0, 2, 3, 4]}, np.array([2.1, 3.9, 6.0, 8.1])
+    model = UnitsRegressor("cm", "N", formula="k*x").fit(x, y, sigma=0.1)
+    top, bottom = symlift.plots.formula(model, x, y, sigma=0.1).axes
+    bars, band = top.collections
+    np.testing.assert_allclose(bars.get_segments()[0], [[1, 2.0], [1, 2.2]])
+    assert band.get_paths()[0].vertices[:, 1].max() == pytest.approx(
+        model.predict({"x": [4]})[0] + 1.96 * 0.4 / 30**0.5, rel=1e-4
+    )
+    np.testing.assert_allclose(
+        np.array(bottom.lines[1].get_ydata(), float), (y - model.predict(x)) / 0.1
+    )

@@ -9,14 +9,9 @@ import pandas as pd
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._core.numeric import split_unit
-from symlift._dimensions.columns import (
-    column_to_si,
-    error_bars,
-    header_unit,
-    split_header,
-    without_error_bars,
-)
+from symlift._dimensions.columns import column_to_si, error_bars, split_header, without_error_bars
 from symlift._dimensions.dimension import Unit
+from symlift._dimensions.headers import header_unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._units.design.checks import CellError
 from symlift._units.model import Setting

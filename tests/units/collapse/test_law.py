@@ -30,7 +30,7 @@ def test_a_power_law_gets_simple_exponents_only_if_it_has_them():
     X, noise = table(["Re", "Pr"], [1e4, 0.7], [1e6, 100])
     law = UnitsRegressor("-", "-").fit(X, 0.023 * X.Re**0.8 * X.Pr ** (1 / 3) * noise).law_
     assert (str(law.scale), law.groups, law.simple) == ("Re^(4/5)*Pr^(1/3)", (), True)
-    assert law.coefficients == pytest.approx([0.023], rel=0.01)
+    assert law.expression.value == pytest.approx(0.023, rel=0.01)
     law = UnitsRegressor("-", "-").fit(X, X.Re**0.713 * X.Pr * noise).law_
     assert not law.simple
     assert float(law.scale.exponents["Re"]) == pytest.approx(0.713, abs=0.003)
@@ -54,4 +54,4 @@ def test_a_straight_line_is_written_out():
     X, noise = table(["L", "dT", "alpha"], [1, 10, 1e-3], [2, 300, 1e-2], n=30)
     law = UnitsRegressor(["m", "K", "1/K"], "m").fit(X, X.L * (1 + X.dT * X.alpha) * noise).law_
     assert (str(law.scale), str(law.groups[0])) == ("L", "dT*alpha")
-    assert law.coefficients == pytest.approx([1, 1], abs=0.03)
+    assert law.expression.evaluate({"Pi": [0, 1]}) == pytest.approx([1, 2], abs=0.03)

@@ -101,7 +101,12 @@ class _Presenter:
         if len(terms := terms_of(node)) != 2:
             return None
         (square, squared), line = split(terms[0]), self.line(terms[1])
-        if not line or squared != (power(line[2], 2),) or square.head != "fitted" or square.value >= 0:
+        if (
+            not line
+            or squared != (power(line[2], 2),)
+            or square.head != "fitted"
+            or square.value >= 0
+        ):
             return None
         centre = -line[1] / (2 * square.value)
         shifted = _over(_from(centre, line[2]), (-square.value) ** -0.5)

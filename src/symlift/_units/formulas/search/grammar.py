@@ -287,8 +287,12 @@ def length(node: Expression, depth: int = 0) -> float:
         elif base.head == "+" or base.head in FUNCTION_LENGTHS:
             inside = base if base.head == "+" else base.args[0]
             total += FUNCTION_LENGTHS.get(base.head, _PART) + length(inside, depth + 1)
-            total += _FACTOR * (1.2 * depth + 0.5 * (exponent != ONE) + 0.7 * (abs(exponent.value) != 1))
-            total += _STAND_IN if exponent.head == "fitted" else _number_length(exponent, exponent=True)
+            total += _FACTOR * (
+                1.2 * depth + 0.5 * (exponent != ONE) + 0.7 * (abs(exponent.value) != 1)
+            )
+            total += (
+                _STAND_IN if exponent.head == "fitted" else _number_length(exponent, exponent=True)
+            )
             simple_shift = base.head not in ("+", "log") and terms_of(inside)[0].head == "exact"
             total += _STAND_IN * simple_shift  # as in tanh(x + 1)
         else:
@@ -301,7 +305,9 @@ def length(node: Expression, depth: int = 0) -> float:
 def _monomial_length(powers: tuple[float, ...]) -> float:
     """Roots, reciprocals and powers above 2 are rarer in laws than their digits suggest."""
     sizes = np.abs(powers)
-    unusual = 1 + (max(powers) < 0) + (sizes % 1).any() + (sizes - 2).clip(0, 4).sum() if powers else 0
+    unusual = (
+        1 + (max(powers) < 0) + (sizes % 1).any() + (sizes - 2).clip(0, 4).sum() if powers else 0
+    )
     return float(lengths(sizes) + _FACTOR * unusual)
 
 

@@ -231,7 +231,9 @@ def _roles(node: Expression, sample: Sample, sized: bool) -> Iterator[Role]:
                 yield "exponent"
 
 
-def fit(tree: Expression, sample: Sample, noise_model: int, steps: int = 30, *, switch: bool = True) -> Fit | None:
+def fit(
+    tree: Expression, sample: Sample, noise_model: int, steps: int = 30, *, switch: bool = True
+) -> Fit | None:
     """Least squares from the tree's present numbers, or None if it has no value in some row.
 
     With ``switch``, it changes to another model of the noise if that is clearly likelier.

@@ -1,5 +1,7 @@
 """Closed formulas: planted ones are found, and none is claimed where there is none."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,6 @@ from scipy.special import j1
 
 import symlift
 from symlift import UnitsRegressor
-from symlift._units.laws.expression import Expression, for_print
 
 
 def fitted(text, units, target_units, noise=0.0, n=60, low=1, **options):
@@ -47,21 +48,21 @@ def test_only_numbers_that_are_simple_within_their_errors_are_rounded(tmp_path):
     assert best.template() == sympy.sympify("a1*a**a2*sqrt(b)")
     for (value, error), truth in zip(best.parameters.values(), (0.0234, 0.713), strict=True):
         assert abs(value - truth) < 3 * error < 0.01 * truth
-    assert best.latex.startswith(r"y = a^{a_{2}} a_{1} \sqrt{b},\quad a_{1} = 0.023")
+    assert re.fullmatch(r"y = 0\.023\d+\(\d+\) \* a\^0\.71\d+\(\d+\) \* sqrt\(b\)", str(best))
     assert best.error == pytest.approx(0.0013, rel=0.5)
     model.save(tmp_path / "model.npz")
     loaded = symlift.load(tmp_path / "model.npz")
     assert loaded.formulas_ == model.formulas_
 
 
-def test_the_formula_is_in_si_and_names_known_and_hidden_constants():
+def test_the_formula_is_in_si_and_names_known_constants():
     length = np.linspace(20, 200, 12)
     period = 2 * np.pi * np.sqrt(length / 981)
     model = UnitsRegressor({"l": "cm"}, "ms", {"g": "981 cm/s^2"})
     assert str(model.fit(length[:, None], 1e3 * period).formula_) == "2*pi*sqrt(l)/sqrt(g)"
     model = UnitsRegressor({"l": "cm"}, "s", hidden_constants=1).fit(length[:, None], period)
-    values = {"l": 1, "C1": model.hidden_constants_[0].value}
-    assert float(model.formula_.subs(values)) == pytest.approx(2 * np.pi / 9.81**0.5)
+    assert str(model.formulas_[0]) == "y = 0.20060667(2) s/cm^(1/2) * sqrt(l)"
+    assert float(model.formula_.subs({"l": 1})) == pytest.approx(2 * np.pi / 9.81**0.5)
 
 
 @pytest.mark.parametrize(("text", "noise"), [("2 + besselj(0, 4*a)", 0.001), ("a", 0.4)])
@@ -83,8 +84,11 @@ def test_a_plain_product_does_not_hide_a_rival_function():
     force, angle = rng.uniform([1, 0.02], [50, 0.35], (30, 2)).T
     across = force * np.sin(angle) * rng.normal(1, 0.02, 30)
     model = UnitsRegressor({"F": "N", "x": "rad"}, "N").fit(np.c_[force, angle], across)
-    assert "another formula" in model.formulas_[0].doubts[0]
-    assert any(formula.tied for formula in model.formulas_)
+    best, rival = model.formulas_[:2]
+    assert "To tell them apart, measure near" in best.doubts[0]
+    assert rival.tied
+    assert not 0.02 < rival.decisive["x"] < 0.35
+    assert abs(rival.evaluate(rival.decisive) / best.evaluate(rival.decisive) - 1) > 0.05
 
 
 def test_an_imitation_of_a_smooth_curve_is_doubted():
@@ -111,31 +115,6 @@ def test_a_scaling_law_over_many_decades_is_given_as_an_approximation():
         assert model.formula_.as_coeff_Mul()[1] == sympy.sympify("x0**(1/3)")
 
 
-@pytest.mark.parametrize(
-    "tree",
-    [
-        ["eval", ["name", "x"]],
-        ["fitted", 3],
-        ["^", ["^", ["ratio", 9, 1], ["ratio", 999, 1]], ["ratio", 999, 1]],
-    ],
-)
-def test_a_stored_expression_holds_only_plain_arithmetic(tree):
-    with pytest.raises(ValueError, match="no part of a formula"):
-        Expression(tree)
-
-
-def test_formulas_are_typeset_with_joint_roots_and_any_absolute_value():
-    a, b = (["name", name] for name in "ab")
-    roots = ["*", ["^", a, ["ratio", 1, 2]], ["^", b, ["ratio", -1, 2]], ["exp", a]]
-    written = sympy.latex(for_print(Expression(roots).sympy()))
-    assert written == r"\sqrt{\frac{a}{b}} \operatorname{exp}{\left(a \right)}"
-    bracket = ["+", ["*", ["fitted", 0], ["ratio", -1, 1], a], b]
-    for function in ("Abs", "sign", "sin", "cos", "tanh", "asin", "acos", "atan", "log", "sinh"):
-        expression = Expression(["*", ["ratio", 2, 1], [function, bracket]], (0.3,))
-        value = for_print(expression.sympy()).subs({"a": 1, "b": 0.7})
-        assert float(value) == pytest.approx(expression.evaluate({"a": 1, "b": 0.7}))
-
-
 def test_every_formula_respects_the_units_even_where_the_data_do_not():
     rng = np.random.default_rng([0, 2])
     t, tau, V = rng.uniform([0.1, 2, 1], [4, 5, 5], (60, 3)).T
@@ -158,3 +137,76 @@ def test_outliers_are_a_doubt_only_if_they_lie_together(together):
     best = model.formulas_[0]
     assert (str(best), len(model.outliers_)) == ("y = k*x", 5)
     assert ["lie together" in doubt for doubt in best.doubts] == [True] * together
+
+
+def curve(text, low, high, seed=0):
+    """Forty rows with noise of 0.5% of their span."""
+    t = np.linspace(low, high, 40)
+    y = sympy.lambdify("t", sympy.sympify(text))(t)
+    return {"t": t}, y + 0.005 * np.ptp(y) * np.random.default_rng(seed).standard_normal(40)
+
+
+@pytest.mark.parametrize(
+    ("text", "low", "high", "unit", "shown", "numbers"),
+    [
+        ("5*(1 - exp(-t/1.3))", 0, 7, "V", "# V * (1 - exp(-t / # min))", [5, 1.3]),
+        ("20 + 70*exp(-t/8)", 0, 30, "degC", "# degC + # K * exp(-t / # min)", [20, 70, 8]),
+        (
+            "3*exp(-((t - 451)/6)**2)",
+            440,
+            463,
+            "mV",
+            "# mV * exp(-((t - # min) / # min)^2)",
+            [3, 451, 6],
+        ),
+    ],
+)
+def test_shifts_and_scales_are_found_in_the_users_units(text, low, high, unit, shown, numbers):
+    model = UnitsRegressor("min", unit, hidden_constants="auto").fit(*curve(text, low, high))
+    best = model.formulas_[0]
+    assert re.sub(r"[\d.]+\([\d.]+\)", "#", str(best)) == f"y = {shown}"
+    for estimate, truth in zip(best.estimates.values(), numbers, strict=True):
+        assert abs(estimate.value - truth) < 3.5 * estimate.error < 0.1 * truth
+
+
+def test_the_formula_does_not_depend_on_units_or_on_the_order_of_columns():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(1, 3, (40, 3)), columns=list("abc"))
+    y = X.a / (1 + 0.7 * X.b / X.c) * rng.normal(1, 0.01, 40)
+    one = UnitsRegressor("m", "m").fit(X, y).formulas_[0]
+    units = {"c": "km", "b": "m", "a": "cm"}
+    other = UnitsRegressor(units, "mm").fit(X[list(units)] * [1e-3, 1, 100], 1e3 * y).formulas_[0]
+    assert (str(other), other.doubts) == (str(one), one.doubts)
+
+
+def test_error_bars_decide_the_formula_and_its_errors():
+    rng = np.random.default_rng(0)
+    x, sigma = np.linspace(0.1, 3, 40), np.tile([0.002, 0.5], 20)
+    y = 2.3 * x + 0.047 * x**3 + sigma * rng.standard_normal(40)
+    best = UnitsRegressor("-", "-").fit({"x": x}, y, sigma=sigma).formulas_[0]
+    assert best.expression.expand().coeff("x", 3) == pytest.approx(0.047, rel=0.02)
+    assert 0.5 < best.chi_square / best.degrees_of_freedom < 1.5
+
+
+def test_with_replicates_the_error_is_that_of_a_row():
+    x = np.repeat(np.linspace(1, 4, 12), 25)
+    y = 1.7 * x**2 * np.random.default_rng(0).normal(1, 0.05, len(x))
+    best = UnitsRegressor("-", "-").fit({"x": x}, y).formulas_[0]
+    assert best.template() == sympy.sympify("a1*x**2")
+    assert best.error == pytest.approx(0.05 * 0.674, rel=0.2)
+    assert best.parameters["a1"][1] == pytest.approx(1.7 * 0.05 / len(x) ** 0.5, rel=0.4)
+
+
+def test_the_work_of_a_search_is_bounded_and_shown(monkeypatch):
+    from symlift._units.formulas.search import driver
+
+    shown, fits = [], []
+    real = driver.fit
+    monkeypatch.setattr(driver, "_MOST_TRIALS", 40)
+    monkeypatch.setattr(driver, "progress", lambda steps, *how: shown.append(how) or steps)
+    monkeypatch.setattr(driver, "fit", lambda *a, **k: fits.append(k.get("steps")) or real(*a, **k))
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 2, (50, 14))
+    model = UnitsRegressor("-", "-", verbose=True).fit(X, np.sin(X @ rng.normal(size=14)))
+    assert model.formula_ is None
+    assert (shown, fits.count(5)) == ([("Searching for a formula", True)], 40)
