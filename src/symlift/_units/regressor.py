@@ -141,7 +141,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     >>> t, T = [0, 2, 5, 10, 20, 40], [90.2, 75.1, 57.3, 40.4, 25.6, 20.4]
     >>> model = UnitsRegressor({"t": "min"}, "degC", formula="a + b*exp(-t/tau)")
     >>> print(model.fit({"t": t}, T, sigma=0.3).formulas_[0])
-    y = a + b*exp(-t/tau), a = 19.9(3) degC, b = 70.4(3) K, tau = 8.01(9) min
+    y = a + b*exp(-t/tau), a = 19.9(3) degC, b = 70.4(3) K, tau = 8.03(11) min
     """
 
     _law: Law | None

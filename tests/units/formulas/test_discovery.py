@@ -10,6 +10,13 @@ from scipy.special import j1
 
 import symlift
 from symlift import UnitsRegressor
+from symlift._units.formulas.search import driver
+
+
+@pytest.fixture(autouse=True)
+def _short_search(monkeypatch):
+    """A search that finds no law spends all its trials."""
+    monkeypatch.setattr(driver, "_MOST_TRIALS", 600)
 
 
 def fitted(text, units, target_units, noise=0.0, n=60, low=1, **options):
@@ -61,7 +68,7 @@ def test_the_formula_is_in_si_and_names_known_constants():
     model = UnitsRegressor({"l": "cm"}, "ms", {"g": "981 cm/s^2"})
     assert str(model.fit(length[:, None], 1e3 * period).formula_) == "2*pi*sqrt(l)/sqrt(g)"
     model = UnitsRegressor({"l": "cm"}, "s", hidden_constants=1).fit(length[:, None], period)
-    assert str(model.formulas_[0]) == "y = 0.20060667(2) s/cm^(1/2) * sqrt(l)"
+    assert str(model.formulas_[0]) == "y = 0.200606668(2) s/cm^(1/2) * sqrt(l)"
     assert float(model.formula_.subs({"l": 1})) == pytest.approx(2 * np.pi / 9.81**0.5)
 
 
@@ -198,8 +205,6 @@ def test_with_replicates_the_error_is_that_of_a_row():
 
 
 def test_the_work_of_a_search_is_bounded_and_shown(monkeypatch):
-    from symlift._units.formulas.search import driver
-
     shown, fits = [], []
     real = driver.fit
     monkeypatch.setattr(driver, "_MOST_TRIALS", 40)

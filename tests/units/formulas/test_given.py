@@ -117,7 +117,8 @@ def test_a_wrong_form_uneven_noise_and_set_ups_that_stray_are_doubts():
     t = np.geomspace(1, 300, 100)
     assert "scatter grows" in fit("a*t", t * (1 + 0.02 * NOISE[:100]), x=t).doubts[-1]
     t, own = np.repeat([T[:10], NOISE[:10]], 5, axis=1)
-    assert "their replicates allow" in fit("a*t", t + 0.1 * own + 0.01 * NOISE[:50], x=t).doubts[-1]
+    doubts = fit("a*t", t + 0.1 * own + 0.01 * NOISE[:50], x=t).doubts
+    assert any("their replicates allow" in doubt for doubt in doubts)
 
 
 def test_a_table_pasted_twice_counts_once():

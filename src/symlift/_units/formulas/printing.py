@@ -7,10 +7,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from symlift._core.expression import ONE, PI, Expression, as_fraction, exact, multiply, power
+from symlift._core.expression import (
+    MINUS_ONE,
+    ONE,
+    PI,
+    Expression,
+    as_fraction,
+    exact,
+    multiply,
+    power,
+)
 from symlift._dimensions.dimension import Unit, symbol
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a piece of a formula holds together
+_OF_SOURCE = re.compile(r"(\w+)\[(.*)\]")  # a parameter's value for one source
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,7 @@ class Style:
     stacks = False  # whether fractions and exponents need no brackets
 
     def name(self, name: str) -> str:
-        return symbol(name)
+        return name if _OF_SOURCE.fullmatch(name) else symbol(name)
 
     def digits(self, text: str, exponent: int = 0) -> str:
         return f"{text}e{exponent}" if exponent else text
@@ -113,6 +123,8 @@ class _Latex(Style):
         """Plain names get SymPy's Greek letters and subscripts, and others stay text."""
         import sympy
 
+        if match := _OF_SOURCE.fullmatch(name):
+            return rf"{{{self.name(match[1])}}}_{{\text{{{_escaped(match[2])}}}}}"
         if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?", name):
             written = str(sympy.latex(sympy.Symbol(name)))
             return re.sub(r"^[A-Za-z]{2,}", r"\\mathrm{\g<0>}", written)
@@ -283,6 +295,8 @@ def _sides(node: Expression) -> tuple[bool, list[Expression], list[Expression]]:
     negative, sides, roots = False, (list[Expression](), list[Expression]()), []
     for factor in _flat(node, "*"):
         base, p = factor.args if factor.head == "^" else (factor, ONE)
+        if base.head == "^" and p == MINUS_ONE and base.args[1].head == "exact":
+            base, p = base.args[0], exact(-base.args[1].value)
         if base.head == "exact" and p == ONE and not base.name:
             negative ^= base.value < 0
             ratio = as_fraction(base)

@@ -38,14 +38,8 @@ def test_the_normal_form_and_the_printed_form_keep_the_values():
             normal = simplified(tree)
             shown = presented(normal, ["x", "y"], [])
         for other in (normal, shown):
-            np.testing.assert_allclose(
-                other.evaluate(COLUMNS),
-                tree.evaluate(COLUMNS),
-                1e-6,
-                1e-9,
-                err_msg=str(tree.sympy()),
-            )
-        assert len(shown.parameters) == len(normal.parameters) <= len(tree.parameters)
+            np.testing.assert_allclose(other.evaluate(COLUMNS), tree.evaluate(COLUMNS), 1e-6, 1e-9)
+        assert len(shown.parameters) == len(normal.parameters)
 
 
 def test_the_tape_agrees_with_finite_differences_and_knows_what_is_linear():

@@ -21,6 +21,7 @@ _MOST_TRIALS = (
     3000  # formulas that are fitted. A count, unlike a clock, gives the same answer twice
 )
 _ROUNDS = 8  # of moves
+_PATIENCE = 3  # rounds that may pass without a clearly better formula
 _FITTED_PER_STAGE = 16
 _ROUNDED_PER_STAGE = 6
 _NOISE_SIGMAS = 2.3  # a pattern that is worth a longer search
@@ -57,10 +58,14 @@ class Search:
 
     def run(self, verbose: bool = False) -> list[Fit]:
         """All that was found, the best first."""
+        scores = []
         for proposals, longest in progress(self._stages(), "Searching for a formula", verbose):
             self._consider(proposals())
             self._even_noise = False
-            if self._settled(longest) or self.n_trials >= _MOST_TRIALS:
+            if proposals == self._moves:
+                scores.append(min((found.score for found in self.found.values()), default=np.inf))
+            stale = len(scores) > _PATIENCE and scores[-1] > scores[-1 - _PATIENCE] - _WARY
+            if stale or self._settled(longest) or self.n_trials >= _MOST_TRIALS:
                 break
         for _ in range(2):
             self._polish(

@@ -30,6 +30,7 @@ TEMPERED_ROWS = 20  # the errors of an approximation are systematic, and count a
 _FLOORS = np.array([1e-9, 0.03, 0.3, 3, 1e3])  # from relative to absolute noise, in typical targets
 _MOST_SIGMAS = 3.0  # between a fitted number and the simple one that replaces it
 _SHORTEST_FITTED = 3.5  # nats for a number, however loosely the data fix it
+_USUAL_DECADES = 5  # from 1, within which the pure numbers of laws lie
 _COINCIDENCE = 2.5  # nats; see ``Fit.tree_length``
 _WRONG_BARS = 4.0  # nats for the claim that all error bars are off by one factor
 
@@ -148,7 +149,11 @@ class Fit:
 
     def number_lengths(self, errors: np.ndarray) -> np.ndarray:
         """The nats that it takes to write each fitted number to within these errors."""
-        return np.log(2.4 * self._ranges / errors + math.exp(_SHORTEST_FITTED))
+        nats = np.log(2.4 * self._ranges / errors + math.exp(_SHORTEST_FITTED))
+        if self.sample.arbitrary_target:
+            return nats
+        # A pure number takes a nat more for each decade beyond the usual.
+        return nats + (np.abs(np.log10(self._ranges)) - _USUAL_DECADES).clip(0, _USUAL_DECADES)
 
     @cached_property
     def tree_length(self) -> float:

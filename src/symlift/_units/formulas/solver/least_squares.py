@@ -91,7 +91,10 @@ def _linearised(
         tape.forward(at.numbers, only_linear=True)
     jacobian = tape.backward(tape.nonlinear) * weights
     if tape.linear:
+        before = np.vecdot(jacobian, jacobian)
         jacobian -= jacobian @ at.dual.mT @ at.basis
+        # Rounding is all that is left of one that a linear parameter absorbs, as b in a·exp(b + x).
+        jacobian[np.vecdot(jacobian, jacobian) < 1e-22 * before] = 0
     jacobian, sizes = _normalised(jacobian)
     return jacobian @ jacobian.mT, np.matvec(jacobian, at.residuals), sizes
 
