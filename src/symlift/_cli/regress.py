@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -239,7 +239,7 @@ def _labels(table: Table, column: Column, rows: Sequence[int]) -> list[str]:
 
 @contextmanager
 def _naming_cells(
-    table: Table, columns: Mapping[Hashable, Column], rows: Sequence[int]
+    table: Table, columns: Mapping[Any, Column], rows: Sequence[int]
 ) -> Iterator[None]:
     """Give a cell that the model refuses by its place in the file."""
     from symlift._units.design.checks import CellError

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from symlift._core.containers import native
 from symlift._core.errors import InputError
@@ -18,14 +19,18 @@ from symlift._units.model import Setting
 
 
 def split_uncertain(values: Any) -> tuple[Any, Any]:
-    """Numbers of the ``uncertainties`` package as plain values and their errors; others as they are.
+    """``uncertainties`` numbers as plain values and their errors. Others stay as they are.
 
     Both keep the Pint unit or the name that the values had.
     """
     unit = getattr(values, "units", None) if hasattr(values, "magnitude") else None
     cells = values if unit is None else values.magnitude
     boxed = isinstance(cells, list | tuple) or getattr(cells, "dtype", None) == np.dtype(object)
-    if not boxed or np.ndim(cells) != 1 or not any(hasattr(cell, "std_dev") for cell in cells):
+    if (
+        not boxed
+        or getattr(cells, "ndim", 1) != 1
+        or not any(hasattr(cell, "std_dev") for cell in cells)
+    ):
         return values, None
     if unit is None and hasattr(first := next(iter(cells)), "units"):  # a quantity in each cell
         unit, cells = first.units, [cell.to(first.units).magnitude for cell in cells]
@@ -34,7 +39,7 @@ def split_uncertain(values: Any) -> tuple[Any, Any]:
         np.array([getattr(cell, "std_dev", 0.0) for cell in cells]),
     )
     if unit is not None:
-        return tuple(unit._REGISTRY.Quantity(part, unit) for part in parts)  # type: ignore[return-value]
+        return tuple(unit._REGISTRY.Quantity(part, unit) for part in parts)
     named = isinstance(values, pd.Series)
     return (pd.Series(parts[0], values.index, name=values.name) if named else parts[0]), parts[1]
 
@@ -43,7 +48,7 @@ def nominal(X: Any) -> Any:
     """The inputs without any errors that their values carry."""
     if isinstance(X, pd.DataFrame) and (X.dtypes == np.dtype(object)).any():
         return X.apply(lambda column: split_uncertain(column)[0])
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not issparse(X):
         return {label: split_uncertain(values)[0] for label, values in X.items()}
     if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
         return np.column_stack([split_uncertain(column)[0] for column in X.T])
@@ -75,8 +80,8 @@ def column_of_bars(X: Any, units: Any, target: str, unit: Unit) -> tuple[Any, st
 def bars_to_si(sigma: Any, written: Any, setting: Setting, target: np.ndarray) -> np.ndarray:
     """A bar for each row of the SI ``target``.
 
-    Plain numbers are in the unit that is ``written``, or else in the target's. They are differences,
-    whatever its zero. A percentage is one of each value, unless the target is a percentage too.
+    Plain numbers are in the unit that is ``written``, or else in the target's, without its zero.
+    A percentage is one of each value, unless the target is a percentage too.
     """
     unit = setting.target_unit
     values, own = split_unit(native(sigma), "`sigma`")
@@ -98,7 +103,7 @@ def bars_to_si(sigma: Any, written: Any, setting: Setting, target: np.ndarray) -
         raise CellError(
             "sigma",
             int(bad[0]),
-            "has an error bar that is zero or negative. Every row needs a positive one; for a count "
-            "of 0, a bar of 1 is usual.",
+            "has an error bar that is zero or negative. Every row needs a positive one; for a "
+            "count of 0, a bar of 1 is usual.",
         )
     return bars

@@ -116,9 +116,7 @@ def fit_given_model(
             if best is None:
                 raise
             break
-        miss = np.linalg.norm(
-            (rows.target - solution.predicted) / (1 if sigma is None else rows.sigma)
-        )
+        miss = float(np.linalg.norm(solution.residuals / solution.weights.max()))
         if best is None or miss < 0.5 * best[0] > 1e-9 * np.linalg.norm(rows.target):
             best = (
                 miss,

@@ -244,7 +244,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         X, (y, own) = nominal(native(X)), split_uncertain(native(y))
         name, unit = declared_target(y, self.target_units)
         inputs, units = without_error_bars(X, self.units, name, unit)
-        bars = (own if sigma is None else sigma, None)
+        bars: tuple[Any, str | None] = (own if sigma is None else sigma, None)
         if bars[0] is None:
             bars = column_of_bars(X, self.units, name, unit) or bars
         columns = Columns.declared(inputs, units)
@@ -414,7 +414,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     def _predict(self, X: Any, level: float | None, source: Hashable) -> np.ndarray:
         check_is_fitted(self)
         model, values = self._model, self._inputs(X)
-        if source is not None and not (self.per_source and np.ndim(source) == 0):
+        if source is not None and not (self.per_source and pd.api.types.is_scalar(source)):
             raise InputError("`source` must be one label, of a model with `per_source` parameters.")
         if isinstance(model, GivenModel):
             return self.target_units_.from_si(model.predict(values, level, source))
@@ -497,7 +497,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         storage.check_storable(model := self._model)
         # Labels that JSON cannot hold, such as dates, are kept as text.
-        sources = [
+        sources: list[tuple[Hashable, Accuracy]] = [
             (label if isinstance(label, str | int | float) else str(label), accuracy)
             for label, accuracy in self.source_accuracy_.items()
         ]

@@ -143,7 +143,7 @@ class _Finalist:
         self.tree = variables.in_columns(found.tree)
 
     def _weights(self, predicted: np.ndarray) -> np.ndarray:
-        """By the prediction: weights from the measured target would favour rows that came out low."""
+        """By the prediction, since the measured target would favour rows that came out low."""
         rows = self.rows
         if rows.sigma is not None:
             return 1 / rows.sigma

@@ -78,7 +78,7 @@ def scatter_doubts(solution: Solution) -> list[str]:
             return []
         return [
             f"the error bars are too small for the scatter, by a factor of {solution.noise:.1f}. "
-            "Either the formula is wrong, or they and the standard errors should be that much larger."
+            "Either the formula is wrong, or they and the standard errors need that factor."
         ]
     if rows.replicate_sigma is None or spare <= rows.n_spare:
         return []

@@ -1,4 +1,4 @@
-"""The last fit of a formula to its rows: the numbers, their errors, and what the rows leave open."""
+"""The last fit of a formula: its numbers, their errors, and what the rows leave open."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -9,6 +9,7 @@ an iterated local search (Lourenço, Martin and Stützle, "Iterated local search
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def fit_given(
             units, [] if per_source or rows.source is None else [rows.source]
         )
         values = {name: value for name, (value, _) in formula.parameters.items()}
-        values |= {n: np.mean([values[f"{n}[{label}]"] for label in labels]) for n in per_source}
+        values |= {n: fmean(values[f"{n}[{label}]"] for label in labels) for n in per_source}
         tree = tree.with_numbers(values[leaf.name] for leaf in tree.parameters)
         return judge_given(replace(formula, tree=tree), solution), solution
 
@@ -76,8 +77,8 @@ def _check_counts(
     count = len(names) + len(per_source) * (n_sources - 1)
     if len(rows) < count + (rows.sigma is None):
         raise InputError(
-            f"The formula has {count} numbers to fit, and there are only {len(rows)} rows. It needs "
-            "a row for each, and without error bars one more to measure the noise."
+            f"The formula has {count} numbers to fit, and there are only {len(rows)} rows. It "
+            "needs a row for each, and without error bars one more to measure the noise."
         )
 
 
@@ -152,7 +153,7 @@ def _best_start(
 
 
 class _GlobalSearch:
-    """``scales`` has, for each parameter, the powers of the rows' quantities that it scales with."""
+    """``scales`` has, for each parameter, the powers of the quantities that it scales with."""
 
     def __init__(
         self,
@@ -196,7 +197,7 @@ class _GlobalSearch:
         return 1e-22 * float(np.sum((self.target * self.weights) ** 2))
 
     def _draw(self, count: int) -> np.ndarray:
-        """Each quantity enters as one of its values, as for the centre of a peak, or by its span."""
+        """Each quantity enters as one of its values, as for a peak's centre, or by its span."""
         rng, shape = self.rng, (count, len(self.scales))
         starts = np.ones(shape)
         for j in np.flatnonzero(self.scales.any(axis=0)):

@@ -85,7 +85,7 @@ class Measurements:
 
     @cached_property
     def averaged(self) -> "Measurements":
-        """A row for each design point, with the error of its mean if bars or replicates give one."""
+        """A row for each design point, with its error if bars or replicates give one."""
         sigma = self.replicate_sigma if self.sigma is None else self.sigma
         weights = np.ones(len(self)) if sigma is None else (sigma.min() / sigma) ** 2
         totals, first = self.total(weights), np.unique(self.point, return_index=True)[1]

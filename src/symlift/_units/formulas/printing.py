@@ -58,8 +58,8 @@ def concise(value: float, error: float) -> tuple[str, int]:
     The error keeps one digit, or two if the first is 1, where rounding would change it most.
     """
     if not math.isfinite(error):
-        digits, _, exponent = f"{value:.3g}".partition("e")
-        return f"{digits}(?)", int(exponent or 0)
+        digits, _, tens = f"{value:.3g}".partition("e")
+        return f"{digits}(?)", int(tens or 0)
     size = math.floor(math.log10(max(abs(value), error) or 1))
     error = max(error, 2 * 10.0 ** (size - 8))  # inputs are read to nine digits
     last = math.floor(math.log10(error / 1.95))
@@ -197,7 +197,7 @@ class _MathML(Style):
             return f"<mrow><mo>|</mo>{argument}<mo>|</mo></mrow>"
         if function != "sqrt":
             return f"<mi>{'ln' if function == 'log' else function}</mi>{self.brackets(argument)}"
-        # Without a mathematical font a root sign does not grow, and seems to cover only a numerator.
+        # Without a mathematical font a root sign does not grow, and seems to cover one line.
         tall = "<mfrac>" in argument
         return (
             self.power(self.brackets(argument), "<mn>1/2</mn>")

@@ -1,4 +1,4 @@
-"""The order of the search: cheap views, then moves, until only noise is left or the work is spent."""
+"""The order of the search: cheap views, then moves, until only noise is left."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain

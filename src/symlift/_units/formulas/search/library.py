@@ -189,9 +189,11 @@ class Library:
     @cached_property
     def parts(self) -> Candidates:
         sized = [self.sample.is_sized(self.groups.build(j)) for j in range(len(self.groups))]
+        nats = np.full(len(self.signed), length(call("sign", variable("u"))))
         signs = Candidates.single(
             np.sign(self.table[:, self.signed].T),
-            *np.full((2, len(self.signed)), 2.7),
+            nats,
+            nats,
             lambda j: call("sign", variable(self.names[self.signed[j]])),
         )
         return Candidates.joined([signs, parts_of(self.groups, np.array(sized), self.capacity)])
@@ -204,7 +206,7 @@ class Library:
 
     @cached_property
     def bases(self) -> Candidates:
-        """The logarithms of all that may be raised to a fitted power. A zero stays zero under any."""
+        """The logarithms of all that may take a fitted power. A zero stays zero under any."""
         found = Candidates.joined([self.groups, self.parts])
         return replace(found, values=np.log(np.abs(found.values) + (found.values == 0))).finite()
 
@@ -340,13 +342,13 @@ _ARGUMENTS = (
 def parts_of(
     groups: Candidates, sized: np.ndarray, count: int, longest: float = _LONGEST_CHAIN
 ) -> Candidates:
-    """About the first ``count`` parts. Groups that are ``sized`` arbitrarily need a fitted scale."""
+    """About the first ``count`` parts. An arbitrarily ``sized`` group needs a fitted scale."""
     if not len(groups):
         return groups
     chains = [chain for chain in _chains() if chain.length <= longest]
     blocks = [(c, kind) for kind in _ARGUMENTS for c in chains if kind.suits(c.operations)]
     ranks = np.array([chain.length + kind.rank for chain, kind in blocks])[:, None] + groups.ranks
-    ranks[np.ix_([not kind.n_fitted for _, kind in blocks], sized)] = np.inf
+    ranks[np.outer([not kind.n_fitted for _, kind in blocks], sized)] = np.inf
     grids = cache(lambda kind, j: kind.grid(groups.values[j]))
     members = {kind: len(grids(kind, 0)) for kind in _ARGUMENTS}
     sizes = np.repeat([members[kind] for _, kind in blocks], len(groups))

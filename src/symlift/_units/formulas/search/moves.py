@@ -118,7 +118,7 @@ class Neighbourhood:
         candidates: Candidates | None = None,
         loose: tuple[Path, ...] = (),
     ) -> list[Expression]:
-        """The best new terms, each a number · ``times`` · a candidate, beside or ``instead`` of one.
+        """The best terms number · ``times`` · candidate, beside the others or ``instead`` of one.
 
         The numbers of the term that goes are lost, but for those below the ``loose`` paths.
         """

@@ -38,7 +38,7 @@ Role = Literal["exponent", "pure", "sized"]
 
 
 def noise_shapes(values: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """How the noise may grow with ``values``: as √(y² + floor²), for each floor. ``(floors, n)``."""
+    """How the noise may grow with ``values``: as √(y² + floor²). ``(floors, n)``."""
     floors = _FLOORS if target.all() else _FLOORS.clip(_FLOORS[1])
     return np.hypot(values, typical(target) * floors[:, None]) / np.hypot(1, _FLOORS[:, None])
 
@@ -47,8 +47,8 @@ def noise_shapes(values: np.ndarray, target: np.ndarray) -> np.ndarray:
 class Sample:
     """Rows to fit.
 
-    The size of the ``arbitrary`` variables is a convention, so a number that multiplies one is never
-    simple. With ``arbitrary_target``, neither is a number that multiplies the whole formula.
+    The size of the ``arbitrary`` variables is a convention, so a number that multiplies one is
+    never simple. With ``arbitrary_target``, neither is one that multiplies the whole formula.
     """
 
     columns: dict[str, np.ndarray]
@@ -157,7 +157,7 @@ class Fit:
 
     @cached_property
     def tree_length(self) -> float:
-        """Where numbers have units of their own, a ratio of two is seldom simple, unless it is 1."""
+        """Where numbers have units of their own, a ratio of two is seldom simple, but for 1."""
         terms = (node for _, node in self.tree.walk() if node.head == "*")
         ratios = sum(t.args[0].head == "exact" and abs(t.args[0].value) != 1 for t in terms)
         return length(self.tree) + _COINCIDENCE * ratios * self.sample.arbitrary_target

@@ -1,7 +1,7 @@
 """Choosing a few of thousands of columns to explain a target.
 
-This is orthogonal least squares (Chen, Billings and Luo, "Orthogonal least squares methods and their
-application to non-linear system identification"), widened to a beam search with swaps.
+This is orthogonal least squares (Chen, Billings and Luo, "Orthogonal least squares methods and
+their application to non-linear system identification"), widened to a beam search with swaps.
 """
 
 from collections.abc import Iterable

@@ -160,7 +160,7 @@ def size_of(part: Expression, library: Library) -> Expression:
 
 
 def _signs(view: View, library: Library, mixed: list[Expression]) -> list[Expression]:
-    """The signs, of some of the ``mixed`` and overall, whose product agrees best with the view's."""
+    """The signs of some of the ``mixed``, and one overall, that best give the view's."""
     negative = [part.evaluate(library.sample.columns) < 0 for part in mixed]
     flips = np.array(list(combinations_of((0, 1), repeat=len(mixed))))
     signs = 1 - 2 * (flips @ np.reshape(negative, (-1, len(view.values))) % 2)

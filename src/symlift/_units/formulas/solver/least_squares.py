@@ -65,7 +65,7 @@ def descend(
     geometric = [j for j in tape.prefactors if j in tape.nonlinear]
     for _ in range(steps):
         step = np.linalg.solve(gram + damping[:, None, None] * identity, slope[..., None])[..., 0]
-        # Damping hides what a narrow valley still holds, so the end needs little of it, or very much.
+        # Damping hides what a narrow valley still holds, unless it is so large as to be stuck.
         hope = np.vecdot(step, slope) * (1 + np.where(damping < 1, damping / 1e-5, 0))
         if not (hope > tolerance * squares + rounding).any():
             break
