@@ -10,9 +10,9 @@ from scipy.sparse import issparse
 from symlift._core.containers import native
 from symlift._core.errors import InputError
 from symlift._core.numeric import split_unit
-from symlift._dimensions.columns import column_to_si, error_bars, split_header, without_error_bars
+from symlift._dimensions.columns import column_to_si, without_error_bars
 from symlift._dimensions.dimension import Unit
-from symlift._dimensions.headers import header_unit
+from symlift._dimensions.headers import error_bars, header_unit, split_header
 from symlift._dimensions.parsing import parse_unit
 from symlift._units.design.checks import CellError
 from symlift._units.model import Setting
