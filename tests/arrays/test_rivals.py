@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 import symlift
 from symlift import ChannelMap
@@ -77,3 +78,15 @@ def test_a_common_reference_does_not_hide_channels_of_low_gain(field_at):
     model = ChannelMap(line).fit(X)
     assert np.all(np.abs(np.diff(model.sites_)) == 1)
     assert not model.doubtful_.any()
+
+
+@pytest.mark.parametrize("victim", [9, 22])
+def test_a_drowned_channel_on_a_smooth_line_displaces_no_other_unmarked(victim):
+    rng, line = np.random.default_rng(victim), np.arange(32.0)[:, None]
+    X = gaussian_filter1d(rng.standard_normal((4000, 48)), 2, axis=1)[:, 8:40]
+    X += 0.01 * rng.standard_normal(X.shape)
+    X[:, victim] += 3 * X.std() * rng.standard_normal(4000)
+    model = ChannelMap(line, known={0: [0], 31: [31]}).fit(X)
+    assert model.doubtful_[victim]
+    assert model.doubtful_.sum() <= 4
+    assert np.all((model.sites_ == np.arange(32)) | model.doubtful_)

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from symlift._arrays.inference.thresholds import DOUBT, GAP_RISK
-from symlift._arrays.moments.similarity import expected_similarity
+from symlift._arrays.moments.channels import affinity, correlation
+from symlift._arrays.moments.similarity import RIDGE, expected_similarity
 from symlift._arrays.placement.assignment import swap_gains
 from symlift._arrays.placement.free import STATIONARY, fit_kernel
 from symlift._arrays.placement.orientation import anchored, fixes_orientation
@@ -21,6 +22,7 @@ from symlift._arrays.placement.symmetries import symmetries
 from symlift._domains.geometry import Domain, spacing
 
 NOISY = "is much noisier than the others"
+BESIDE_NOISE = "may be on the other side of a very noisy channel"
 ELSEWHERE = "fits a distant place almost as well"
 EXCHANGE = "fits as well if exchanged with a neighbour"
 RIVAL = "is elsewhere on another map that fits as well"
@@ -54,6 +56,8 @@ def margins(
             lead, why = _compare(points[units], relations.take(units), placement)
             leads[units[core]] = lead[core]
             reasons |= {int(units[k]): reason for k, reason in why.items() if core[k]}
+    for unit in _beside_noise(relations) if placement.fixed else ():
+        reasons.setdefault(unit, BESIDE_NOISE)
     for unit in np.flatnonzero(displaced):
         reasons.setdefault(int(unit), RIVAL)
     return leads, reasons | dict.fromkeys(np.flatnonzero(relations.noisy).tolist(), NOISY)
@@ -84,6 +88,19 @@ def loose(placement: Placement, settled: np.ndarray) -> dict[int, str]:
     return dict.fromkeys(np.flatnonzero(free[placement.groups]).tolist(), LOOSE)
 
 
+def _beside_noise(relations: Relations) -> list[int]:
+    """The units that are, within two standard errors, as like an interpolated channel as any is."""
+    metric, samples, units = relations.metric, relations.samples, []
+    if metric.interpolated:
+        blocks = range(len(samples.blocks))
+        plain = correlation(samples.covariance(blocks, columns=metric.columns))
+        for row in plain[np.isin(metric.columns, [trio[0] for trio in metric.interpolated])]:
+            best = row.argmax()
+            error = np.sqrt(2 * np.maximum(1 - plain[best], 0) / samples.count(blocks))
+            units += metric.units[row >= row[best] - 2 * error].tolist()
+    return units
+
+
 def _compare(
     points: np.ndarray, relations: Relations, placement: Placement
 ) -> tuple[np.ndarray, dict[int, str]]:
@@ -98,6 +115,11 @@ def _compare(
     local = spacing(points)
     distant = cdist(points, points) > _DISTANT * np.maximum(local[:, None], local)
     odds = _log_odds(leads, unlike, distant)
+    # Similarities are blind to differences below the ridge. There, plain correlations decide.
+    plain = relations.correlations(relations.samples.held_out)
+    if placement.fixed and (alike := plain > 1 - RIDGE).any():
+        refuted = swap_gains(affinity(plain, np.ones(len(plain))), expected) < 0
+        odds = np.where(alike & refuted, np.maximum(odds, DOUBT), odds)
     if placement.fixed and len(placement.positions) - len(placement.sites) <= len(relations.aside):
         odds = odds + odds.T  # with every site taken, a channel moves only if another makes way
     least = np.min(odds, axis=1, where=distant, initial=np.inf)

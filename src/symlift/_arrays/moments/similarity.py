@@ -124,6 +124,17 @@ def disattenuation(shares: np.ndarray) -> np.ndarray:
     return np.where(noisy, np.sqrt((1 - max(usual, 0.02)) / np.maximum(1 - shares, 0.03)), 1)
 
 
+def best_partners(correlations: np.ndarray, channel: int, clean: np.ndarray) -> tuple[int, int]:
+    """The two ``clean`` channels whose mean is most like this one."""
+    near = np.flatnonzero(clean)[np.argsort(-correlations[channel, clean])[:8]]
+    own, between = correlations[channel, near], correlations[np.ix_(near, near)]
+    # Two channels on either side of it would do as well, so each is paired with its own nearest.
+    mates = np.where(np.eye(len(near)), -1, between).argsort(axis=1)[:, -2:]
+    sizes = np.sqrt(2 + 2 * np.take_along_axis(between, mates, axis=1) + 1e-6)
+    first, mate = np.unravel_index(((own[:, None] + own[mates]) / sizes).argmax(), mates.shape)
+    return near[first], near[mates[first, mate]]
+
+
 @dataclass(frozen=True)
 class SimilarityMetric:
     """How similarities are measured between some ``columns``, as the training rows chose.
@@ -131,7 +142,8 @@ class SimilarityMetric:
     The views count by their ``weights``. Each column's correlations are multiplied by its entry in
     ``factors``, which undoes a flipped polarity and makes up for noise. Columns with the same entry
     in ``units`` are averaged, and similarities are between those averages. If the channels are
-    ``referenced``, what they all have in common is removed first.
+    ``referenced``, what they all have in common is removed first. In each trio of columns
+    that is ``interpolated``, the mean of the last two stands in for the first.
     """
 
     columns: np.ndarray
@@ -139,6 +151,7 @@ class SimilarityMetric:
     units: np.ndarray
     weights: Mapping[View, float]
     referenced: bool = False
+    interpolated: tuple[tuple[int, int, int], ...] = ()
 
     @classmethod
     def of(cls, columns: np.ndarray, view: View) -> "SimilarityMetric":
@@ -155,6 +168,9 @@ class SimilarityMetric:
         result = unreferenced(result) if self.referenced else result
         result *= factors
         result *= factors[:, None]
+        for trio in self.interpolated:
+            if len(at := np.nonzero(self.columns == np.array(trio)[:, None])[1]) == 3:
+                _interpolate(result, *at)
         result.clip(-1, 1, out=result)
         if self.units.max() + 1 == len(self.units):
             return result
@@ -217,6 +233,15 @@ def map_fit(similarity: np.ndarray, expected: np.ndarray) -> float:
     """The correlation, over pairs, between two similarities whose rows are brought to one size."""
     first, second = (_standard(each) for each in (similarity, expected))
     return float(np.clip(np.vdot(first, second), -0.999, 0.999))
+
+
+def _interpolate(correlations: np.ndarray, channel: int, a: int, b: int) -> None:
+    """Give a channel the correlations of the mean of channels ``a`` and ``b``."""
+    row = correlations[a] + correlations[b]
+    row[[a, b]] += 1
+    row /= np.sqrt(max(row[a] + row[b], 1))
+    row[channel] = 0
+    correlations[channel] = correlations[:, channel] = row
 
 
 def _standard(similarity: np.ndarray) -> np.ndarray:

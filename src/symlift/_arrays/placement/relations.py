@@ -13,7 +13,9 @@ from symlift._arrays.moments.channels import Aside, clear_polarity
 from symlift._arrays.moments.links import patch
 from symlift._arrays.moments.screening import Screening
 from symlift._arrays.moments.similarity import (
+    RIDGE,
     SimilarityMetric,
+    best_partners,
     common_part,
     disattenuation,
     logarithm,
@@ -29,6 +31,9 @@ _PATCH = 128  # channels on which the views are compared
 _AFFORDED = 4096  # channels times views; the largest arrays use their best view alone
 _TEMPERATURE = 0.1  # nats of an embedding's loss that cut a view's weight by a factor of e
 _NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
+_DROWNED = (
+    2.0  # that of one which is 75% noise; scaled up, its noise would spread to its neighbours
+)
 _FAINT = 0.2  # of a typical link
 
 
@@ -98,7 +103,8 @@ def relate(screening: Screening, columns: np.ndarray | None = None) -> Relations
     covariances = metric.covariances(samples, samples.training)
     metric = replace(metric, referenced=_has_reference(metric.correlations(covariances[first])))
     factors = disattenuation(unexplained(metric.correlations(covariances[first])))
-    metric = replace(metric, factors=factors)
+    interpolated = _interpolated(screening, metric.columns, factors > _DROWNED)
+    metric = replace(metric, factors=factors, interpolated=interpolated)
     similarity = metric.similarity(covariances)
     del covariances
     metric, similarity, part = _weighed(samples, metric, similarity)
@@ -126,6 +132,19 @@ def views(samples: Samples) -> list[View]:
         return [LEVELS]
     rows = min(samples.sizes(samples.training, LEVELS))
     return [LEVELS, *(view for view in (FINEST, FAST, SLOW) if view.rows_needed <= rows)]
+
+
+def _interpolated(
+    screening: Screening, columns: np.ndarray, drowned: np.ndarray
+) -> tuple[tuple[int, int, int], ...]:
+    """Each drowned column and its partners. Plain correlations favour bursts, which show best."""
+    if not drowned.any() or np.sum(~drowned) <= 2:
+        return ()
+    plain = screening.correlations[np.ix_(*[np.searchsorted(screening.live, columns)] * 2)]
+    if np.median(plain.max(axis=1)) < 1 - RIDGE:  # only finer detail than this is swamped
+        return ()
+    trios = ([c, *best_partners(plain, c, ~drowned)] for c in np.flatnonzero(drowned))
+    return tuple(tuple(columns[trio]) for trio in trios)
 
 
 def _has_reference(correlations: np.ndarray) -> bool:
