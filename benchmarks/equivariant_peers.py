@@ -1,4 +1,4 @@
-"""The peers of the coordinate models. They need: pip install e3nn sgdml"""
+"""The peers of the coordinate models. They need: pip install e3nn sgdml mace-torch"""
 
 import time
 
@@ -89,6 +89,63 @@ def train_sgdml(numbers, positions, energy, forces, width):
     task = trainer.create_task(data, len(energy) - 2, data, 2, sig=width, callback=_silent)
     model = GDMLPredict(trainer.train(task, callback=_silent), max_processes=1)
     return lambda new: model.predict(new.reshape(len(new), -1))
+
+
+def train_mace(numbers, positions, energy, forces, seconds):
+    """Train a small MACE by Adam for ``seconds`` of CPU, not counting its construction."""
+    from ase import Atoms
+    from mace import data, modules, tools  # before e3nn, whose tables it lets PyTorch load
+    from mace.tools.torch_geometric import Batch
+
+    table, cut_off = tools.get_atomic_number_table_from_zs(numbers.tolist()), 5.0
+    mean, scale = energy.mean(), forces.std()
+
+    def graph(frame):
+        configuration = data.config_from_atoms(Atoms(numbers, frame))
+        return data.AtomicData.from_config(configuration, z_table=table, cutoff=cut_off)
+
+    graphs, irreps = list(map(graph, positions)), modules.blocks.o3.Irreps
+    torch.manual_seed(0)
+    model = modules.MACE(
+        r_max=cut_off,
+        num_bessel=8,
+        num_polynomial_cutoff=5,
+        max_ell=2,
+        interaction_cls=modules.RealAgnosticResidualInteractionBlock,
+        interaction_cls_first=modules.RealAgnosticInteractionBlock,
+        num_interactions=2,
+        num_elements=len(table),
+        hidden_irreps=irreps("32x0e + 32x1o"),
+        MLP_irreps=irreps("16x0e"),
+        atomic_energies=np.zeros(len(table)),
+        avg_num_neighbors=graphs[0].edge_index.shape[1] / len(numbers),
+        atomic_numbers=table.zs,
+        correlation=3,
+        gate=torch.nn.functional.silu,
+    )
+    optimiser = torch.optim.Adam(model.parameters(), amsgrad=True)
+    goals = [torch.tensor(y / scale).float() for y in (energy - mean, forces)]
+    rng, start = np.random.default_rng(0), time.process_time()
+    while (spent := (time.process_time() - start) / seconds) < 1:
+        optimiser.param_groups[0]["lr"] = 0.01 * min(1, 2 * (1 - spent))
+        rows = rng.choice(len(graphs), 5, replace=False)
+        out = model(Batch.from_data_list([graphs[i] for i in rows]).to_dict(), training=True)
+        loss = (out["forces"] - goals[1][rows].flatten(0, 1)).square().mean()
+        loss = loss + ((out["energy"] - goals[0][rows]) / len(numbers)).square().mean()
+        optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 10)
+        optimiser.step()
+
+    def predict(new):
+        batches = (list(map(graph, new[i : i + 25])) for i in range(0, len(new), 25))
+        outs = (model(Batch.from_data_list(batch).to_dict()) for batch in batches)
+        energies, pulls = zip(
+            *((o["energy"].detach(), o["forces"].detach()) for o in outs), strict=True
+        )
+        return mean + scale * torch.cat(energies).double().numpy(), scale * torch.cat(pulls).numpy()
+
+    return predict
 
 
 def _silent(*_, **__):

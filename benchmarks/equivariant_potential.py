@@ -1,9 +1,10 @@
-"""EquivariantPotential beside sGDML, on a molecule of MD17.
+"""EquivariantPotential beside sGDML and MACE, on a molecule of rMD17.
 
-FILE is an .npz with the arrays z, R, E and F, as sgdml.org offers it, or with species, positions,
-energy and forces. The errors are mean absolute errors on 1000 other frames, in the file's units.
+FILE is an .npz in ångström and kcal/mol, with the arrays species, positions, energy and forces, or
+nuclear_charges, coords, energies and forces as rMD17 has them. The first frames train, and the last
+1000 test. Times are CPU seconds, summed over threads. MACE trains for as long as symlift took.
 
-python benchmarks/equivariant_potential.py FILE [--frames N ...] [--seed N] [--no-peer]
+python benchmarks/equivariant_potential.py FILE [--frames N ...] [--peers [sgdml] [mace]]
 """
 
 import argparse
@@ -11,42 +12,62 @@ import resource
 import time
 
 import numpy as np
-from equivariant_peers import train_sgdml
 
 from symlift import EquivariantPotential
 
+MEV = 43.364  # in a kcal/mol
 
-def train_symlift(numbers, *observed):
-    model = EquivariantPotential(numbers, random_state=0).fit(*observed)
-    return lambda new: (model.predict(new), model.forces(new))
+
+def train_symlift(numbers, *observed, seconds):
+    model = EquivariantPotential(numbers).fit(*observed)
+    return lambda new: model._evaluate(new)[:2]
+
+
+def train_sgdml(*given, seconds):
+    import equivariant_peers
+
+    return equivariant_peers.train_sgdml(*given, 20)
+
+
+def train_mace(*given, seconds):
+    import equivariant_peers
+
+    return equivariant_peers.train_mace(*given, seconds)
 
 
 def main():
+    methods = {"symlift": train_symlift, "sgdml": train_sgdml, "mace": train_mace}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
-    parser.add_argument("--frames", type=int, nargs="+", default=[200, 1000])
-    parser.add_argument("--width", type=int, default=20, help="sGDML's length scale")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--frames", type=int, nargs="+", default=[50, 1000])
+    parser.add_argument("--peers", nargs="*", choices=["sgdml", "mace"], default=["sgdml", "mace"])
     args = parser.parse_args()
     data = np.load(args.file)
-    names = "zREF" if "R" in data else ("species", "positions", "energy", "forces")
-    numbers, R, E, F = (data[name] for name in names)
+    names = (
+        "nuclear_charges coords energies forces"
+        if "coords" in data
+        else "species positions energy forces"
+    )
+    numbers, R, E, F = (data[name] for name in names.split())
     R, E, F = R.astype(float), E.astype(float).ravel(), F.astype(float)
-    order = np.random.default_rng(args.seed).permutation(len(R))
-    methods = {"symlift": train_symlift, "sGDML": lambda *given: train_sgdml(*given, args.width)}
     for n in args.frames:
-        train, test = order[:n], order[n:][-1000:]
-        for name in list(methods)[: 1 if args.no_peer else 2]:
+        allowed = None
+        for name in ["symlift", *args.peers]:
             start = time.process_time()
-            predict = methods[name](numbers, R[train], E[train], F[train])
+            predict = methods[name](numbers, R[:n], E[:n], F[:n], seconds=allowed)
             seconds = time.process_time() - start
-            energy, forces = predict(R[test])
+            allowed = allowed or seconds
+            energy, forces = predict(R[-1000:])
+            start = time.process_time()
+            for frame in R[-50:]:
+                predict(frame[None])
+            call = (time.process_time() - start) / 50
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            misses = energy - E[-1000:], forces.ravel() - F[-1000:].ravel()
+            of_energy, of_force = (MEV * abs(miss).mean() for miss in misses)
             print(
-                f"{n:5} frames, {name:8} energy {abs(energy - E[test]).mean():.3f}, force "
-                f"{abs(forces.ravel() - F[test].ravel()).mean():.3f}, fit {seconds:.0f} s, "
-                f"peak so far {peak:.1f} GB",
+                f"{n:5} frames, {name:8} energy {of_energy:.1f} meV, force {of_force:.1f} meV/Å, "
+                f"fit {seconds:.0f} s, call {1000 * call:.1f} ms, peak so far {peak:.1f} GB",
                 flush=True,
             )
 

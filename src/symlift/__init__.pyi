@@ -29,6 +29,8 @@ from ._dimensions.dimension import Unit as Unit
 from ._equivariant import EquivariantDynamics as EquivariantDynamics
 from ._equivariant import EquivariantPotential as EquivariantPotential
 from ._equivariant import EquivariantRegressor as EquivariantRegressor
+from ._equivariant.common.evidence import ActiveSymmetry as ActiveSymmetry
+from ._equivariant.common.evidence import HiddenVectorEvidence as HiddenVectorEvidence
 from ._equivariant.invariant_features import InvariantFeatures as InvariantFeatures
 from ._equivariant.symmetrized import Symmetrized as Symmetrized
 from ._groups.group import Group as Group

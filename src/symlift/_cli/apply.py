@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -83,8 +84,10 @@ def apply(
             n_rows, columns = _write_transformed(fitted, table, scratch)
 
     record = {"model": kind, "n_samples": n_rows, "columns": columns, "files": [str(out)]}
-    if getattr(fitted, "verdict_", None):
-        record["status"] = fitted.verdict_.status
+    if verdict := getattr(fitted, "verdict_", None):
+        record["status"] = verdict.status
+        if kind.startswith("Equivariant") and not verdict.positive:
+            warnings.warn(f"Do not rely on these predictions. {verdict}", stacklevel=1)
     emit(f"Wrote a table of {n_rows:,} × {len(columns):,} to {out}", record, as_json)
 
 

@@ -18,14 +18,15 @@ from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.headers import header_unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import PLAIN, measured, rows_as_fitted
-from symlift._equivariant.common.evidence import stray_samples
 from symlift._equivariant.common.inputs import FEWEST_SAMPLES, finite
+from symlift._equivariant.common.residuals import percent
 from symlift._equivariant.common.signature import RANKS, Signature
 from symlift._equivariant.nn.formula import formula, input_names
 from symlift._equivariant.scales import RowScales, in_shared_units
-from symlift._equivariant.sparse.base import EquivariantModel, isolated
+from symlift._equivariant.sparse.base import Blueprint, EquivariantModel, isolated
 
 if TYPE_CHECKING:
+    from symlift._equivariant.sparse.fitting import NetworkFit
     from symlift._equivariant.sparse.problems import LeastSquares
 
 _POOR = 0.1
@@ -75,6 +76,9 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
 
     Attributes
     ----------
+    verdict_ : Verdict
+        ``"found"`` if what the law leaves looks like noise. ``"approximate"`` if it has a pattern,
+        but is under 1% of the target. Otherwise ``"none"``, with the likely cause.
     formula_ : str or None
         The law as text, if it is a short sum without tensors or ``units``. The inputs go by the
         names of their columns, or else are x0, x1 and so on. h is a hidden vector, k a known one.
@@ -159,6 +163,7 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         -------
         self
         """
+        from symlift._equivariant.diagnosis import judge_regression
         from symlift._equivariant.sparse.problems import LeastSquares
 
         signature = self._signature()
@@ -185,13 +190,12 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         size = float(np.sqrt(np.mean(weight**2 * (y**2).sum(1))))
         problem = LeastSquares(*map(self._tensor, (X, y, weight / (size or 1))))
         blueprint = vars(signature) | {"sorts": sorts}
-        self._fit([(blueprint, problem)], np.arange(len(X)), size, _parity(y, signature))
+        fit = self._search([(blueprint, problem)], np.arange(len(X)), size, _parity(y, signature))
+        suspect = fit.error > _POOR and set(signature.inputs) != {"scalar"}
+        mirror = self._wrong_kind(blueprint, fit, problem, size) if suspect else None
+        verdict = judge_regression(fit.network, problem, first, fit.error, fit.n_held_out, mirror)
+        self._keep(blueprint, fit, verdict)
         self.units_in_ |= {name: list(units) for name, units in own.items() if units}
-        if self.validation_error_ > _POOR and set(signature.inputs) != {"scalar"}:
-            self._check_mirrors(problem, size)
-        errors = problem.errors(self.network_).cpu().numpy()
-        if doubt := stray_samples(errors, len(X), "row", first):
-            warnings.warn(doubt, stacklevel=3)
         return self
 
     @isolated
@@ -238,7 +242,9 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         signature = self.network_.signature
         names = input_names(signature, getattr(self, "feature_names_in_", None))
         output = "y[i]" if signature.per_particle else "y"
-        return None if self._scales else formula(self.network_, names, [output], self._offset)
+        if self._scales or self._meaningless():
+            return None
+        return formula(self.network_, names, [output], self._offset)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -246,28 +252,29 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
         tags.target_tags.multi_output = bool(RANKS.get(self.output) or self.per_particle)
         return tags
 
-    def _check_mirrors(self, problem: "LeastSquares", size: float) -> None:
-        """Warn if a model that can tell left from right does far better, as for a cross product."""
+    def _wrong_kind(
+        self, blueprint: Blueprint, fit: "NetworkFit", problem: "LeastSquares", size: float
+    ) -> str | None:
+        """Advice if a model that tells left from right does far better, as for a cross product."""
         from symlift._equivariant.sparse.fitting import quick_error
 
-        blueprint, rng = self._blueprint, generator(self.random_state)
+        rng = generator(self.random_state)
         handed = blueprint | {"inputs": (*blueprint["inputs"], "pseudoscalar")}
         handed["sorts"] = blueprint["sorts"] and [*blueprint["sorts"], "1"]
         ones = problem.x.new_ones(len(problem), 1)
         problem = replace(problem, x=self._torch().cat([problem.x, ones], 1))
-        constants = self.network_.constants().cpu().numpy()
+        constants = fit.network.constants().cpu().numpy()
         try:
             error = quick_error(self._builder(handed, problem, constants, rng, size), problem, rng)
         except InputError:  # too many vectors to form their cross products
-            return
-        if error < self.validation_error_ / 2:
-            warnings.warn(
-                f"The held-out error is {self.validation_error_:.2g}, but only {error:.2g} if "
-                "mirror images need not obey the same law. The output or an input probably has the "
-                "wrong kind. Declare a cross product, torque or magnetic field as 'pseudovector', "
-                "and a determinant or triple product as 'pseudoscalar'.",
-                stacklevel=4,
-            )
+            return None
+        if error >= fit.error / 2:
+            return None
+        return (
+            f"It is only {percent(error)} if mirror images need not obey the same law. The output "
+            "or an input probably has the wrong kind. Declare a cross product, torque or magnetic "
+            "field as 'pseudovector', and a determinant or triple product as 'pseudoscalar'."
+        )
 
     def _signature(self) -> Signature:
         plain = Signature.checked(self.inputs, self.output, self.dim)

@@ -7,32 +7,37 @@ from matplotlib.figure import Figure
 
 from symlift._core.errors import InputError
 from symlift._equivariant import EquivariantDynamics, EquivariantPotential
+from symlift._equivariant.common.residuals import percent
 from symlift._report.measures import verdict_record
 from symlift._report.page import literal, render
 
-_MOST_POINTS, _MOST_FRAMES, _MOST_COORDINATES = 3000, 200, 6
-_GOOD, _POOR = 0.1, 0.5
+_MOST_POINTS, _MOST_FRAMES, _MOST_COORDINATES = 3000, 200, 6  # as many as a figure can show
 _GREEN, _GREY = "#1a7f4b", "#6b7480"
 
 
 def findings(model: Any) -> dict[str, str]:
     """The results in words, by their headings."""
-    found = {"Held-out error": f"{_percent(model.validation_error_)} of {_yardstick(model)}"}
+    found = {"Verdict": model.verdict_.message}
+    error = "Held-out error" if model.verdict_.n_held_out else "Error"
+    found[error] = f"{percent(model.validation_error_)} of {_yardstick(model)}"
     columns = model.columns_ or {}
     if isinstance(model, EquivariantPotential):
         total, pulls = potential_columns(model)
-        for label, error, (_, unit) in [
+        for label, size, (_, unit) in [
             ("Mean energy error", model.energy_error_, total),
             ("Mean force error", model.force_error_, pulls[0]),
         ]:
-            if error is not None:
-                found[label] = f"{error:.3g} {unit or ''}".rstrip()
+            if size is not None:
+                found[label] = f"{size:.3g} {unit or ''}".rstrip()
         found["Law"] = "pair potentials" + ("" if model.pairwise_ else " and a many-body kernel")
     else:
         if isinstance(model, EquivariantDynamics):
             unit = columns.get("positions", [("", None)])[0][1] or ""
             found["Noise in the positions"] = f"at most about {model.noise_:.2g} {unit}".rstrip()
-        found["Law"] = model.formula_ or "not one that can be written as a short formula"
+        if model.verdict_.positive:
+            found["Law"] = model.formula_ or "not one that can be written as a short formula"
+        elif model.formula_:
+            found["Closest law, which does not fit"] = model.formula_
     if model.hidden_evidence_:
         found["Hidden vectors"] = str(model.hidden_evidence_)
     for i, vector in enumerate(model.hidden_vectors_, 1):
@@ -56,7 +61,7 @@ def model_record(model: Any) -> dict[str, Any]:
     return {
         "model": type(model).__name__,
         **{n: getattr(model, f"{n}_") for n in names.split() if hasattr(model, f"{n}_")},
-        "verdict": verdict_record(model.verdict_) if hasattr(model, "verdict_") else None,
+        "verdict": verdict_record(model.verdict_),
         "hidden_evidence": evidence and vars(evidence),
         "symmetry": {"group": symmetry.group, "axes": symmetry.axes},
     }
@@ -75,12 +80,11 @@ def equivariant_report(model: Any, observations: tuple[Any, ...], source: str) -
     else:
         X, y = (_some(part, _MOST_POINTS) for part in observations)
         kind, figure = "regression", _plot_agreement({"target": (y, model.predict(X))})
-    error = model.validation_error_
     return render(
         "equivariant.html",
         source=source,
         kind=kind,
-        tone="good" if error < _GOOD else "caution" if error < _POOR else "bad",
+        tone={"found": "good", "none": "bad"}.get(model.verdict_.status, "caution"),
         findings=findings(model),
         hidden=len(model.hidden_vectors_),
         figure=figure,
@@ -95,10 +99,6 @@ def _yardstick(model: Any) -> str:
     if isinstance(model, EquivariantPotential):
         return "the spread of the data"
     return f"the {'spread' if model.output == 'scalar' else 'size'} of the target"
-
-
-def _percent(fraction: float) -> str:
-    return f"{100 * fraction:.3g}%" if fraction >= 1e-6 else "under 0.0001%"
 
 
 def _some(rows: Any, most: int) -> Any:

@@ -199,3 +199,8 @@ def _nest_records(state: State, arrays: Arrays) -> None:
     unset = ("units", "target_units", "constants", "estimator", "formula", "per_source", "verbose")
     state["parameters"] = {name: state.pop(name) for name in options} | dict.fromkeys(unset)
     state["feature_names"] = state["feature_names"] or None
+
+
+@_from_version(2, "EquivariantRegressor", "EquivariantDynamics")
+def _add_no_verdict(state: State, arrays: Arrays) -> None:
+    state["verdict"] = None

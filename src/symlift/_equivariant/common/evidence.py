@@ -24,6 +24,12 @@ class HiddenVectorEvidence:
         How many hidden vectors the data need; None if the held-out samples are too few to tell.
     errors : tuple of float
         The held-out RMS error with 0, 1, ... hidden vectors, relative to the size of the target.
+
+    Examples
+    --------
+    >>> from symlift import HiddenVectorEvidence
+    >>> print(HiddenVectorEvidence(n_needed=1, errors=(0.4, 0.01)))
+    The data need 1 hidden vector (held-out error 0.4 with 0, 0.01 with 1).
     """
 
     n_needed: int | None
@@ -66,6 +72,13 @@ class ActiveSymmetry:
     ----------
     axes : ndarray of shape (r, dim)
         An orthonormal basis of the directions that are held fixed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from symlift import ActiveSymmetry
+    >>> print(ActiveSymmetry.fixing(np.array([[0, 0, 9.8]])))
+    O(2) about (0, 0, 1)
     """
 
     axes: np.ndarray

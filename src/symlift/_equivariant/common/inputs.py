@@ -8,7 +8,7 @@ import numpy as np
 from symlift._core.errors import InputError
 from symlift._dimensions.quantities import measured
 
-FEWEST_SAMPLES = 10
+FEWEST_SAMPLES = 10  # leaves two to hold out
 
 
 def finite(values: Any, name: str, unit: str | None = None) -> np.ndarray:

@@ -13,6 +13,9 @@ from symlift._core.verdict import Measure
 ROUNDING = 1e-4
 """A relative error below this is that of rounding and of the method, whatever its pattern."""
 
+CLOSE = 0.01
+"""A law whose relative error is below this holds approximately, even if a pattern is left."""
+
 SIGMAS = 4
 """Noise passes this many standard errors in one test out of 30,000."""
 
@@ -39,23 +42,21 @@ def is_pattern(measure: Measure) -> bool:
     return measure.value > level(measure)
 
 
-def neighbours(points: np.ndarray, apart: int = 1) -> np.ndarray:
-    """Pairs of each point and its five nearest, less those fewer than ``apart`` rows from it."""
+def neighbours(points: np.ndarray) -> np.ndarray:
+    """Pairs of each point and its five nearest, with every coordinate at unit spread."""
     spread = points.std(0)
     varies = spread > 1e-9 * abs(points).max(0)
     if not varies.any():
         return np.zeros((0, 2), int)
-    points, rows = points[:, varies] / spread[varies], np.arange(len(points))
-    asking = rows[:: 1 + len(rows) // 3000]
-    near = KDTree(points).query(points[asking], range(1, 1 + min(4 + 2 * apart, len(rows))))[1]
-    allowed = abs(near - asking[:, None]) >= apart
-    i, k = np.nonzero(allowed & (allowed.cumsum(1) <= 5))
-    return np.unique(np.sort(np.c_[asking[i], near[i, k]]), axis=0)
+    points = points[:, varies] / spread[varies]
+    near = KDTree(points).query(points, range(1, 1 + min(6, len(points))))[1]
+    pairs = np.c_[np.arange(near.size) // near.shape[1], near.ravel()]
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
 
 
-def successors(n: int, lag: int = 1) -> np.ndarray:
-    """Pairs of each row and the three that follow it, from ``lag`` rows on."""
-    return np.concatenate([np.arange(max(n - k, 0))[:, None] + [0, k] for k in range(lag, lag + 3)])
+def successors(n: int) -> np.ndarray:
+    """Pairs of each row and the three that follow it."""
+    return np.concatenate([np.arange(max(n - lag, 0))[:, None] + [0, lag] for lag in (1, 2, 3)])
 
 
 def percent(fraction: float) -> str:

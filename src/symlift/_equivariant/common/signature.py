@@ -10,7 +10,7 @@ from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Dimension, Unit
 
 RANKS = {"scalar": 0, "vector": 1, "tensor": 2, "pseudoscalar": 0, "pseudovector": 1}
-MAX_PARTICLES = 64
+MAX_PARTICLES = 64  # time and memory grow with their pairs
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -10,20 +10,53 @@ from sklearn.utils.validation import check_is_fitted
 from symlift._core.archive import Arrays, State, Storable
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
+from symlift._core.verdict import Verdict
 from symlift._dimensions.quantities import PLAIN
-from symlift._equivariant.common.evidence import UNEXPLAINED
+from symlift._equivariant.common.evidence import HiddenVectorEvidence
 from symlift._equivariant.common.inputs import FEWEST_SAMPLES, finite
+from symlift._equivariant.common.residuals import is_pattern
 from symlift._equivariant.common.signature import count, phase_space, second_law
 from symlift._equivariant.dynamics.forecasting import Forecaster
+from symlift._equivariant.dynamics.shooting import short_laws
 from symlift._equivariant.dynamics.trajectories import Motion, Units, clock_readings, interval
-from symlift._equivariant.dynamics.windows import acceleration_windows, step_windows
+from symlift._equivariant.dynamics.verdict import (
+    DRIVE,
+    SERIAL,
+    Leftover,
+    judge_motion,
+    judge_short_law,
+)
+from symlift._equivariant.dynamics.windows import (
+    AccelerationWindows,
+    acceleration_windows,
+    disjoint,
+    step_windows,
+)
 from symlift._equivariant.nn.formula import formula
-from symlift._equivariant.sparse.base import EquivariantModel, isolated
+from symlift._equivariant.sparse.base import Blueprint, EquivariantModel, is_flexible, isolated
+
+if TYPE_CHECKING:
+    from symlift._equivariant.dynamics.problems import PathProblem, WeakForm
+    from symlift._equivariant.sparse.fitting import NetworkFit
 
 MAX_ROLLOUT_VALUES = 2**28
+"""So many numbers take 2 GiB."""
+
+_SHORT = 2000
+"""Up to this many frames, laws of few terms are fitted to the positions in a few seconds."""
 
 _FAR = 50
 """An origin is suspect if it is this many times further away than the bodies range."""
+
+
+class _Learned(NamedTuple):
+    """``scale`` holds the typical position and momentum, and ``noise`` that of a coordinate."""
+
+    blueprint: Blueprint
+    fit: "NetworkFit"
+    verdict: Verdict
+    scale: np.ndarray
+    noise: float
 
 
 class EquivariantDynamics(EquivariantModel, Storable):
@@ -33,7 +66,8 @@ class EquivariantDynamics(EquivariantModel, Storable):
     positions alone it learns each body's acceleration, as a function of the positions and, if the
     data call for it, of the velocities, which allows for friction and rigid links. Either law is a
     sparse sum of monomials in invariant scalars, plus a neural network if that leaves something to
-    learn. It needs the ``torch`` extra.
+    learn. One body in a short and noisy record, such as a filmed fall, gets a few of the forces of
+    elementary mechanics instead. It needs the ``torch`` extra.
 
     Parameters
     ----------
@@ -57,6 +91,11 @@ class EquivariantDynamics(EquivariantModel, Storable):
 
     Attributes
     ----------
+    verdict_ : Verdict
+        ``"found"`` if the law leaves no more than the noise of the measurements. ``"approximate"``
+        if it leaves under 1% of the motion, or if another short law fits as well. ``"none"`` if no
+        such law fits, with the likely cause. ``"inconclusive"`` if noise hides the motion, and
+        ``"unidentifiable"`` if only a flexible law fits, along a single orbit.
     formula_ : str or None
         The law as text, if it is a short sum. Body 1 has the position q1, the momentum p1, the
         velocity v1 and the acceleration a1. h is a hidden vector, and k a known one.
@@ -64,7 +103,8 @@ class EquivariantDynamics(EquivariantModel, Storable):
         Which kind of law was learned.
     validation_error_ : float
         The RMS error on held-out stretches, relative to the size of a step or, without momenta, of
-        the acceleration. It includes the noise of the measurements.
+        the acceleration. It includes the noise of the measurements. A record that is too short to
+        hold any out gives the error on all of it.
     noise_ : float
         An estimate, on the high side, of the standard deviation of the noise in a position.
     outliers_ : ndarray of shape (n_outliers, 2)
@@ -126,8 +166,8 @@ class EquivariantDynamics(EquivariantModel, Storable):
         Parameters
         ----------
         q : array of shape (n, steps, bodies, dim), or a list of arrays (steps, bodies, dim)
-            The positions. Trajectories may differ in length. A frame with a NaN is left out.
-        p : array or list like ``q``, optional
+            The positions. Trajectories may differ in length. A frame with a NaN, or with a code
+            such as −999, is left out. p : array or list like ``q``, optional
             The momenta. Velocities will do if the masses are equal.
         dt : float, optional
             The time between frames, if it is always the same.
@@ -149,12 +189,14 @@ class EquivariantDynamics(EquivariantModel, Storable):
         places = motion.states[:, 0]
         if self.translation_invariant:
             places = places - places.mean(1 if places.shape[1] > 1 else 0, keepdims=True)
-        fit = self._fit_accelerations if p is None else self._fit_hamiltonian
-        self._scale = fit(motion, _rms(places) or 1)
+        self._vectors(places.shape[-1])  # refuses faulty options before any work is done
+        learn = self._learn_accelerations if p is None else self._learn_hamiltonian
+        law = learn(motion, _rms(places) or 1)
+        self._scale, self.noise_, self.outliers_ = law.scale, law.noise, motion.glitches
         self.dt_, self._units = motion.typical_step(), motion.units
-        self.noise_, self.outliers_ = motion.position_noise(), motion.glitches
         for doubt in self._doubts(places):
             warnings.warn(doubt, stacklevel=3)
+        self._keep(law.blueprint, law.fit, law.verdict)
         return self
 
     @property
@@ -164,6 +206,8 @@ class EquivariantDynamics(EquivariantModel, Storable):
     @property
     def formula_(self) -> str | None:
         n_bodies, alike = self.n_bodies_, bool(self.network_.signature.particles)
+        if self._meaningless():
+            return None
         labels = ["[i]"] + ["[j]"] * (n_bodies - 1) if alike else range(1, n_bodies + 1)
         letters = "qp" if self.law_ == "hamiltonian" else "qv"
         names = [f"{letter}{label}" for letter in letters for label in labels]
@@ -280,16 +324,9 @@ class EquivariantDynamics(EquivariantModel, Storable):
                 f"Left out {len(self.outliers_)} frame(s) that jump off the path of their "
                 f"neighbours. The first is frame {frame} of trajectory {run}, counting from 0."
             )
-        if self.validation_error_ > UNEXPLAINED:
-            yield (
-                f"The law explains less than half of the motion (held-out error "
-                f"{self.validation_error_:.2g}), so do not trust its formula or forecasts. The "
-                "frames may be too noisy or too far apart, or the law may need a hidden vector, "
-                "another origin or a body that was not recorded."
-            )
 
-    def _fit_hamiltonian(self, motion: Motion, length: float) -> np.ndarray:
-        """Fit H(q, p), and return the typical position and momentum."""
+    def _learn_hamiltonian(self, motion: Motion, length: float) -> _Learned:
+        """Fit H(q, p)."""
         from symlift._equivariant.dynamics.problems import Collocation
 
         pairs, (n_bodies, dim) = step_windows(motion), motion.states.shape[2:]
@@ -305,27 +342,83 @@ class EquivariantDynamics(EquivariantModel, Storable):
             self._tensor(start), self._tensor(end), self._tensor(dt), self.interchangeable
         )
         blueprint = phase_space(n_bodies, dim, self.translation_invariant, self.interchangeable)
-        self._fit([(blueprint, problem)], motion.blocks(pairs), energy)
-        return scale
+        fit = self._search([(blueprint, problem)], motion.blocks(pairs), energy)
+        noise = np.broadcast_to(2**0.5 * motion.noise(), start.shape[:-1])
+        verdict = _judged(fit, problem, motion, pairs, (start + end) / 2, noise)
+        return _Learned(blueprint, fit, verdict, scale, motion.position_noise())
 
-    def _fit_accelerations(self, motion: Motion, length: float) -> np.ndarray:
-        """Fit a(q), or else a(q, v), and return the typical position and velocity."""
+    def _learn_accelerations(self, motion: Motion, length: float) -> _Learned:
+        """Fit a(q), or else a(q, v). A short and noisy record first gets a law of few terms."""
+        windows, short = acceleration_windows(motion), None
+        if windows.noisy and motion.states.shape[2] == 1 and len(motion.times) <= _SHORT:
+            short = self._learn_few_terms(motion, length)
+        if short and short.verdict.positive and not is_pattern(short.verdict.evidence[SERIAL]):
+            return short
+        candidates = [self._second_law(motion, windows, orders) for orders in (1, 2)]
+        fit = self._search(candidates, motion.blocks(windows.frames), _rms(windows.means))
+        blueprint, problem = candidates[fit.choice]
+        noise = np.outer(windows.noise_gain, motion.noise()[0])
+        verdict = _judged(fit, problem, motion, windows.frames, windows.smooth.mean(1), noise)
+        # In a cramped record the search's verdict has little power, so it must be plainly better.
+        better = short and verdict.positive and 3 * motion.position_noise() < short.noise
+        if (
+            short
+            and not better
+            and DRIVE not in verdict.evidence
+            and (windows.cramped or short.verdict.positive)
+        ):
+            return short
+        scale = np.array([length, _rms(windows.smooth[:, :, 1]) or 1])
+        return _Learned(blueprint, fit, verdict, scale, motion.position_noise())
+
+    def _learn_few_terms(self, motion: Motion, length: float) -> _Learned | None:
+        """The best of ``short_laws``, as a network."""
+        from symlift._equivariant.sparse.fitting import NetworkFit
+        from symlift._equivariant.sparse.search import relative_error
+
+        wanted, known = self._vectors(motion.states.shape[-1])
+        windows = acceleration_windows(motion, fewest=6)
+        laws = short_laws(motion, windows, known, wanted != 0, not self.translation_invariant)
+        allowed = [law for law in laws if wanted in (None, len(law.field()))]
+        if not allowed:
+            return None
+        law, states = allowed[0], windows.smooth[:, :, :, 0].reshape(-1, 2, known.shape[1])
+        orders = 1 + any(force.vector == "v" for force in law.forces)
+        blueprint, problem = self._second_law(motion, windows, orders)
+        network = self._build(blueprint, known, law.field(), width=0)
+        network.calibrate(problem.rows(), output_scale=_rms(windows.means))
+        # The network's vectors are q, v if it has one, the known ones and the hidden one.
+        places = {"q": 0, "v": 1, "k": orders, "h": orders + len(known)}
+        terms = [
+            (places[x] + n, ()) if x in "kh" or not n else (places[x], ((places[x], n),))
+            for x, n in law.forces
+        ]
+        rows = self._tensor(states[:, :orders].reshape(len(states), -1))
+        network.fit_terms(terms, rows, self._tensor(law.accelerations(states)))
+
+        fewest = [next((rival for rival in laws if len(rival.field()) == k), law) for k in (0, 1)]
+        errors = tuple(rival.noise / max(each.noise for each in laws) for rival in fewest)
+        evidence = None if wanted == 0 else HiddenVectorEvidence(len(laws[0].field()), errors)
+        error = relative_error(network, problem) ** 0.5
+        fit = NetworkFit(network, error, evidence, laws[0].field(), 0, 0, 0)
+        verdict = judge_short_law(allowed, motion.position_noise())
+        return _Learned(
+            blueprint, fit, verdict, np.array([length, _rms(states[:, 1]) or 1]), law.noise
+        )
+
+    def _second_law(
+        self, motion: Motion, windows: AccelerationWindows, orders: int
+    ) -> tuple[Blueprint, "WeakForm"]:
+        """A law of the positions or, with two ``orders``, of the velocities as well."""
         from symlift._equivariant.dynamics.problems import WeakForm
 
-        windows, candidates = acceleration_windows(motion), []
         free, alike = bool(self.translation_invariant), bool(self.interchangeable)
+        arrays = (windows.means, windows.quadrature)
+        nodes = (windows.smooth[:, :, :orders], windows.response[:, :, :orders])
+        means, quadrature, smooth, response = map(self._tensor, arrays + nodes)
         n_bodies, dim = motion.states.shape[2:]
-        means, quadrature = self._tensor(windows.means), self._tensor(windows.quadrature)
-        for orders in (1, 2):
-            smooth, response = (
-                self._tensor(a[:, :, :orders]) for a in (windows.smooth, windows.response)
-            )
-            blueprint = second_law(n_bodies, dim, free, alike, velocities=orders == 2)
-            candidates.append(
-                (blueprint, WeakForm.over(means, quadrature, smooth, response, alike))
-            )
-        self._fit(candidates, motion.blocks(windows.frames), _rms(windows.means))
-        return np.array([length, _rms(windows.smooth[:, :, 1]) or 1])
+        blueprint = second_law(n_bodies, dim, free, alike, velocities=orders == 2)
+        return blueprint, WeakForm.over(means, quadrature, smooth, response, alike)
 
     @property
     def n_bodies_(self) -> int:
@@ -376,6 +469,33 @@ class EquivariantDynamics(EquivariantModel, Storable):
         model.outliers_ = np.array(state["outliers"], int).reshape(-1, 2)
         model._units = tuple(state["units"])
         return model
+
+
+def _judged(
+    fit: "NetworkFit",
+    problem: "PathProblem",
+    motion: Motion,
+    frames: np.ndarray,
+    states: np.ndarray,
+    noise: np.ndarray,
+) -> Verdict:
+    """The verdict on samples that span ``frames``, in each of whose vectors is this ``noise``."""
+    problem = problem.refreshed(fit.network, reweigh=False)
+    targets = problem.target()
+    misses = np.concatenate([b.residual(fit.network).cpu() for b in problem.batches(fit.network)])
+    total = problem.typical(targets.square().sum(1)) or 1
+    error = (problem.typical(targets.new_tensor(misses).square().sum(1)) / total) ** 0.5
+    expected = (noise * problem.gain[..., 0].cpu().numpy()) ** 2 * motion.states.shape[-1]
+    apart = disjoint(frames)
+    left = Leftover(
+        targets.cpu().numpy()[apart],
+        misses[apart],
+        states[apart].reshape(len(apart), -1),
+        motion.times[frames[apart]].mean(1),
+        max(error, fit.error) if is_flexible(fit.network) else error,
+        float(np.sqrt(expected.sum() / len(frames) / total)),
+    )
+    return judge_motion(left, is_flexible(fit.network), fit.n_held_out)
 
 
 def _check_size(n_values: int) -> None:

@@ -8,12 +8,12 @@ from scipy.integrate import solve_ivp
 
 from symlift._core.errors import InputError
 
-MAX_STEPS = 100_000
-_TOLERANCE = 1e-10
-_NUDGE = 1e-6
-_NEWTON_STEPS = 8
-_MOST_FRAMES = 512
-_BATCH = 25
+MAX_STEPS = 100_000  # beyond this, times are probably on another clock
+_TOLERANCE = 1e-10  # far below the nudge, so that finite differences of paths hold
+_NUDGE = 1e-6  # of a state, for finite differences
+_NEWTON_STEPS = 8  # Gauss–Newton converges within these, or not at all
+_MOST_FRAMES = 512  # more barely lower the noise in a state
+_BATCH = 25  # trajectories that share the integrator's steps
 _EFFORT = 2000
 """A path may take this many evaluations of the law for each typical step of the training data."""
 

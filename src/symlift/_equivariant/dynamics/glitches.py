@@ -8,9 +8,9 @@ polynomial too, so a frame is a glitch only if it misses by far more than they d
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-_NEIGHBOURS, _DEGREE = 8, 4
-_SIGMAS = 6
-_ROUNDS = 3
+_NEIGHBOURS, _DEGREE = 8, 4  # a quartic through eight frames leaves three to judge it by
+_SIGMAS = 6  # noise does not pass this in any record
+_ROUNDS = 3  # each round can find one more glitch among the same neighbours
 _NEGLIGIBLE = 1e-3
 """However clean the data, their noise counts as this fraction of the move between frames."""
 

@@ -16,9 +16,9 @@ from symlift._equivariant.nn.network import EquivariantNetwork
 from symlift._equivariant.sparse.designs import FlowDesign, TermDesign, ValueDesign
 from symlift._equivariant.sparse.problems import LeastSquares
 
-_STAGES = 3
-_MOST_SLOPES = 8_000_000
-_RELAXATIONS = 8
+_STAGES = 3  # Gauss nodes in a step, for order 6
+_MOST_SLOPES = 8_000_000  # 64 MB at once
+_RELAXATIONS = 8  # fixed-point steps for the nodes, which settle in a few
 
 
 @dataclass(frozen=True)

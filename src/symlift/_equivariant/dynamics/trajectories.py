@@ -8,6 +8,7 @@ import numpy as np
 
 from symlift._core.containers import native
 from symlift._core.errors import InputError
+from symlift._core.numeric import placeholders
 from symlift._dimensions.quantities import in_units, measured
 from symlift._equivariant.common.inputs import finite
 from symlift._equivariant.dynamics.glitches import find_glitches
@@ -68,7 +69,8 @@ class Motion:
             _check_clock(i, clock, len(run))
         frames, clock = np.concatenate(states), np.concatenate(clocks)
         owners = np.repeat(np.arange(len(runs)), list(map(len, runs)))
-        whole = np.flatnonzero(~np.isnan(frames).any((1, 2, 3)))
+        coded = np.any([placeholders(column) for column in frames.reshape(len(frames), -1).T], 0)
+        whole = np.flatnonzero(~(np.isnan(frames).any((1, 2, 3)) | coded))
         jumps = find_glitches(frames[whole], clock[whole], owners[whole])
         kept, lost = whole[~jumps], whole[jumps]
         glitches = np.c_[owners[lost], lost - np.searchsorted(owners, owners[lost])]

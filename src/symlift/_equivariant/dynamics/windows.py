@@ -13,6 +13,8 @@ from numpy.polynomial import legendre
 from symlift._equivariant.dynamics.trajectories import Motion
 
 _NODES = 5
+"""Gauss nodes in a window. They integrate its acceleration to about one part in 10⁴."""
+
 _QUIET = 0.01
 """Windows grow until the noise of a sample is this fraction of its size."""
 
@@ -20,6 +22,7 @@ _BLURRED = 0.8
 """They stop short of a length at which the motion averages out to this fraction of its power."""
 
 _FEWEST_WINDOWS = 100
+"""A wide search needs about this many, so that 15 can be held out."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,12 @@ class AccelerationWindows:
     response : (n, nodes, 2, nodes)
         What the accelerations at the nodes add to those: the part of their double integral that the
         polynomial cannot follow.
+    noise_gain : (n,)
+        The noise in ``means``, for unit noise in the positions.
+    noisy : bool
+        Whether the noise calls for longer windows than the record or the motion allows.
+    cramped : bool
+        Whether it is the record's length that held them back.
     """
 
     frames: np.ndarray
@@ -45,13 +54,16 @@ class AccelerationWindows:
     quadrature: np.ndarray
     smooth: np.ndarray
     response: np.ndarray
+    noise_gain: np.ndarray
+    noisy: bool
+    cramped: bool
 
 
-def acceleration_windows(motion: Motion) -> AccelerationWindows:
+def acceleration_windows(motion: Motion, fewest: int = _FEWEST_WINDOWS) -> AccelerationWindows:
     """Windows of the length that the noise in the positions calls for."""
     variance = (motion.noise()[0] ** 2).sum() * motion.states.shape[-1]
     frames, peak, size = motion.windows(3), 0.0, 3
-    while len(longer := motion.windows(size, max(1, size // 4))) >= _FEWEST_WINDOWS:
+    while len(longer := motion.windows(size, max(1, size // 4))) >= fewest:
         weights, means = _mean_accelerations(motion, longer[:: 1 + len(longer) // 2000])
         gains = (weights**2).sum(1)
         usual = gains <= 2 * np.median(gains)
@@ -65,6 +77,9 @@ def acceleration_windows(motion: Motion) -> AccelerationWindows:
         if noise < power / 4:
             peak = max(peak, power - noise)
     weights, means = _mean_accelerations(motion, frames)
+    noisy = variance * np.median((weights**2).sum(1)) > (2 * _QUIET) ** 2 * np.mean(
+        (means**2).sum((1, 2))
+    )
     spread = variance * (weights**2).sum(1) + _QUIET**2 * np.median((means**2).sum((1, 2)))
     precision = np.sqrt(np.median(spread) / spread) if spread.all() else np.ones(len(frames))
 
@@ -83,6 +98,9 @@ def acceleration_windows(motion: Motion) -> AccelerationWindows:
         np.einsum("nk,nks->ns", weights, pushed) * precision[:, None],
         np.einsum("nsok,nk...->nso...", smoothing, motion.states[frames, 0]),
         direct - smoothing @ pushed[:, None],
+        np.linalg.norm(weights, axis=1) * precision,
+        bool(noisy),
+        len(longer) < fewest,
     )
 
 
@@ -100,6 +118,16 @@ def step_windows(motion: Motion) -> np.ndarray:
             break
         peak = np.maximum(peak, speed * (variance < power / 4))
     return pairs
+
+
+def disjoint(frames: np.ndarray) -> np.ndarray:
+    """The indices of windows that share no frames, and so no noise."""
+    chosen, end = [], -1
+    for i, (first, last) in enumerate(frames[:, [0, -1]].tolist()):
+        if first > end:
+            chosen.append(i)
+            end = last
+    return np.array(chosen)
 
 
 def _capped_mean(squares: np.ndarray) -> np.ndarray:

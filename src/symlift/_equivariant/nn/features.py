@@ -17,8 +17,8 @@ from symlift._equivariant.nn.invariants import (
     length,
 )
 
-MAX_VECTORS = 52
-MAX_TENSORS = 6
+MAX_VECTORS = 52  # the invariants grow with their square
+MAX_TENSORS = 6  # the invariants grow with their products
 
 
 class Views(NamedTuple):

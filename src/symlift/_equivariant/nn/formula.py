@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from symlift._equivariant.nn.coefficients import Term
     from symlift._equivariant.nn.network import EquivariantNetwork
 
-MOST_TERMS = 12
+MOST_TERMS = 12  # a longer sum is not read as a formula
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 

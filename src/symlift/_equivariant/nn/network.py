@@ -12,7 +12,7 @@ from symlift._equivariant.nn.coefficients import Monomial, Monomials, ScalarMLP,
 from symlift._equivariant.nn.features import Features, Views
 from symlift._equivariant.nn.scaling import NEGLIGIBLE, gains, rms
 
-_BATCH_CELLS = 2_000_000
+_BATCH_CELLS = 2_000_000  # 16 MB at once
 
 
 class EquivariantNetwork(nn.Module):
@@ -139,6 +139,15 @@ class EquivariantNetwork(nn.Module):
         self.weights = nn.Parameter(
             self.known.new_zeros(len(terms)) if weights is None else weights.to(self.known)
         )
+
+    @torch.no_grad()
+    def fit_terms(self, terms: Sequence[Term], x: Tensor, y: Tensor) -> None:
+        """Replace the monomials by these, with the weights that best map ``x`` to ``y``."""
+        columns = y.new_zeros(y.numel(), len(terms))
+        for j, term in enumerate(terms):
+            self.set_terms([term], y.new_ones(1))
+            columns[:, j] = self(x).flatten()
+        self.set_terms(terms, torch.linalg.pinv(columns) @ y.flatten())
 
     def allows(self, term: Term) -> bool:
         """Whether a term mirrors as the output does."""

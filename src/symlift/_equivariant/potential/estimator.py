@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.errors import InputError, require
+from symlift._core.numeric import placeholders
 from symlift._core.random import Seed, generator
 from symlift._core.threads import idle_cores
 from symlift._core.verdict import Verdict
@@ -418,6 +419,11 @@ def _observations(
         if energy.shape not in [(len(positions),), (len(positions), 1)]:
             raise InputError(f"energy must have the shape ({len(positions)},); got {energy.shape}.")
         energy = finite(energy.ravel(), "energy")
+        if (coded := placeholders(energy)).any():
+            raise InputError(
+                f"energy[{coded.argmax()}] is {energy[coded][0]:g}, a code for a missing value. "
+                "Drop that frame."
+            )
     if forces is not None:
         forces, own = measured(
             forces, "forces", unit and length_unit and f"({unit})/({length_unit})"

@@ -30,7 +30,9 @@ _LEG = 5
 
 def affordable_axes(frames: Frames) -> int:
     """How many axes a descriptor may have if all these frames are to be refined on."""
-    return int(np.clip(_MOST_SLOPES / (frames.positions.size * frames.positions.shape[1]), *_AXES))
+    n, size, dim = frames.positions.shape
+    # An iteration's time grows with the axes, which matters only once there are many surroundings.
+    return int(np.clip(min(_MOST_SLOPES / (n * size**2 * dim), 112 + 1.2e5 / (n * size)), *_AXES))
 
 
 def most_frames(model: EnergyModel) -> int:

@@ -12,9 +12,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.archive import Arrays, State
+from symlift._core.archive import Arrays, State, decode, encode
 from symlift._core.errors import InputError, require
 from symlift._core.random import Seed, generator
+from symlift._core.threads import idle_cores
+from symlift._core.verdict import Verdict
 from symlift._dimensions.quantities import PLAIN, measured
 from symlift._equivariant.common.evidence import ActiveSymmetry, HiddenVectorEvidence
 from symlift._equivariant.common.inputs import constant_vectors, hidden_count, unit_vectors
@@ -24,10 +26,11 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from symlift._equivariant.nn.network import EquivariantNetwork
-    from symlift._equivariant.sparse.fitting import Builder
+    from symlift._equivariant.sparse.fitting import Builder, NetworkFit
     from symlift._equivariant.sparse.problems import LeastSquares
 
 _CALIBRATION_VIEWS = 20_000
+"""Enough to know the size and the range of each invariant."""
 
 Blueprint = dict[str, Any]
 """The arguments of an ``EquivariantNetwork`` that say what its columns are."""
@@ -55,6 +58,14 @@ def isolated(method: Method) -> Method:
     return cast(Method, run)
 
 
+def is_flexible(network: "EquivariantNetwork", most: int = 4) -> bool:
+    """Whether a law has a neural part, or more than ``most`` terms for each body."""
+    inputs = len(network.features.members[1])
+    return network.mlp is not None or len(network.terms) > most * max(
+        inputs // 2, network.signature.n_outputs
+    )
+
+
 class EquivariantModel(BaseEstimator):
     """An estimator whose fitted part is one ``EquivariantNetwork``, in double precision."""
 
@@ -67,6 +78,7 @@ class EquivariantModel(BaseEstimator):
     network_: "EquivariantNetwork"
     columns_: dict[str, Any] | None
     units_in_: dict[str, Any]
+    verdict_: Verdict | None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "network_")
@@ -84,34 +96,54 @@ class EquivariantModel(BaseEstimator):
                 f"({str(error).splitlines()[0]}). Try device='cpu'."
             ) from error
 
-    def _fit(
+    def _search(
         self,
         candidates: Sequence[tuple[Blueprint, "LeastSquares"]],
         groups: np.ndarray,
         output_scale: float,
         parity: int = 0,
-    ) -> None:
+    ) -> "NetworkFit":
         """Fit one of the networks that the blueprints describe; ``fit_network`` says which."""
         from symlift._equivariant.sparse.fitting import fit_network
 
-        dim, rng = candidates[0][0]["dim"], generator(self.random_state)
-        wanted = hidden_count(self.hidden_vectors, dim)
+        rng, (wanted, known) = generator(self.random_state), self._vectors(candidates[0][0]["dim"])
         max_iter = count(self.max_iter, "max_iter")
-        known = constant_vectors(self.known_vectors, "known_vectors", dim)
         options = [
             (self._builder(blueprint, problem, known, rng, output_scale, parity), problem)
             for blueprint, problem in candidates
         ]
         for build, _ in options:
             build(wanted or 0)  # refuses a size past the limits before any work is done
-        fit = fit_network(options, groups, wanted, max_iter, rng, self.verbose)
-        self._blueprint = candidates[fit.choice][0]
+        with idle_cores():
+            return fit_network(options, groups, wanted, max_iter, rng, self.verbose)
+
+    def _vectors(self, dim: int) -> tuple[int | None, np.ndarray]:
+        """How many hidden vectors are asked for, and the known ones."""
+        known = constant_vectors(self.known_vectors, "known_vectors", dim)
+        return hidden_count(self.hidden_vectors, dim), known
+
+    def _keep(self, blueprint: Blueprint, fit: "NetworkFit", verdict: Verdict) -> None:
+        """Take on a fit, and warn of its doubts."""
+        wanted, known = self._vectors(blueprint["dim"])
+        self._blueprint, self.verdict_ = blueprint, verdict
         self.n_iter_, self.validation_error_, self.columns_ = fit.n_iter, fit.error, None
         unit = measured(self.known_vectors, "known_vectors")[1] if len(known) else None
         self.units_in_ = {"known_vectors": [unit]} if unit else {}
         self._adopt(fit.network, fit.evidence, ActiveSymmetry.fixing(np.r_[known, fit.needed]))
-        if fit.evidence and (doubt := fit.evidence.doubt(wanted)):
-            warnings.warn(doubt, stacklevel=4)
+        for doubt in (
+            fit.evidence and fit.evidence.doubt(wanted),
+            not verdict.positive and verdict,
+        ):
+            if doubt:
+                warnings.warn(str(doubt), stacklevel=4)
+
+    def _meaningless(self) -> bool:
+        """Whether the law is a long sum that the data do not bear out, which is not printed."""
+        return (
+            self.verdict_ is not None
+            and not self.verdict_.positive
+            and is_flexible(self.network_, 3)
+        )
 
     def _builder(
         self,
@@ -196,6 +228,7 @@ class EquivariantModel(BaseEstimator):
             "blueprint": self._blueprint,
             "terms": self.network_.terms,
             "evidence": evidence and vars(evidence),
+            "verdict": self.verdict_ and encode(self.verdict_)[0],
             "columns": self.columns_,
             "n_iter": self.n_iter_,
             "validation_error": self.validation_error_,
@@ -221,7 +254,7 @@ class EquivariantModel(BaseEstimator):
             raise ValueError("the arrays do not fit the network in the header") from error
         model.n_iter_, model.validation_error_ = state["n_iter"], state["validation_error"]
         model.columns_ = state["columns"]
-        if evidence:
-            evidence = HiddenVectorEvidence(evidence["n_needed"], tuple(evidence["errors"]))
+        model.verdict_ = state["verdict"] and decode(Verdict, state["verdict"], {})
+        evidence = evidence and decode(HiddenVectorEvidence, evidence, {})
         model._adopt(network, evidence, symmetry)
         return model

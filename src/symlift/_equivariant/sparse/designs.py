@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from symlift._equivariant.nn.coefficients import Monomial, Monomials, Term, derivatives
-from symlift._equivariant.nn.network import EquivariantNetwork, Views
+from symlift._equivariant.nn.features import Views
+from symlift._equivariant.nn.network import EquivariantNetwork
 
-_CELLS = 2_000_000
+_CELLS = 2_000_000  # 16 MB at once
 
 Factors = Sequence[tuple[int, int]]
 

@@ -27,7 +27,7 @@ _RICHER = 0.8
 _HOPELESS = 25
 """No network is trained to catch up with monomials whose squared error is this much lower."""
 
-_WIDTH = 48
+_WIDTH = 48  # units in a layer; few enough for full-batch L-BFGS
 
 Builder = Callable[[int], EquivariantNetwork]
 """Makes a calibrated network with no terms, given the number of hidden vectors."""
@@ -46,6 +46,7 @@ class NetworkFit:
     needed: np.ndarray
     n_iter: int
     choice: int
+    n_held_out: int
 
 
 def fit_network(
@@ -93,7 +94,7 @@ def fit_network(
         refit(networks[k], problem, 6)
     evidence = None if hidden_vectors == 0 else HiddenVectorEvidence(n_needed, errors)
     needed = networks[k if n_needed is None else n_needed].directions().cpu().numpy()
-    return NetworkFit(networks[k], errors[k], evidence, needed, n_iter, choice)
+    return NetworkFit(networks[k], errors[k], evidence, needed, n_iter, choice, len(held_out))
 
 
 @torch.no_grad()

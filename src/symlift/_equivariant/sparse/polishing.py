@@ -6,7 +6,7 @@ from torch import Tensor
 from symlift._equivariant.nn.network import EquivariantNetwork
 from symlift._equivariant.sparse.problems import LeastSquares
 
-_TAIL = 0.01
+_TAIL = 0.01  # the share of samples at each end that a rehearsal predicts
 _CLEARLY = 0.9
 """A cap must bring the error down to this fraction, since noise alone favours it half the time."""
 

@@ -24,17 +24,17 @@ from symlift._equivariant.sparse.starts import (
     plain_terms,
 )
 
-MAX_TERMS = 400
-_MAX_FACTORS = 5
-_MAX_POWER = 14
-_FOLDS = 5
-_SHORTLIST = 300
-_STARTS = 12
-_ROUNDS = 16
+MAX_TERMS = 400  # selection takes time as their cube
+_MAX_FACTORS = 5  # a longer product is no law that a reader would recognise
+_MAX_POWER = 14  # the Lennard-Jones force is r⁻¹⁴ times a vector
+_FOLDS = 5  # of the cross-validation
+_SHORTLIST = 300  # candidates of each kind that a round evaluates exactly
+_STARTS = 12  # the most directions from which a hidden vector is sought
+_ROUNDS = 16  # a search stalls before this many
 # Rounds with plain powers alone, which give an exact law its chance before closer imitations.
 _PLAIN_ROUNDS = 2
-_SPREAD = 0.7
-_CURVES, _CURVE_POWERS = 24, 7
+_SPREAD = 0.7  # probes lie up to this share of a gap between samples beyond them
+_CURVES, _CURVE_POWERS = 24, 7  # whole bases on offer at once, and their terms
 
 
 def relative_error(network: EquivariantNetwork, problem: LeastSquares) -> float:

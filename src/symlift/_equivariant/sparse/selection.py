@@ -12,10 +12,10 @@ import numpy as np
 EXACT = 1e-11
 """A relative squared error that Gram matrices in double precision cannot tell from zero."""
 
-_RIDGE = 1e-13
-_INDEPENDENT = 1e-9
-_AT_ONCE = 12
-_SHORT, _CHEAPEST, _MOST_EXCHANGED = 16, 120, 5
+_RIDGE = 1e-13  # outweighs the rounding errors of a unit Gram matrix
+_INDEPENDENT = 1e-9  # a column with less of its square left repeats the others
+_AT_ONCE = 12  # one column in so many may be dropped in a step
+_SHORT, _CHEAPEST, _MOST_EXCHANGED = 16, 120, 5  # bound the exchanges, whose work is their product
 
 
 class FoldMoments(NamedTuple):

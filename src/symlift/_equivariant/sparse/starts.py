@@ -10,7 +10,7 @@ from symlift._equivariant.nn.coefficients import Term
 from symlift._equivariant.nn.network import EquivariantNetwork
 from symlift._equivariant.sparse.problems import LeastSquares
 
-_MOST_COLUMNS = 300
+_MOST_COLUMNS = 300  # keeps the one linear fit quick
 
 
 def live_features(network: EquivariantNetwork) -> list[int]:

@@ -14,10 +14,10 @@ from symlift._equivariant.sparse.designs import TermDesign
 from symlift._equivariant.sparse.polishing import polish
 from symlift._equivariant.sparse.problems import LeastSquares
 
-MOST_SAMPLES = 20_000
+MOST_SAMPLES = 20_000  # with the next, bounds the time of a full-batch step
 _MOST_BATCHES = 8
-_CHECK_EVERY = 10
-_DECAY = 1e-3
+_CHECK_EVERY = 10  # iterations between looks at the held-out samples
+_DECAY = 1e-3  # of the weights, relative to the present error
 
 
 def train(

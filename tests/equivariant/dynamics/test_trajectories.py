@@ -195,7 +195,7 @@ def test_an_origin_far_from_the_motion_is_pointed_out():
 
 def test_a_random_walk_has_no_law():
     q = np.random.default_rng(0).normal(size=(3, 60, 1, 2)).cumsum(1).cumsum(1)
-    with pytest.warns(UserWarning, match="explains less than half"):
+    with pytest.warns(UserWarning, match="No such law fits|explains less than half"):
         fitted(q, np.arange(60))
 
 
