@@ -1,21 +1,24 @@
 """The recordings of one rig brought to one wiring, so that each can be checked against the rest.
 
-Peers are aligned one after another to those before them, as in congealing (E. Learned-Miller, "Data
-driven image models through continuous joint alignment", 2006). So even a study that is wired half
-one way and half another has a sharp template. A vote then says which way is right.
+Each peer is aligned to the rest, as in congealing (E. Learned-Miller, "Data driven image models
+through continuous joint alignment", 2006). That stalls if half of them are wired one way and half
+another, so they are then aligned once more, each to those before it. A vote says which is right.
 """
 
+from collections import Counter
 from collections.abc import Sequence
+from math import log
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from symlift._arrays.studies.diagnosis import Diagnosis, diagnose
-from symlift._arrays.studies.profiles import Profile, Scale, usual_likeness
+from symlift._arrays.studies.peers import Habit, PeerModel
+from symlift._arrays.studies.profiles import Profile, Scale
 from symlift._arrays.studies.rigs import FEWEST, common_channels, spread_evenly
 from symlift._arrays.studies.summaries import Summary
-from symlift._arrays.wiring.moves import Wiring
-from symlift._arrays.wiring.reported import ECG_LEADS, LIMB_LEADS
+from symlift._arrays.wiring.moves import Move, Wiring
+from symlift._arrays.wiring.reported import ECG_LEADS, LIMB_LEADS, as_moves, reported_faults
 from symlift._arrays.wiring.search import Repair
 
 _ENOUGH_REFERENCES = 8  # with as many, the recordings under test add nothing as peers
@@ -47,10 +50,13 @@ class Consensus:
         self._everyone: Profile | None = None
         self._leads = self.names is None and any(map(_has_limb_leads, summaries[:FEWEST]))
         if others:
+            self.wirings |= dict.fromkeys(others, Wiring.identity(d))
+            self._realign(others)
+            before = dict(self.wirings)
             self._grow(others)
             self._vote(others)
-            for k in others:
-                self._settle(k, self.diagnose(k).wiring)
+            if any(len(before[k].differs(self.wirings[k])) for k in others):
+                self._realign(others)
 
     def diagnose(self, k: int, candidates: Sequence[Repair] = ()) -> Diagnosis:
         """Summary ``k`` against all the peers but itself, on its own columns and bands."""
@@ -64,7 +70,9 @@ class Consensus:
         names = ECG_LEADS if self._leads else self.names_of(k)
         rng = np.random.default_rng(self.seed)
         positions = self.summaries[k].positions
-        return diagnose(given, peers, names, positions, candidates, bool(self.references), rng)
+        reported = reported_faults(given.n_channels, names, positions)
+        model = PeerModel(given, peers, [*candidates, *reported, *self._habits(k)])
+        return diagnose(model, names, positions, bool(self.references), rng)
 
     def on_own_columns(self, k: int, profile: Profile) -> Profile:
         """A profile of the common channels and bands, cut down to those of summary ``k``."""
@@ -104,13 +112,34 @@ class Consensus:
         dealt = np.concatenate(pieces)[np.argsort(np.concatenate(times), kind="stable")]
         return dealt.reshape(-1, dealt.shape[-1])
 
+    def _habits(self, k: int) -> list[Habit]:
+        """The simple faults that several peers have, on the columns of summary ``k``."""
+        slots, counts = self.slots[k], Counter[Move]()
+        columns = np.full(self.scale.n_channels, -1)
+        columns[slots] = np.arange(len(slots))
+        peers = [w for j, w in self.wirings.items() if j != k and j not in self.references]
+        for wiring in peers:
+            if len(wiring.changed) and columns[wiring.changed].min() >= 0:
+                own = Wiring(columns[wiring.order[slots]], wiring.signs[slots])
+                counts.update(as_moves(own) or [])
+        return [
+            Habit(
+                move.kind, move.start, move.length, move.shift, odds=log(n / (len(peers) - n + 1))
+            )
+            for move, n in counts.items()
+            if n >= FEWEST
+        ]
+
+    def _realign(self, peers: list[int]) -> None:
+        for k in peers:
+            self._settle(k, self.diagnose(k).wiring)
+
     def _grow(self, others: list[int]) -> None:
-        """Add the peers in their order, and the least typical fifth of them last."""
-        typical = usual_likeness(Profile.stack([self._profiles[k] for k in others]))
-        late = typical < np.quantile(typical, 0.2)
-        for k in (others[j] for j in np.argsort(late, kind="stable")):
-            given = Wiring.identity(len(self.slots[k]))
-            self._settle(k, self.diagnose(k).wiring if self.wirings else given)
+        """Align the peers again, each to those before it alone, from a seed of the first few."""
+        later = others[max(FEWEST, len(others) // 4) :]
+        self.wirings = {k: wiring for k, wiring in self.wirings.items() if k not in later}
+        self._everyone = None
+        self._realign(later)
 
     def _vote(self, others: list[int]) -> None:
         """Make the wiring of the references, or else of most recordings, the right one.
@@ -118,8 +147,7 @@ class Consensus:
         The last third has no vote. So after a change of wiring the earlier recordings prevail,
         unless they are few.
         """
-        for k in self.references:  # all the peers may show what one reference alone could not
-            self._settle(k, self.diagnose(k).wiring)
+        self._realign(self.references)  # all the peers may show what one reference could not
         voters = self.references or others[: max(FEWEST, round(len(others) * 2 / 3))]
         d = self.scale.n_channels
         votes, signs = np.eye(d) / 2, np.zeros((d, d))  # a tie leaves things as they are

@@ -8,9 +8,9 @@ import numpy as np
 
 from symlift._arrays.studies.matching import best_matches, swap_gains
 from symlift._arrays.studies.peers import PeerModel
-from symlift._arrays.studies.profiles import Profile, likeness, usual_likeness
+from symlift._arrays.studies.profiles import likeness, usual_likeness
 from symlift._arrays.wiring.moves import Move, Wiring
-from symlift._arrays.wiring.reported import MapFault, named, reported_faults
+from symlift._arrays.wiring.reported import MapFault, named
 from symlift._arrays.wiring.search import (
     LEAD,
     LEVEL,
@@ -70,11 +70,9 @@ class Diagnosis:
 
 
 def diagnose(
-    given: Profile,
-    peers: Profile,
+    model: PeerModel,
     names: Sequence[str] | None,
     positions: np.ndarray | None,
-    candidates: Sequence[Repair],
     same_rig: bool,
     rng: np.random.Generator,
 ) -> Diagnosis:
@@ -83,8 +81,7 @@ def diagnose(
     A free search makes even a recording of another rig fairly like its peers. So unless it is known
     to be of the ``same_rig``, what such a search finds must make it as like them as they are.
     """
-    d = given.n_channels
-    model = PeerModel(given, peers, [*candidates, *reported_faults(d, names, positions)])
+    given, peers, d = model.given, model.peers, model.given.n_channels
     found = explain(model, d)
 
     def likeness_with(wiring: Wiring) -> float:

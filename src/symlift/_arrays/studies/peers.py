@@ -8,7 +8,7 @@ hardly show, such as the exchange of left and right on a head, never gains much 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,11 +28,24 @@ _NEIGHBOURS = 3  # the channels that are most like a channel count as its neighb
 _SHORTLIST = 4  # moves of each kind that are put to the peers in one round
 
 
-class PeerModel:
-    """The model of one recording, whose ``peers`` are rightly wired and have its columns."""
+@dataclass(frozen=True)
+class Habit(Move):
+    """A fault that comes back in a study, and so is no surprise: it has these log ``odds``."""
 
-    def __init__(self, given: Profile, peers: Profile, whole: Sequence[Repair] = ()) -> None:
-        self.given, self.peers, self.template, self.whole = given, peers, peers.mean(), whole
+    odds: float = 0.0
+
+    def surprise(self, d: int) -> float:
+        return min(super().surprise(d), -self.odds)
+
+
+class PeerModel:
+    """A ``Model`` of one recording, whose ``peers`` are rightly wired and have its columns.
+
+    The ``extra`` repairs are tried besides the usual moves.
+    """
+
+    def __init__(self, given: Profile, peers: Profile, extra: Sequence[Repair] = ()) -> None:
+        self.given, self.peers, self.template, self.extra = given, peers, peers.mean(), extra
 
     def proposals(self, wiring: Wiring) -> list[Repair]:
         """The repairs that raise the agreement with the peers, and all the user's candidates."""
@@ -40,7 +53,7 @@ class PeerModel:
         base = agreement(self.given, expected)
         return [
             repair
-            for repair in [*self.whole, *self._moves(expected)]
+            for repair in [*self.extra, *self._moves(expected)]
             if repair.kind == "candidate"
             or agreement(self.given, expected.rewired(repair.wiring(d))) > base
         ]

@@ -63,7 +63,7 @@ def recurring(
     notes, contested = [], False
     for sentence, members in having.items():
         first, last = members[0], members[-1]
-        if not FEWEST <= len(members) < len(checks):
+        if len(members) < FEWEST or (settled and len(members) >= _THROUGHOUT * len(checks)):
             continue
         if len(members) < _THROUGHOUT * (last - first + 1):
             note = f"{len(members)} recordings have the same fault."

@@ -15,6 +15,7 @@ from symlift._arrays.studies.summaries import Passage, Summary
 from symlift._arrays.wiring.check import LEAST_POWER
 from symlift._arrays.wiring.faults import describe, fault_of, listed, timed
 from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.reported import MapFault
 from symlift._arrays.wiring.results import Fault, MapCheck, Stretch
 from symlift._arrays.wiring.search import DOUBT, LEVEL, Repair
 from symlift._core.verdict import Measure
@@ -170,7 +171,8 @@ def _over_time(
 def _blind_spots(
     summary: Summary, found: Diagnosis, alone: np.ndarray, labels: list[str]
 ) -> list[str]:
-    subtle = [each for each in found.model.whole if each.kind in ("inverted", "mirrored", "limbs")]
+    whole = [each for each in found.model.extra if isinstance(each, MapFault)]
+    subtle = [fault for fault in whole if fault.kind in ("inverted", "mirrored", "limbs")]
     spots = [
         f"This fault would not show: {str(fault).split('. ')[0]}."
         for fault in subtle

@@ -78,7 +78,7 @@ def named(
     accounts: list[list[Repair]] = [[_patternless(wiring, names)]]
     for first in [None, *reported_faults(d, names, positions), *_blocks(wiring)]:
         rest = first.change.inverse().then(wiring) if first else wiring
-        if (moves := _as_moves(rest)) is not None:
+        if (moves := as_moves(rest)) is not None:
             accounts.append([first, *moves] if first else [*moves])
     # An account with a pattern is kept for as long as it is shorter than a list of the channels.
     listing = len(wiring.changed) * log(d) / 2 + _PATTERNLESS
@@ -110,7 +110,7 @@ def renamed(check: MapCheck) -> MapCheck:
     return replace(check, faults=faults, message=check.message.replace(old, new))
 
 
-def _as_moves(wiring: Wiring) -> list[Move] | None:
+def as_moves(wiring: Wiring) -> list[Move] | None:
     """``wiring`` as a few moves of separate channels, or None if it is not that simple."""
     d, order = len(wiring.order), wiring.order.copy()
     moves: list[Move] = []
