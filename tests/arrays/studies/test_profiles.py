@@ -41,6 +41,18 @@ def test_quick_gains_are_those_of_making_the_move(profiles):
     np.testing.assert_allclose(inversion_gains(given, template), inversions, atol=0.05)
 
 
+def test_peers_are_compared_as_if_they_lacked_the_same_channels(people):
+    lacking = people[0] * (np.arange(12) % 3 != 1)
+    summaries = [summarise(open_recording(X), None, 1) for X in (people[0], lacking)]
+    scale = Scale(summaries, [np.arange(12)] * 2, [0])
+    whole, wanted = Profile.stack([scale.profile(0)]), scale.profile(1).pairs
+    errors = [
+        np.abs(each.pairs[0] - wanted)[wanted != 0].mean()
+        for each in (whole, scale.without(scale.absent(1), whole))
+    ]
+    assert errors[1] < errors[0] / 3
+
+
 def test_evidence_is_antisymmetric_for_a_swap_and_points_to_the_truth(profiles):
     model = PeerModel(profiles[5], profiles[np.arange(1, 5)])
     spoilt = WIRING.then(Move("swap", 1, 1, 6).wiring(12))

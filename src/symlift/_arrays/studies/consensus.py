@@ -66,6 +66,8 @@ class Consensus:
         peers = self._everyone
         if k in self.wirings:
             peers = peers[np.array([j != k for j in self.wirings])]
+        if (absent := self.scale.absent(k)).any():
+            peers = self.scale.without(absent, peers)
         given, peers = self.on_own_columns(k, self.scale.profile(k)), self.on_own_columns(k, peers)
         names = ECG_LEADS if self._leads else self.names_of(k)
         rng = np.random.default_rng(self.seed)

@@ -51,15 +51,30 @@ class PeerModel:
         """The repairs that raise the agreement with the peers, and all the user's candidates."""
         d, expected = self.given.n_channels, self.template.rewired(wiring)
         base = agreement(self.given, expected)
+        # A fault of a whole map means what it says only on the channels as they were given.
+        extra = [each for each in self.extra if isinstance(each, Move) or len(wiring.changed) <= 2]
         return [
             repair
-            for repair in [*self.extra, *self._moves(expected)]
+            for repair in [*extra, *self._moves(expected)]
             if repair.kind == "candidate"
             or agreement(self.given, expected.rewired(repair.wiring(d))) > base
         ]
 
     def gains(self, wiring: Wiring, changes: Sequence[Wiring]) -> np.ndarray:
-        return np.array([self.evidence(wiring, wiring.then(change)) for change in changes])
+        return np.array([self._gain(wiring, change) for change in changes])
+
+    def _gain(self, wiring: Wiring, change: Wiring) -> float:
+        """A change that takes back one repair and makes another must also pay in those two steps.
+
+        In one cosine the two would cancel, however sure the first of them is.
+        """
+        other, elsewhere = wiring.then(change), np.setdiff1d(change.changed, wiring.changed)
+        direct, apart = self.evidence(wiring, other), np.isin(change.order[elsewhere], elsewhere)
+        if not (0 < len(elsewhere) < len(change.changed) and apart.all()):
+            return direct
+        between = Wiring(other.order.copy(), other.signs.copy())
+        between.order[elsewhere], between.signs[elsewhere] = elsewhere, 1
+        return min(direct, self.evidence(wiring, between) + self.evidence(between, other))
 
     def evidence(self, wiring: Wiring, other: Wiring) -> float:
         """The log likelihood ratio of ``other`` to ``wiring``, in nats."""
@@ -74,6 +89,7 @@ class PeerModel:
         z = _fisher(own - given.rows(change, channels), total, total_step)
         usual = _fisher(steps, total - peers, total_step - steps) if len(peers) > 1 else None
         entries = np.count_nonzero(total_step) / len(given.own)
+        entries *= given.pairs[:, channels].any(axis=(0, 2)).mean()  # a dead channel shows nothing
         if change.signs.max() < 0:
             entries = _SHAPE_ENTRIES
         return _log_ratio(float(z), usual, max(entries, 1))

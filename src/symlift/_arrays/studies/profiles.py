@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from symlift._arrays.studies.summaries import Bands, Summary
+from symlift._arrays.studies.summaries import Bands, Summary, of_matrices
 from symlift._arrays.wiring.moves import Wiring
 
 
@@ -126,6 +126,7 @@ class Scale:
         self.octaves = np.sort(common)
         measured = Profile.stack([self._unscaled(k, summaries[k].bands) for k in sample])
         self._spreads = Profile(_spread(measured.pairs, (2, 3)), _spread(measured.own, (3,)))
+        self._diagonal = self._mean_diagonal(sample)
 
     def bands(self, k: int) -> np.ndarray:
         """Which of the common bands summary ``k`` has."""
@@ -137,6 +138,34 @@ class Scale:
         # One channel may have a thousand times the gain, so large entries are compressed.
         own = 2 * np.arcsinh(plain.own / self._spreads.own / 2)
         return Profile(plain.pairs / self._spreads.pairs, own)
+
+    def absent(self, k: int) -> np.ndarray:
+        """Which of the common channels summary ``k`` lacks, or has set aside."""
+        return ~np.isin(np.arange(self.n_channels), self.slots[k][self.summaries[k].live])
+
+    def without(self, absent: np.ndarray, peers: Profile) -> Profile:
+        """The ``peers`` as they would be if the ``absent`` channels had not been recorded.
+
+        In the logarithm, two channels seem closer once the one between them is gone. The change is
+        worked out for the peers' mean, and the absent channels keep their own entries.
+        """
+        mean = peers.pairs.mean(axis=0) * self._spreads.pairs
+        mean[:, range(len(absent)), range(len(absent))] = self._diagonal
+        kept = np.ix_(range(len(mean)), ~absent, ~absent)
+        shift = np.zeros_like(mean)
+        shift[kept] = (
+            of_matrices(np.log, of_matrices(np.exp, mean.astype(float))[kept]) - mean[kept]
+        )
+        shift *= (1 - np.eye(len(absent), dtype=np.float32)) / self._spreads.pairs
+        return Profile(peers.pairs + shift * (peers.pairs != 0), peers.own)
+
+    def _mean_diagonal(self, sample: Sequence[int]) -> np.ndarray:
+        """The diagonal of the logarithms, which the profiles leave out."""
+        diagonals = np.zeros((len(sample), len(self.octaves), self.n_channels))
+        for row, k in zip(diagonals, sample, strict=True):
+            own = self.summaries[k].bands.pairs.diagonal(axis1=1, axis2=2)
+            row[np.ix_(self.bands(k), self.slots[k])] = own[np.isin(self._octaves[k], self.octaves)]
+        return diagonals.sum(axis=0) / np.maximum(np.count_nonzero(diagonals, axis=0), 1)
 
     def _unscaled(self, k: int, part: Bands) -> Profile:
         summary, slots, d = self.summaries[k], self.slots[k], self.n_channels
@@ -150,6 +179,7 @@ class Scale:
             # A channel's gain is in every band. It is one measurement, and so it counts once.
             powers -= powers.mean(axis=0) * (1 - 1 / np.sqrt(len(powers)))
             pairs[np.ix_(bands, slots, slots)] = part.pairs[kept]
+            pairs[:, slots, slots] = 0
             entries = np.concatenate([powers[:, None], part.skews[kept]], axis=1)
             own[np.ix_(bands, range(3), slots)] = entries
         return Profile(pairs, own)

@@ -30,7 +30,7 @@ _SHAPED = 32  # frames from which the shape of the waves is measured
 class Bands:
     """What ``d`` channels show in each octave. Entries are zero for a channel that is set aside.
 
-    ``pairs`` is the logarithm of each band's correlation matrix, with a zero diagonal. ``powers``
+    ``pairs`` is the logarithm of each band's correlation matrix. ``powers``
     has each channel's log power, and ``skews``, of shape (bands, 2, d), its third moments.
     """
 
@@ -159,10 +159,14 @@ def _band(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     parts = np.concatenate([cells.real, cells.imag])
     covariance = (parts.T @ parts).astype(float) / len(cells)
     power = np.maximum(covariance.diagonal(), np.finfo(np.float32).tiny)
-    values, vectors = np.linalg.eigh(covariance / np.sqrt(np.outer(power, power)))
-    logarithm = (vectors * np.log(values + _RIDGE)) @ vectors.T
-    np.fill_diagonal(logarithm, 0)
-    return logarithm, power
+    correlations = covariance / np.sqrt(np.outer(power, power))
+    return of_matrices(np.log, correlations + _RIDGE * np.eye(len(power))), power
+
+
+def of_matrices(function: np.ufunc, matrices: np.ndarray) -> np.ndarray:
+    """A function of symmetric matrices, through their eigenvalues."""
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * function(values)[..., None, :]) @ vectors.mT
 
 
 def _third_moments(coefficients: np.ndarray, low: int) -> np.ndarray:
