@@ -125,7 +125,7 @@ def speed(args):
 
 
 def measured(arguments, folder):
-    """The command's checks, and the time and peak memory of all its processes together."""
+    """The command's checks, and the time and peak memory (PSS) of all its processes."""
     start, peak, seconds = time.perf_counter(), 0, {}
     with tempfile.TemporaryFile() as output:
         command = [sys.executable, "-m", "symlift", *arguments]
@@ -133,11 +133,11 @@ def measured(arguments, folder):
         while parent.poll() is None:
             try:
                 family = [parent, *parent.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
+                peak = max(peak, sum(each.memory_full_info().pss for each in family))
                 seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
             except psutil.NoSuchProcess:
                 continue
-            time.sleep(0.2)
+            time.sleep(1)
         output.seek(0)
         checks = json.load(output)["checks"]
     cpu, wall = sum(seconds.values()), time.perf_counter() - start

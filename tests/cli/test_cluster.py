@@ -9,10 +9,10 @@ import dask.array as da
 import h5py
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 
 import symlift
-from symlift import SymmetryLift
+from symlift import SymmetryLift, datasets
 from symlift._report.lifts import report as lifting
 
 
@@ -84,3 +84,16 @@ def test_an_address_with_no_scheduler_is_refused(refusal, shuffled):
         assert f"No Dask scheduler answers at {address}" in refusal(
             f"discover x.npy --scheduler {address}"
         )
+
+
+def test_the_workers_summarise_the_recordings_of_a_study(run, cluster):
+    Path("study").mkdir()
+    study = datasets.make_gaussian_field(5 * 800, (3, 4), random_state=0).reshape(5, 800, 12)
+    study[2][:, [1, 6]] = study[2][:, [6, 1]]
+    for k, X in enumerate(study):
+        np.save(f"study/r{k}.npy", X)
+    line = "check study --quiet --json"
+    with Client(cluster, set_as_default=False) as client, get_task_stream(client) as stream:
+        spread = run(f"{line} --scheduler {cluster.scheduler_address}", status=1).stdout
+    assert any("_entry" in str(task["key"]) for task in stream.data)
+    assert spread == run(line, status=1).stdout

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,18 +170,3 @@ def test_a_recording_that_cannot_be_used_does_not_stop_the_rest(people):
 def test_bad_input_is_refused(people, arguments, message):
     with pytest.raises(InputError, match=message):
         check_study(**arguments(people))
-
-
-def test_a_dask_cluster_reads_the_recordings_and_gives_the_same_result(people):
-    distributed = pytest.importorskip("distributed")
-    people[2] = people[2][:, SWAP]
-    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **place) as cluster,
-        distributed.Client(cluster),
-        distributed.get_task_stream() as stream,
-        joblib.parallel_config(backend="dask"),
-    ):
-        result = check_study(people[:6], n_jobs=-1)
-    assert any("_entry" in str(task["key"]) for task in stream.data)
-    pd.testing.assert_frame_equal(result.to_frame(), check_study(people[:6]).to_frame())

@@ -5,7 +5,7 @@ import pytest
 
 from symlift._arrays.inputs.recording import open_recording
 from symlift._arrays.studies.matching import inversion_gains, swap_gains
-from symlift._arrays.studies.peers import PeerModel
+from symlift._arrays.studies.peers import PeerModel, Peers
 from symlift._arrays.studies.profiles import Profile, Scale, agreement
 from symlift._arrays.studies.summaries import summarise
 from symlift._arrays.wiring.moves import Move, Wiring
@@ -54,7 +54,7 @@ def test_peers_are_compared_as_if_they_lacked_the_same_channels(people):
 
 
 def test_evidence_is_antisymmetric_for_a_swap_and_points_to_the_truth(profiles):
-    model = PeerModel(profiles[5], profiles[np.arange(1, 5)])
+    model = PeerModel(profiles[5], Peers(profiles[np.arange(1, 5)]))
     spoilt = WIRING.then(Move("swap", 1, 1, 6).wiring(12))
     assert model.evidence(spoilt, WIRING) == pytest.approx(-model.evidence(WIRING, spoilt), 1e-3)
     assert model.evidence(spoilt, WIRING) > 5

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from symlift._arrays.studies.diagnosis import Diagnosis, diagnose
-from symlift._arrays.studies.peers import Habit, PeerModel
+from symlift._arrays.studies.peers import Habit, PeerModel, Peers
 from symlift._arrays.studies.profiles import Profile, Scale
 from symlift._arrays.studies.rigs import FEWEST, common_channels, spread_evenly
 from symlift._arrays.studies.summaries import Summary
@@ -47,7 +47,7 @@ class Consensus:
             others = []
         self.wirings = dict.fromkeys(self.references, Wiring.identity(d))
         self._profiles = {k: self.scale.profile(k) for k in self.references + others}
-        self._everyone: Profile | None = None
+        self._everyone: Peers | None = None
         self._leads = self.names is None and any(map(_has_limb_leads, summaries[:FEWEST]))
         if others:
             self.wirings |= dict.fromkeys(others, Wiring.identity(d))
@@ -62,13 +62,14 @@ class Consensus:
         """Summary ``k`` against all the peers but itself, on its own columns and bands."""
         if self._everyone is None:
             aligned = [self._profiles[j].rewired(w.inverse()) for j, w in self.wirings.items()]
-            self._everyone = Profile.stack(aligned).filled()
-        peers = self._everyone
+            self._everyone = Peers(Profile.stack(aligned).filled())
+        stack = self._everyone.stack
         if k in self.wirings:
-            peers = peers[np.array([j != k for j in self.wirings])]
+            stack = stack[np.array([j != k for j in self.wirings])]
         if (absent := self.scale.absent(k)).any():
-            peers = self.scale.without(absent, peers)
-        given, peers = self.on_own_columns(k, self.scale.profile(k)), self.on_own_columns(k, peers)
+            stack = self.scale.without(absent, stack)
+        given, stack = self.on_own_columns(k, self.scale.profile(k)), self.on_own_columns(k, stack)
+        peers = self._everyone if stack is self._everyone.stack else Peers(stack)
         names = ECG_LEADS if self._leads else self.names_of(k)
         rng = np.random.default_rng(self.seed)
         positions = self.summaries[k].positions

@@ -8,7 +8,7 @@ import numpy as np
 
 from symlift._arrays.studies.matching import best_matches, swap_gains
 from symlift._arrays.studies.peers import PeerModel
-from symlift._arrays.studies.profiles import likeness, usual_likeness
+from symlift._arrays.studies.profiles import likeness
 from symlift._arrays.wiring.moves import Move, Wiring
 from symlift._arrays.wiring.reported import MapFault, named
 from symlift._arrays.wiring.search import (
@@ -87,7 +87,7 @@ def diagnose(
     def likeness_with(wiring: Wiring) -> float:
         return likeness(given, model.template.rewired(wiring))
 
-    usual = usual_likeness(peers) if len(peers) > 1 else np.array([USUAL_LIKENESS])
+    usual = peers.likenesses if len(peers) > 1 else np.array([USUAL_LIKENESS])
     several = len(found.findings) > 1 or not all(finding.sure for finding in found.findings)
     if several or likeness_with(found.best) < min(usual.min(), 0.9 * np.median(usual)):
         matches = best_matches(given, model.template, [Wiring.identity(d), found.best], rng)

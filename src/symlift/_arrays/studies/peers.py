@@ -9,11 +9,12 @@ hardly show, such as the exchange of left and right on a head, never gains much 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from symlift._arrays.studies.matching import inversion_gains, swap_gains
-from symlift._arrays.studies.profiles import Profile, agreement
+from symlift._arrays.studies.profiles import Profile, agreement, usual_likeness
 from symlift._arrays.wiring.moves import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import Repair
 
@@ -25,6 +26,7 @@ _CHANCE, _STEADINESS, _PRIOR = 2.0, 6.0, 6
 _SHAPE_ENTRIES = 50
 _STRAY = 0.01  # the share of channels that follow no peer, such as a loose electrode
 _NEIGHBOURS = 3  # the channels that are most like a channel count as its neighbours
+_REMEMBERED = 128  # the latest changes; twice as many as are planted in each recording
 _SHORTLIST = 4  # moves of each kind that are put to the peers in one round
 
 
@@ -38,14 +40,46 @@ class Habit(Move):
         return min(super().surprise(d), -self.odds)
 
 
+class Peers:
+    """Rightly wired profiles, with what every recording that is compared with them asks again."""
+
+    def __init__(self, stack: Profile) -> None:
+        self.stack, self.template = stack, stack.mean()
+        self._seen: dict[bytes, tuple[np.ndarray, np.ndarray, np.ndarray | None]] = {}
+
+    def __len__(self) -> int:
+        return len(self.stack)
+
+    @cached_property
+    def likenesses(self) -> np.ndarray:
+        return usual_likeness(self.stack)
+
+    def under(self, change: Wiring) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The sum of the entries that a change alters, the step that it takes, and each peer's z."""
+        key = np.array([change.order, change.signs]).tobytes()
+        if (found := self._seen.pop(key, None)) is None:
+            rows = self.stack.rows(Wiring.identity(len(change.order)), change.changed)
+            steps = rows - self.stack.rows(change, change.changed)
+            total, step = rows.sum(axis=0), steps.sum(axis=0)
+            found = (
+                total,
+                step,
+                _fisher(steps, total - rows, step - steps) if len(rows) > 1 else None,
+            )
+        self._seen[key] = found
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        return found
+
+
 class PeerModel:
-    """A ``Model`` of one recording, whose ``peers`` are rightly wired and have its columns.
+    """The model of one recording, whose ``peers`` are rightly wired and have its columns.
 
     The ``extra`` repairs are tried besides the usual moves.
     """
 
-    def __init__(self, given: Profile, peers: Profile, extra: Sequence[Repair] = ()) -> None:
-        self.given, self.peers, self.template, self.extra = given, peers, peers.mean(), extra
+    def __init__(self, given: Profile, peers: Peers, extra: Sequence[Repair] = ()) -> None:
+        self.given, self.peers, self.template, self.extra = given, peers, peers.template, extra
 
     def proposals(self, wiring: Wiring) -> list[Repair]:
         """The repairs that raise the agreement with the peers, and all the user's candidates."""
@@ -82,12 +116,8 @@ class PeerModel:
         if not len(channels := change.changed):
             return 0.0
         stays, given = Wiring.identity(len(change.order)), self.given.rewired(wiring.inverse())
-        own = given.rows(stays, channels)
-        peers = self.peers.rows(stays, channels)
-        steps = peers - self.peers.rows(change, channels)
-        total, total_step = peers.sum(axis=0), steps.sum(axis=0)
-        z = _fisher(own - given.rows(change, channels), total, total_step)
-        usual = _fisher(steps, total - peers, total_step - steps) if len(peers) > 1 else None
+        total, total_step, usual = self.peers.under(change)
+        z = _fisher(given.rows(stays, channels) - given.rows(change, channels), total, total_step)
         entries = np.count_nonzero(total_step) / len(given.own)
         entries *= given.pairs[:, channels].any(axis=(0, 2)).mean()  # a dead channel shows nothing
         if change.signs.max() < 0:

@@ -10,9 +10,12 @@ from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.studies.consensus import Consensus
 from symlift._arrays.studies.rigs import FEWEST
 from symlift._arrays.wiring.check import check_against_sites
+from symlift._arrays.wiring.faults import SCORE
 from symlift._arrays.wiring.moves import Wiring
-from symlift._arrays.wiring.results import MapCheck
+from symlift._arrays.wiring.results import Fault, MapCheck
+from symlift._arrays.wiring.search import LEVEL
 from symlift._core.containers import NamedRows
+from symlift._core.errors import InputError
 
 _CONTESTED = 1 / 3  # a way of wiring with this share of a study is too common to be outvoted
 _THROUGHOUT = 0.8  # the share of a run of recordings that has a fault, for the run to be named
@@ -21,7 +24,8 @@ _THROUGHOUT = 0.8  # the share of a run of recordings that has a fault, for the 
 def against_positions(consensus: Consensus) -> tuple[str, str]:
     """Check the peers together against the positions, and take a sure repair into the consensus.
 
-    An alarm here accuses every recording, so it must come back from each half of them on its own.
+    An alarm here accuses every recording, so it must pass twice the usual level, and come back from
+    each half of them on its own.
     Returns the status of the consensus, as mended, and a note.
     """
     if (points := consensus.positions()) is None:
@@ -29,13 +33,16 @@ def against_positions(consensus: Consensus) -> tuple[str, str]:
             "Without positions or a reference, a fault that every recording shares cannot be seen."
         )
     peers = list(consensus.wirings)
-    whole = _pooled_check(consensus, peers, points)
+    try:
+        whole = _pooled_check(consensus, peers, points)
+    except InputError as error:
+        return "unchecked", f"The recordings could not be checked against the positions. {error}"
     if whole.status == "consistent":
         return "consistent", "Taken together, the recordings agree with the positions."
     if whole.status == "faulty" and (lasting := [f for f in whole.faults if f.rows is None]):
         halves = [_pooled_check(consensus, peers[first::2], points) for first in (0, 1)]
         found, words = Wiring(whole.order, whole.signs), " ".join(map(str, lasting))
-        if all(fault.mended and fault.rows is None for fault in whole.faults) and not any(
+        if all(map(_is_firm, whole.faults)) and not any(
             len(found.differs(Wiring(half.order, half.signs))) for half in halves
         ):
             consensus.rewire(found)
@@ -79,6 +86,10 @@ def recurring(
             )
         notes.append(f"{note} {sentence}")
     return notes, contested
+
+
+def _is_firm(fault: Fault) -> bool:
+    return fault.mended and fault.rows is None and fault.evidence[SCORE].value > 2 * LEVEL
 
 
 def _pooled_check(consensus: Consensus, peers: list[int], points: np.ndarray) -> MapCheck:

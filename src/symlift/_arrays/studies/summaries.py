@@ -23,7 +23,7 @@ FEWEST_CHANNELS = 3  # two channels have one correlation, which a swap leaves as
 MOST_CHANNELS = 1024  # a summary grows with the square of their number, to 20 MB
 STRETCH = 128  # rows that stay together in an excerpt; the shortest recording has one stretch
 _RIDGE = 0.07  # added to the eigenvalues of a correlation matrix; 0.03 to 0.2 serve alike
-_SHAPED = 32  # frames from which the shape of the waves is measured
+_SHAPED = 2**13  # rows from which the shape of the waves is measured
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def summarise(recording: Recording, positions: np.ndarray | None, n_stretches: i
     if n < STRETCH or not FEWEST_CHANNELS <= d <= MOST_CHANNELS:
         raise InputError(
             f"To be compared with others, a recording needs at least {STRETCH} rows, and from "
-            f"{FEWEST_CHANNELS} to {MOST_CHANNELS} columns; this one has {n} rows and {d} columns."
+            f"{FEWEST_CHANNELS} to {MOST_CHANNELS} columns; this one has the shape {(n, d)}."
         )
     reader = Reader.of(recording.samples.values, names)
     spectra, marked = Spectra.of(reader), dict.fromkeys(recording.bad, "marked bad")
@@ -119,7 +119,7 @@ def summarise(recording: Recording, positions: np.ndarray | None, n_stretches: i
 
 def _bands(spectra: Spectra, edges: np.ndarray, live: np.ndarray) -> Bands:
     coefficients, sizes = _whitened(spectra.coefficients[..., live])
-    probed, d = coefficients[:: -(-len(coefficients) // _SHAPED)], len(live)
+    probed, d = coefficients[:: -(-len(coefficients) * spectra.length // _SHAPED)], len(live)
     pairs = np.zeros((len(edges), d, d), np.float16)
     powers, skews = np.zeros((len(edges), d)), np.zeros((len(edges), 2, d))
     for k, (low, high) in enumerate(edges):
