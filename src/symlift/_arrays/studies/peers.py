@@ -55,7 +55,7 @@ class Peers:
         return usual_likeness(self.stack)
 
     def under(self, change: Wiring) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The sum of the entries that a change alters, the step that it takes, and each peer's z."""
+        """The sum of the entries that a change alters, its step, and each peer's Fisher z."""
         key = np.array([change.order, change.signs]).tobytes()
         if (found := self._seen.pop(key, None)) is None:
             rows = self.stack.rows(Wiring.identity(len(change.order)), change.changed)
