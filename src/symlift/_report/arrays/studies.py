@@ -114,7 +114,7 @@ def _case(study: StudyCheck, k: int) -> dict[str, Any]:
 
 def _overview(study: StudyCheck, members: list[int]) -> Figure:
     """One rig's recordings by its channels: the worst ones by name, and then all in their order."""
-    names, colours = _cells([study.checks[k] for k in members])
+    names, colours = overview_cells([study.checks[k] for k in members])
     named, crowded = members[:_SHOWN], len(members) > _SHOWN
     heights = [0.9 + 0.19 * len(named)] + [min(1.5 + len(members) / 80, 10)] * crowded
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.5), layout="constrained")
@@ -132,7 +132,7 @@ def _overview(study: StudyCheck, members: list[int]) -> Figure:
     return figure
 
 
-def _cells(results: list[MapCheck]) -> tuple[list[str], np.ndarray]:
+def overview_cells(results: list[MapCheck]) -> tuple[list[str], np.ndarray]:
     """The channels of some checks, and a colour for each check and channel."""
     names, slots = all_names([_names(check) for check in results])
     fits = np.full((len(results), len(names)), np.nan)
