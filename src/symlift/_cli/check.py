@@ -136,7 +136,7 @@ def _check_one(
         run = input_facts(data, table, recording, given, seed) | {"Rows read": f"{result.n_rows:,}"}
         with results_folder(out) as stage:
             write_frame(stage / "channels.csv", checks.channel_table(result, names))
-            if result.faults:
+            if any(site != channel for channel, site in enumerate(result.order)):
                 write_mended(given, joined.repair(result.order), stage)
             page = checks.check_report(result, names, numbering, data.name, run)
             (stage / "report.html").write_text(page, "utf-8")

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import median_filter
 
 from symlift._arrays.moments.cleaning import Cleaning
 from symlift._core.errors import InputError
@@ -47,10 +48,12 @@ class Reader:
 
     def excerpt(self, span: Span, band: tuple[float, float]) -> tuple[int, np.ndarray]:
         """The first row and the values of some dozens of cycles of ``band``, from mid-``span``."""
-        length = min(int(np.clip(16 / np.mean(band), 100, 600)), span[1] - span[0])
+        length = min(int(np.clip(16 / np.mean(band), 160, 600)), span[1] - span[0])
         start = (span[0] + span[1] - length) // 2
         (rows,) = self.read([(start, start + length)])
         cosines, frequencies = fft.dct(rows, axis=0), np.arange(length) / (2 * length)
+        sizes = np.linalg.norm(cosines, axis=1) + 1e-30
+        cosines *= np.minimum(1.5 * median_filter(sizes, 15) / sizes, 1)[:, None]  # tames hum
         cosines[(frequencies <= band[0]) | (frequencies > band[1])] = 0
         return start, fft.idct(cosines, axis=0).astype(np.float32)
 

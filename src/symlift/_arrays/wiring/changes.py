@@ -309,6 +309,8 @@ def _change_row(
         if stop - start > 2 * _PROBES**2:  # not every row was read, so close in
             reach = (stop - start) // 16
             start, stop = max(start, guess - reach), min(stop, guess + reach)
-    # The step across the change belongs to neither side, and is usually the larger of the two.
-    rows, values = steps(guess - 2, guess + 1)
-    return int(rows[np.abs(values / sizes[0])[:, change.changed].sum(axis=1).argmax()])
+    # The step across the change belongs to neither side. It is large, and huge if offsets differ.
+    rows, values = steps(max(start, guess - _PROBES // 2), min(stop, guess + _PROBES // 2))
+    jumps = np.abs(values / np.minimum(*sizes))[:, change.changed].mean(axis=1)
+    near = (rows == guess) | (rows == guess - 1) | (jumps > 8 * np.median(jumps))
+    return int(rows[np.argmax(jumps * near)])

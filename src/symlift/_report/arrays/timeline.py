@@ -53,7 +53,7 @@ def timeline(check: MapCheck, names: Sequence[str] | None = None) -> Figure:
     low, usual, high = np.nanquantile(fits, [0.1, 0.5, 0.9], axis=1)
     upper.fill_between(middles, low, high, color=INK, alpha=0.15, lw=0, label="80% of channels")
     upper.plot(middles, usual, color=INK, label="median")
-    accused = list(dict.fromkeys(j for fault in check.faults for j in fault.channels))
+    accused = list(dict.fromkeys(fault.channels[k] for fault in check.faults for k in (0, -1)))
     for channel, colour in zip(accused[:_MOST_LINES], _LINE_COLOURS, strict=False):
         upper.plot(middles, fits[:, channel], color=colour, lw=1.2, label=literal(labels[channel]))
     for start, stop in {fault.rows for fault in check.faults if fault.rows}:
