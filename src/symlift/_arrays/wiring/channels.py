@@ -14,7 +14,7 @@ from symlift._arrays.wiring.evidence import sharpened, student_ratio
 from symlift._arrays.wiring.moves import Wiring
 
 _NEIGHBOURS = 3  # enough for a majority when one of them is bad too
-_WRONG_GAIN = 3.0  # the least ratio to its neighbours, in every octave, that is named
+_WRONG_GAIN = 3.0  # the least ratio to its neighbours, in most octaves, that is named
 _NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
 _POLARITY_WEIGHT = 1.5  # of the log likelihood ratio; calibrated as that of a move is
 _PROBED = 32  # frames from which gains and delays are measured
@@ -94,13 +94,13 @@ def delays(spectra: Spectra, neighbours: np.ndarray, live: np.ndarray) -> np.nda
 
 
 def gains(spectra: Spectra, neighbours: np.ndarray, live: np.ndarray) -> np.ndarray:
-    """Each channel's gain over its neighbours', if that stands out in every octave, or else 1."""
+    """Each channel's gain over its neighbours', if that stands out in most octaves, or else 1."""
     sizes = np.abs(_probe(spectra))
     levels = np.array([np.median(sizes[:, band], axis=(0, 1)) for band in spectra.bands])
     levels = np.log(np.maximum(levels, 1e-30)) + np.log(spectra.scale)
     excess = levels[:, :, None] - levels[:, neighbours]
     typical = np.median(excess, axis=(0, 2))
-    least = np.min(excess * np.sign(typical)[:, None], axis=(0, 2))
+    least = np.quantile(np.min(excess * np.sign(typical)[:, None], axis=2), 0.25, axis=0)
     scatter = 1.48 * np.median(np.abs(typical[live]))
     wrong = live & (least > np.log(_WRONG_GAIN)) & (np.abs(typical) > 4 * scatter)
     return np.exp(typical * wrong)

@@ -187,10 +187,11 @@ def _verdict(
     subject: Subject, found: Diagnosis, faults: list[Fault], power: float, hint: str
 ) -> tuple[Any, str]:
     labels = subject.labels
-    if faults:
-        return "faulty", "The map is faulty. " + " ".join(map(str, faults))
     if suspect := found.places.hint or found.signs.hint:
         hint = describe(suspect.repair, labels)
+    if faults:
+        more = [f"The data hint at one more fault: {hint}"] if hint else []
+        return "faulty", " ".join(["The map is faulty.", *map(str, faults), *more])
     if not found.trusted or power < LEAST_POWER:
         reason = limits.cause(found, subject.spectra, subject.coherences)
     elif hint:

@@ -129,7 +129,7 @@ def _afresh(
     over_steps = _gain(evidence, stepwise.best, best) + _spent(stepwise) - surprise
     needed = max(fit_needed(field.live.sum(), surprise), GOOD_FIT)
     if min(score, over_steps) < LEVEL or evidence.explains < needed:
-        return None
+        return usual, _doubted(usual, stepwise, found)
     rivals += [best.then(move.wiring(d)) for move in field.proposals(evidence, best)]
     lead = min(
         (
@@ -147,6 +147,21 @@ def _afresh(
     if not (finding.sure or stepwise.findings) and usual.explains > evidence.explains / 3:
         return usual, replace(stepwise, runner_up=replace(finding, score=LEVEL))
     return evidence, Explanation([finding], None, best, best if finding.sure else given)
+
+
+def _doubted(evidence: Weighing, stepwise: Explanation, rivals: list[Wiring]) -> Explanation:
+    """Several repairs in a row can end at a wrong map, such as one with a half mirrored.
+
+    So none of them is sure if another placement, as simple but far different, fits as well.
+    """
+    simple = [rival for rival in rivals if _n_moved(rival) <= 1.5 * _n_moved(stepwise.best)]
+    changes = [stepwise.best.inverse().then(rival) for rival in simple]
+    z, mu = evidence.kernel.projections(stepwise.best, changes)
+    large = np.array([4 * _n_moved(change) > len(change.order) for change in changes], bool)
+    if len(stepwise.findings) <= 2 or not np.any(large & (mu > LEVEL) & (z > 0)):
+        return stepwise
+    findings = [replace(finding, lead=0.0) for finding in stepwise.findings]
+    return replace(stepwise, findings=findings, sure=Wiring.identity(len(stepwise.best.order)))
 
 
 def _gain(evidence: Weighing, old: Wiring, new: Wiring) -> float:
