@@ -13,8 +13,8 @@ def hidden():
     """Sparse bumps on the eight symmetries of a square."""
     rng, elements = np.random.default_rng(0), Group.named("D4").elements()
     table = np.einsum("aij,bjk,cik->abc", elements, elements, elements).argmax(2)
-    links = sum(w * np.eye(8)[table[:, k]] for k, w in ((1, 0.5), (3, 0.25), (6, 0.1)))
-    sources = rng.exponential(size=(12_000, 8)) * (rng.random((12_000, 8)) < 0.15)
+    links = sum(w * np.eye(8)[table[:, k]] for k, w in ((1, 0.15), (3, 0.3), (6, 0.05)))
+    sources = rng.exponential(size=(20_000, 8)) * (rng.random((20_000, 8)) < 0.15)
     return rng.normal(sources @ expm(links + links.T), 0.02)
 
 
