@@ -9,17 +9,14 @@ random Fourier features, which is told the true number of generators.
 
 import argparse
 import time
-import warnings
 from collections import Counter
 from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.linalg import block_diag, eigh, subspace_angles
 from scipy.stats import chi2, irwinhall, ncx2, ortho_group
-from sklearn.neural_network import MLPRegressor
 
 from symlift import LieAlgebraFinder
-from symlift._symmetry.continuous.maps.network import Network
 
 METRIC = np.diag([1.0, -1, -1, -1])
 
@@ -271,29 +268,7 @@ def thin():
         print(f"  {thickness}: {ours:.2g}, stated {stated:.2g}, SVD {svd:.2g}; {len(errors)} found")
 
 
-def networks():
-    print("The network that stands in for a map, beside scikit-learn's on the same inputs:")
-    print("held-out share of the variance left unexplained, and CPU seconds")
-    for make in (mass, force):
-        rng = np.random.default_rng(0)
-        X, y, _ = make(3000, 0, rng)
-        X, Y = X / X.std(0), y.reshape(3000, -1) / y.std()
-        ours = Network(X.shape[1], Y.shape[1], "vector" if y.ndim > 1 else "scalar", rng)
-        theirs = MLPRegressor(hidden_layer_sizes=(24, 24), activation="tanh", solver="lbfgs", tol=0)
-        inputs, times = ours._inputs(X, np.float32), [time.process_time()]
-        ours.fit(X[:1750], Y[:1750], X[1750:2000], Y[1750:2000], 400)
-        times.append(time.process_time())
-        with warnings.catch_warnings(action="ignore"):
-            theirs.set_params(max_iter=400, random_state=0).fit(inputs[:2000], Y[:2000].squeeze())
-        seconds = np.diff([*times, time.process_time()])
-        fits = ours.predict(X[2000:]), theirs.predict(inputs[2000:]).reshape(1000, -1)
-        for name, fit, cost in zip(("symlift", "MLPRegressor"), fits, seconds, strict=True):
-            print(
-                f"  {make.__name__:6} {name:13} {np.mean((fit - Y[2000:]) ** 2):.1e} {cost:.1f} s"
-            )
-
-
-PARTS = accuracy, false_discoveries, information, labelled, calibration, thin, networks
+PARTS = accuracy, false_discoveries, information, labelled, calibration, thin
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}

@@ -40,9 +40,9 @@ from ._io.recordings.finding import find_recordings as find_recordings
 from ._lifting.estimator import RunnerUp as RunnerUp
 from ._lifting.estimator import SymmetryLift as SymmetryLift
 from ._lifting.neural.settings import NeuralSettings as NeuralSettings
+from ._symmetry.continuous.eigenproblem.spectrum import GeneratorTest as GeneratorTest
 from ._symmetry.continuous.finder import LieAlgebraFinder as LieAlgebraFinder
 from ._symmetry.continuous.reflections import Reflection as Reflection
-from ._symmetry.continuous.spectrum import GeneratorTest as GeneratorTest
 from ._symmetry.finder import SymmetryFinder as SymmetryFinder
 from ._symmetry.finite.confirmation import ElementTest as ElementTest
 from ._units import DimensionlessGroups as DimensionlessGroups

@@ -11,10 +11,10 @@ from symlift._groups.lie.structure import balancing, orthonormal
 from symlift._groups.matrices import MatrixGroup
 from symlift._groups.names import MOST_LISTED
 from symlift._groups.permutations import SignedPermutations, signed
+from symlift._symmetry.continuous.eigenproblem.whitening import robust_whitening
 from symlift._symmetry.continuous.finder import LieAlgebraFinder
 from symlift._symmetry.continuous.inputs import MIN_ROWS
 from symlift._symmetry.continuous.search import NEARLY
-from symlift._symmetry.continuous.whitening import robust_whitening
 from symlift._symmetry.finite.confirmation import (
     LEAST_ROWS,
     DistributionTest,
@@ -23,7 +23,7 @@ from symlift._symmetry.finite.confirmation import (
     LabelTest,
 )
 from symlift._symmetry.finite.linear import LinearSearch
-from symlift._symmetry.finite.moments import Moments
+from symlift._symmetry.finite.moments import PairMoments
 from symlift._symmetry.finite.permutations import (
     Findings,
     build_chain,
@@ -38,7 +38,7 @@ _LARGEST_POINT_GROUP = 120  # in space; registration would hardly enlarge a grou
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GroupSearch:
     """``found.tests`` go with the finite generators of ``action``."""
 
     action: Action
@@ -58,13 +58,13 @@ def search_group(
     tolerance: float,
     rng: np.random.Generator,
     verbose: bool,
-) -> Outcome:
+) -> GroupSearch:
     """``y`` holds the labels as the user gave them, and ``rows.Y`` as numbers."""
     (train, held), d = rows.split(rng), rows.X.shape[1]
     outcome = _exact(rows, rng) if len(rows.X) >= LEAST_ROWS else None
     if len(rows.X) < MIN_ROWS or min(len(train.X), len(held.X)) < LEAST_ROWS:
         nothing = Findings(complete=False)
-        return outcome or Outcome(Action(nothing.group(d)), nothing, len(held.X))
+        return outcome or GroupSearch(Action(nothing.group(d)), nothing, len(held.X))
     outcome = outcome or search_columns(train, held, tolerance, rng, verbose)
     if not linear or outcome.explained == 0 or not np.ptp(rows.X, axis=0).any():
         return outcome
@@ -80,30 +80,30 @@ def search_group(
     return _search_matrices(rows, train, held, replace(outcome, algebra=lie), tolerance, rng)
 
 
-def _exact(rows: Rows, rng: np.random.Generator) -> Outcome | None:
+def _exact(rows: Rows, rng: np.random.Generator) -> GroupSearch | None:
     """The permutations that map the table onto itself, if any do. They need no statistics."""
     sizes = np.sort(abs(rows.X), axis=0).T
     balanced = np.sort(rows.X, axis=0)[::-1] == -np.sort(rows.X, axis=0)
     if len({column.tobytes() for column in sizes}) == len(sizes) and not balanced.all(0).any():
         return None
     judge = judge_columns(ExactTest(rows), rng)
-    found = build_chain(Moments.of(rows, 0, exact=True), judge, most_failures=200)
+    found = build_chain(PairMoments.of(rows, 0, exact=True), judge, most_failures=200)
     if not found.generators:
         return None
     found = Findings(found.generators, found.tests, complete=found.complete)
-    return Outcome(Action(found.group(len(sizes))), found, 0, exact=True)
+    return GroupSearch(Action(found.group(len(sizes))), found, 0, exact=True)
 
 
 def search_columns(
     train: Rows, held: Rows, tolerance: float, rng: np.random.Generator, verbose: bool
-) -> Outcome:
-    d, moments = train.X.shape[1], Moments.of(train, tolerance).vetoed(held, train, tolerance)
+) -> GroupSearch:
+    d, moments = train.X.shape[1], PairMoments.of(train, tolerance).vetoed(held, train, tolerance)
     if train.Y is None:
         found = Findings()
         if moments.alike.sum() > d:
             judge = judge_columns(DistributionTest(train, held, tolerance), rng)
             found = search_permutations(moments, judge, rng, verbose)
-        return Outcome(Action(found.group(d)), found, len(held.X))
+        return GroupSearch(Action(found.group(d)), found, len(held.X))
     test, found = LabelTest(train, held, tolerance, rng), Findings()
     if test.explained:
         judge, joint = judge_columns(test, rng), (each.with_labels() for each in (train, held))
@@ -128,17 +128,17 @@ def search_columns(
         )
     if all(each.status == "ignored" for each in found.tests):  # that is no symmetry worth the name
         found = Findings(refused=found.refused, complete=found.complete)
-    return Outcome(Action(found.group(d)), found, len(held.X), test.explained)
+    return GroupSearch(Action(found.group(d)), found, len(held.X), test.explained)
 
 
 def _search_matrices(
     rows: Rows,
     train: Rows,
     held: Rows,
-    columns: Outcome,
+    columns: GroupSearch,
     tolerance: float,
     rng: np.random.Generator,
-) -> Outcome:
+) -> GroupSearch:
     whitening = robust_whitening(rows.X)[0]
     analysis, synthesis, lie = whitening.whiten, whitening.colour, columns.algebra
     off_centre = len(rows.X) * whitening.offset @ whitening.offset > 10 * (whitening.rank + 3)

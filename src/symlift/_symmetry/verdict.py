@@ -6,12 +6,12 @@ from itertools import islice
 from symlift._core.verdict import Measure, Status, Verdict
 from symlift._groups.group import Group
 from symlift._symmetry.finite.confirmation import ElementTest
-from symlift._symmetry.search import Outcome
+from symlift._symmetry.search import GroupSearch
 
-_MOST_PRINTED = 12
+_MOST_PRINTED = 12  # generators, which fill a screen
 
 
-def group_verdict(group: Group, outcome: Outcome, linear: bool, serial: bool) -> Verdict:
+def group_verdict(group: Group, outcome: GroupSearch, linear: bool, serial: bool) -> Verdict:
     """``serial`` says that neighbouring rows are alike, and no groups account for it."""
     found, lie = outcome.found, outcome.algebra
     tests = {f"generator {k + 1}": test for k, test in enumerate(found.tests)}
@@ -41,6 +41,8 @@ def group_verdict(group: Group, outcome: Outcome, linear: bool, serial: bool) ->
         "Neighbouring rows are alike. If they are not independent, pass groups (--group) that name "
         "each row's trajectory.": serial,
     }
+    if blunt := max((test.threshold for test in found.tests), default=0):
+        notes[f"The tests resolve an asymmetry of {blunt:.0%}."] = True
     if outcome.explained:
         share = f"{min(outcome.explained, 1):.0%}"
         notes[f"The test sees the {share} of y's variance that a model predicts."] = True
@@ -61,7 +63,7 @@ def summary(group: Group, verdict: Verdict, tests: Sequence[ElementTest]) -> str
     return "\n".join(lines + [f"  and {left_out} more"] * (left_out > 0))
 
 
-def _conclusion(group: Group, outcome: Outcome, linear: bool) -> tuple[Status, str]:
+def _conclusion(group: Group, outcome: GroupSearch, linear: bool) -> tuple[Status, str]:
     found, lie = outcome.found, outcome.algebra
     subject = "the distribution" if outcome.explained is None else "the labels"
     subject = "the table" if outcome.exact else subject

@@ -9,7 +9,7 @@ from symlift import LieAlgebraFinder
 from symlift._symmetry.continuous.distributions.families import Products
 from symlift._symmetry.continuous.distributions.rigidity import RIGID, Violation, rigidity
 from symlift._symmetry.continuous.distributions.sphericity import is_spherical, round_parts
-from symlift._symmetry.continuous.whitening import fit_whitening
+from symlift._symmetry.continuous.eigenproblem.whitening import fit_whitening
 
 
 def planes(d):

@@ -9,7 +9,7 @@ from scipy.stats import ortho_group
 
 from symlift._groups.lie import structure
 from symlift._groups.lie.names import algebra_name
-from symlift._symmetry.continuous.whitening import homogeneous
+from symlift._symmetry.continuous.eigenproblem.whitening import homogeneous
 
 
 def so(p, q=0):

@@ -15,7 +15,7 @@ from symlift._groups.lie.structure import (
     structure_constants,
 )
 
-_MOST_SPLIT = 32
+_MOST_SPLIT = 32  # generators; splitting into ideals takes k⁶ steps
 
 
 class _Simple(NamedTuple):

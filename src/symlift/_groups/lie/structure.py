@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import expm, qr
 
-_CLOSURE_PAIRS = 3000
+_CLOSURE_PAIRS = 3000  # a sample that gives the mean to 2%
 
 
 def orthonormal(stack: np.ndarray, tolerance: float = 0.0) -> np.ndarray:

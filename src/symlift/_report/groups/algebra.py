@@ -8,15 +8,15 @@ from matplotlib.ticker import MaxNLocator
 
 from symlift._core.errors import InputError
 from symlift._report.page import literal, render
+from symlift._symmetry.continuous.eigenproblem.whitening import centred
 from symlift._symmetry.continuous.summary import sections
-from symlift._symmetry.continuous.whitening import centred
 
 if TYPE_CHECKING:
+    from symlift._symmetry.continuous.eigenproblem.spectrum import GeneratorTest
     from symlift._symmetry.continuous.finder import LieAlgebraFinder
-    from symlift._symmetry.continuous.spectrum import GeneratorTest
 
-_MOST_DRAWN = 12
-_MOST_LISTED = 45
+_MOST_DRAWN = 12  # matrices, which stay legible in one figure
+_MOST_LISTED = 45  # as many as so(10) has generators
 
 
 def plot_spectrum(finder: "LieAlgebraFinder") -> Figure:

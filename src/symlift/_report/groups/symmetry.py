@@ -18,9 +18,9 @@ from symlift._report.measures import number
 from symlift._report.page import literal, render
 from symlift._symmetry.finder import SymmetryFinder
 
-_MOST_PANELS = 6
-_MOST_LISTED = 60
-_MOST_POINTS = 1500
+_MOST_PANELS = 6  # which stay legible in one figure
+_MOST_LISTED = 60  # generators, about a printed page
+_MOST_POINTS = 1500  # more would hide each other
 
 
 def plot_group(finder: SymmetryFinder, X: Any = None) -> Figure:

@@ -10,11 +10,11 @@ from symlift._groups.lie.elements import is_compact
 from symlift._groups.lie.names import algebra_name, ignored_directions
 from symlift._groups.lie.structure import homogeneous
 from symlift._symmetry.continuous import wording
+from symlift._symmetry.continuous.eigenproblem.whitening import centred
 from symlift._symmetry.continuous.estimate import Estimate
-from symlift._symmetry.continuous.whitening import centred
 
-MAX_CLOSURE_ERROR = 0.1
-_MAGNIFIED = 3
+MAX_CLOSURE_ERROR = 0.1  # about the error of a generator that is barely resolved
+_MAGNIFIED = 3  # times the whitened error, beyond which the data count as thin
 
 
 @dataclass(frozen=True)

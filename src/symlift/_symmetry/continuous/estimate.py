@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symlift._groups.lie.structure import balancing, closure_error, flat, homogeneous, orthonormal
-from symlift._symmetry.continuous.whitening import Whitening, centred
+from symlift._symmetry.continuous.eigenproblem.whitening import Whitening, centred
 
-_SIGMAS = 3
-_MOST_CONDITION = 1e7
+_SIGMAS = 3  # standard errors, which is about the level of the other tests
+_MOST_CONDITION = 1e7  # beyond it, rounding hides the thinnest direction
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from symlift._dimensions.quantities import as_fitted, remember_units, rows_as_fi
 from symlift._groups.lie.elements import random_elements
 from symlift._groups.lie.structure import homogeneous, structure_constants
 from symlift._symmetry.continuous import inputs, summary
+from symlift._symmetry.continuous.eigenproblem.spectrum import GeneratorTest
 from symlift._symmetry.continuous.result import FoundAlgebra
-from symlift._symmetry.continuous.search import Search
-from symlift._symmetry.continuous.spectrum import GeneratorTest
+from symlift._symmetry.continuous.search import AlgebraSearch
 
-_POOL = 1024
+_POOL = 1024  # elements that augmented rows share, since each costs an exponential
 
 
 class LieAlgebraFinder(Storable, BaseEstimator):
@@ -293,14 +293,14 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         labels = rows.names or getattr(X, "columns", None)
         return rows.values if labels is None else pd.DataFrame(rows.values, columns=labels)
 
-    def _search(self, X: NamedRows, y: Any, groups: Any) -> Search:
+    def _search(self, X: NamedRows, y: Any, groups: Any) -> AlgebraSearch:
         if self.labels not in inputs.LABEL_KINDS:
             raise InputError(f"labels must be one of {inputs.LABEL_KINDS}; got {self.labels!r}.")
         _check_count("max_iter", self.max_iter)
         _check_count("n_generators", 1 if self.n_generators is None else self.n_generators)
         rng = random_generator(self.random_state)
         sample = inputs.prepare(X, y, groups, self.labels, rng)
-        return Search(sample, bool(self.affine), self.max_iter, rng, self.verbose)
+        return AlgebraSearch(sample, bool(self.affine), self.max_iter, rng, self.verbose)
 
     def _elements(self, n: int, scale: float | None, rng: np.random.Generator) -> list[np.ndarray]:
         check_is_fitted(self)

@@ -11,18 +11,18 @@ from sklearn.base import BaseEstimator
 from symlift._core.containers import NamedRows, array_and_units, as_array, check_rows, native
 from symlift._core.errors import InputError
 from symlift._core.numeric import split_unit
-from symlift._symmetry.continuous.distributions.probe import N_BLOCKS
+from symlift._symmetry.continuous.distributions.criterion import N_BLOCKS
 
-MIN_ROWS = 10 * N_BLOCKS
-MAX_FEATURES = 32
-MAX_OUTPUTS = 32
+MIN_ROWS = 10 * N_BLOCKS  # ten to a block, so that the sums of blocks are nearly normal
+MAX_FEATURES = 32  # the eigenproblem of a map then has 1024 unknowns
+MAX_OUTPUTS = 32  # each adds as many conditions as there are rows
 MAX_SLOPES = 320  # features times outputs
 MAX_ROWS = {False: 200_000, True: 16_000}  # without and with labels
 LABEL_KINDS = ("auto", "scalar", "class", "vector")
 
 
 @dataclass(frozen=True)
-class Sample:
+class BlockedRows:
     """The rows that a fit uses. ``y`` is ``(n, m)``; classes are one-hot."""
 
     X: np.ndarray
@@ -72,7 +72,9 @@ def read_rows(X: Any) -> NamedRows:
     return rows
 
 
-def prepare(X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Generator) -> Sample:
+def prepare(
+    X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Generator
+) -> BlockedRows:
     (n, d), y, groups = X.values.shape, read_labels(y), read_labels(groups)
     if n < (needed := max(MIN_ROWS, 20 * d)):
         raise InputError(f"{n} samples are too few: {d} features need at least {needed}.")
@@ -97,7 +99,7 @@ def prepare(X: NamedRows, y: Any, groups: Any, labels: str, rng: np.random.Gener
     serial = groups is None and is_serial(data)
     order, independent = rng.permutation(len(data)), np.zeros(len(data), bool)
     independent[order[np.unique(members[order], return_index=True)[1]]] = True
-    return Sample(data, targets, kind, blocks, independent, rows is not None, serial, repeated)
+    return BlockedRows(data, targets, kind, blocks, independent, rows is not None, serial, repeated)
 
 
 def read_labels(values: Any) -> Any:

@@ -15,9 +15,9 @@ from symlift._groups.lie.structure import (
     moved_directions,
     orthonormal,
 )
-from symlift._symmetry.continuous.whitening import Whitening
+from symlift._symmetry.continuous.eigenproblem.whitening import Whitening
 
-_MISFIT = 0.25
+_MISFIT = 0.25  # well above a generator's error, and well below a wrong mirror's
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def find_reflections(
     """Test each candidate against elements of the group found, which share its estimation error.
 
     ``span`` acts on whitened rows, and ``unit`` is the same algebra about the user's origin. For
-    ``mismatch`` and ``orthogonal``, see ``Probe``.
+    ``mismatch`` and ``orthogonal``, see ``Criterion``.
     """
     (elements,) = random_elements(span, [span], 4, None, is_compact(unit, tolerance), rng)
     threshold = float(np.nanmax([5, *(3 * mismatch(element) for element in elements)]))

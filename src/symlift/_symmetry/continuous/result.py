@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlift._core.verdict import Verdict
+from symlift._symmetry.continuous.eigenproblem.whitening import Whitening
 from symlift._symmetry.continuous.reflections import Reflection
-from symlift._symmetry.continuous.whitening import Whitening
 
 
 @dataclass(frozen=True)

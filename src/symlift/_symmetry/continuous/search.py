@@ -16,17 +16,17 @@ from symlift._symmetry.continuous.description import (
     describe,
     describe_nothing,
 )
+from symlift._symmetry.continuous.distributions.criterion import DistributionCriterion
 from symlift._symmetry.continuous.distributions.gaussianity import is_gaussian
-from symlift._symmetry.continuous.distributions.probe import DistributionProbe
 from symlift._symmetry.continuous.distributions.thinness import DOUBTFUL, surviving_rotations
+from symlift._symmetry.continuous.eigenproblem.spectrum import NEAR, GeneratorTest, Spectrum
+from symlift._symmetry.continuous.eigenproblem.whitening import fit_whitening, robust_whitening
 from symlift._symmetry.continuous.estimate import Estimate
-from symlift._symmetry.continuous.inputs import Sample
+from symlift._symmetry.continuous.inputs import BlockedRows
+from symlift._symmetry.continuous.maps.criterion import MapCriterion
 from symlift._symmetry.continuous.maps.fitting import fit_map
-from symlift._symmetry.continuous.maps.probe import MapProbe
 from symlift._symmetry.continuous.reflections import Reflection, find_reflections
 from symlift._symmetry.continuous.result import FoundAlgebra
-from symlift._symmetry.continuous.spectrum import NEAR, GeneratorTest, Spectrum
-from symlift._symmetry.continuous.whitening import fit_whitening, robust_whitening
 
 NEARLY = "asymmetry of approximate generators"
 
@@ -56,9 +56,14 @@ class _Decision:
         )
 
 
-class Search:
+class AlgebraSearch:
     def __init__(
-        self, sample: Sample, affine: bool, max_iter: int, rng: np.random.Generator, verbose: bool
+        self,
+        sample: BlockedRows,
+        affine: bool,
+        max_iter: int,
+        rng: np.random.Generator,
+        verbose: bool,
     ) -> None:
         self._sample, self._affine, self._rng = sample, affine, rng
         self._whitening, kept = robust_whitening(sample.X)
@@ -66,11 +71,11 @@ class Search:
         self._independent = self._Z[sample.independent[kept]]
         self._notes = wording.input_notes(sample, self._whitening.rank, int((~kept).sum()))
         offset = None if affine else self._whitening.offset
-        self._probe: DistributionProbe | MapProbe
+        self._criterion: DistributionCriterion | MapCriterion
         if sample.y is None:
             if self._whitening.rank < 2:
                 raise InputError("X varies in one direction only, and a rotation needs two.")
-            self._probe = DistributionProbe(
+            self._criterion = DistributionCriterion(
                 self._Z, blocks, self._independent, offset, rng, verbose
             )
             return
@@ -82,10 +87,10 @@ class Search:
             self._outputs = fit_whitening(Y)
             Y, origin = self._outputs.transform(Y), None if affine else -self._outputs.offset
         fitted = fit_map(self._Z, Y, labels, kind, blocks, self._whitening, max_iter, rng, verbose)
-        self._probe = MapProbe(fitted, kind, origin, offset, rng)
+        self._criterion = MapCriterion(fitted, kind, origin, offset, rng)
         self._notes.append(wording.fit_note(kind, fitted))
-        if self._probe.surface:
-            self._notes.append(wording.surface_note(len(self._probe.surface.forms)))
+        if self._criterion.surface:
+            self._notes.append(wording.surface_note(len(self._criterion.surface.forms)))
 
     def test(self, generator: np.ndarray) -> GeneratorTest:
         """Test a homogeneous generator on the user's coordinates."""
@@ -100,18 +105,18 @@ class Search:
         if np.linalg.norm(velocity - within) > 0.1 * np.linalg.norm(velocity):
             status = "violated" if self._sample.y is None else "inconclusive"
             return GeneratorTest(status, np.inf, 1.0)  # it leads out of the span of the data
-        return self._probe.test(whitened / np.linalg.norm(whitened))
+        return self._criterion.test(whitened / np.linalg.norm(whitened))
 
     def run(self, n_generators: int | None) -> FoundAlgebra:
-        spectrum = self._probe.spectrum()
+        spectrum = self._criterion.spectrum()
         k, status, doubt = self._choose(spectrum, n_generators)
         noise = spectrum.noise(k or 1)
         values, threshold = spectrum.values / noise, spectrum.threshold(k or 1) / noise
         decision = _Decision(self._estimate(spectrum, k), status, doubt, values, threshold)
         if near := k if status == "approximate" else k and self._nearly(spectrum, k):
             decision = replace(decision, near=near, asymmetry=_asymmetry(spectrum, near))
-        if isinstance(self._probe, MapProbe):
-            if status == "found" and self._probe.blurs(spectrum, k):
+        if isinstance(self._criterion, MapCriterion):
+            if status == "found" and self._criterion.blurs(spectrum, k):
                 note = wording.linear_note(spectrum.threshold(k) ** 0.5)
                 decision = replace(decision, status="approximate", notes=(note,))
         elif n_generators is None and status in ("found", "inconclusive"):
@@ -160,7 +165,7 @@ class Search:
     def _nearly(self, spectrum: Spectrum, exact: int) -> int:
         """The size of the largest algebra beyond the exact one that nearly holds, or 0."""
         values = spectrum.values
-        for k in range(0 if self._probe.flaw() else len(values) - 1, exact, -1):
+        for k in range(0 if self._criterion.flaw() else len(values) - 1, exact, -1):
             apart = values[k] > wording.NEAR_GAP * values[k - 1]
             # Only what the test rejects is approximate: the rest may be exact, or untested.
             rejected = values[k - 1] > spectrum.threshold(k)
@@ -179,13 +184,13 @@ class Search:
             if (doubt := self._doubt(spectrum, k)) is None:
                 return k, "found", None
             first = first or doubt
-        first = first or self._probe.doubt_rejection(spectrum)
-        if first is None or self._probe.overrules(spectrum):
+        first = first or self._criterion.doubt_rejection(spectrum)
+        if first is None or self._criterion.overrules(spectrum):
             return 0, "none", None
         return 0, "inconclusive", first
 
     def _doubt(self, spectrum: Spectrum, k: int) -> str | None:
-        if doubt := self._probe.doubt(spectrum, k):
+        if doubt := self._criterion.doubt(spectrum, k):
             return doubt
         if not self._closes(spectrum, k):
             return "the generators that pass the test do not close under the bracket"
@@ -193,7 +198,7 @@ class Search:
 
     def _span(self, vectors: np.ndarray) -> np.ndarray:
         """An orthonormal basis of these combinations of the candidates, on whitened rows."""
-        found = np.tensordot(vectors.T, self._probe.candidates, 1)
+        found = np.tensordot(vectors.T, self._criterion.candidates, 1)
         offset = np.append(self._whitening.offset, 0)
         if self._sample.y is None and not self._affine and offset @ offset > 0.25:
             # Far from the origin, a slight tilt of the axis would carry the data off their mean.
@@ -227,9 +232,9 @@ class Search:
         notes += [*decision.notes, *found.notes, *self._notes]
 
         outputs = np.zeros((k, 0, 0))
-        if isinstance(self._probe, MapProbe) and sample.kind == "vector":
+        if isinstance(self._criterion, MapCriterion) and sample.kind == "vector":
             whitened = self._whitening.from_data(found.generators)
-            outputs = self._outputs.to_data(self._probe.output_generators(whitened))
+            outputs = self._outputs.to_data(self._criterion.output_generators(whitened))
         sentence = wording.sentence(
             status, k, found.name, sample.kind, self._affine, decision.doubt
         )
@@ -259,8 +264,8 @@ class Search:
         span, whitening = found.estimate.span, found.estimate.whitening
         change = homogeneous(self._whitening.whiten @ whitening.colour, 0, 1)
         return find_reflections(
-            lambda element: self._probe.mismatch(change @ element @ np.linalg.inv(change)),
-            self._probe.orthogonal,
+            lambda element: self._criterion.mismatch(change @ element @ np.linalg.inv(change)),
+            self._criterion.orthogonal,
             span,
             about_origin(span, self._affine),
             whitening,
@@ -274,8 +279,8 @@ class Search:
         off_centre = not self._affine and len(self._Z) * offset @ offset > 10 * (len(offset) + 3)
         jumps = np.append(spectrum.values[1:] / spectrum.values[:-1], np.inf)
         passing = max((k for k in spectrum.accepted() if jumps[k - 1] > 1.5), default=0)
-        passing = 0 if self._probe.flaw() or status == "none" else passing
-        values = spectrum.values[:1] if self._probe.flaw() else spectrum.values
+        passing = 0 if self._criterion.flaw() or status == "none" else passing
+        values = spectrum.values[:1] if self._criterion.flaw() else spectrum.values
         return wording.hints(values, passing, status, off_centre)
 
 

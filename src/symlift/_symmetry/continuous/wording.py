@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from symlift._symmetry.continuous.inputs import Sample
+from symlift._symmetry.continuous.inputs import BlockedRows
 from symlift._symmetry.continuous.maps.fitting import FittedMap
 
 NEAR_GAP = 20  # the jump in the spectrum that sets some generators apart from the rest
@@ -25,7 +25,7 @@ def sentence(
     }[status]
 
 
-def input_notes(sample: Sample, rank: int, n_outliers: int) -> list[str]:
+def input_notes(sample: BlockedRows, rank: int, n_outliers: int) -> list[str]:
     n, d = sample.X.shape
     notes = {
         f"A random {n:,} of the rows were used.": sample.thinned,

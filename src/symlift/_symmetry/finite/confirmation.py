@@ -27,6 +27,8 @@ Status = Literal["holds", "approximate", "ignored", "violated", "inconclusive"]
 SIGMAS = 4  # one false rejection in 30,000, since a search runs up to a few thousand tests
 LEAST_ROWS = 30  # held out, for a mean to be nearly normal
 _RESOLUTION = 0.16  # the asymmetry that a test must be able to reject; 800 held-out rows suffice
+_FITTED_RESOLUTION = 0.1  # for a free matrix, which can make two skewed columns nearly match
+_DECISIVE = 0.7  # the asymmetry of rivals that misplace most rows, as they do sharp clusters
 _LABEL_RESOLUTION = 0.08  # the same for labels, as a share of variance
 _RIVAL_MARGIN = 2.5  # thresholds, by which a rival must fail: its rejection was then near certain
 # Where columns are tightly bound, as the distances in a molecule are, slight asymmetries show
@@ -126,6 +128,8 @@ class DistributionTest:
             others = [[value for value, _ in self._measures(rival, np.inf)] for rival in rivals]
             typical = np.median(others, axis=0) if others else np.zeros(len(values))
             sharp = bool((typical > _RIVAL_MARGIN * np.maximum(thresholds, bounds)).any())
+            if fitted and typical.max() < _DECISIVE:
+                sharp &= max(*thresholds, *bounds) <= _FITTED_RESOLUTION
             scale = np.minimum(2 * typical, 1) if fitted else _RIVAL_ALLOWANCE * typical.max() ** 2
             allowed *= scale if fitted else max(scale, 1)
         status: Status = "approximate" if rejected.any() else "holds"

@@ -24,13 +24,13 @@ from symlift._symmetry.finite.confirmation import (
     Move,
     Test,
 )
-from symlift._symmetry.finite.moments import Moments
+from symlift._symmetry.finite.moments import PairMoments
 from symlift._symmetry.finite.permutations import SPOT_CHECKS, Findings, build_chain, spot_checked
 from symlift._symmetry.finite.registration import Registration
 from symlift._symmetry.finite.rows import Rows
 
 _SAME = (0.2, 0.45)  # distances within which two matrices count as one: turns of 8° and 18°
-_MOST_REFINED = 24
+_MOST_REFINED = 24  # starts; a few random elements generate a whole group
 _MOST_OPEN = 4  # maps that hold but do not close up, which points to a continuous group
 
 
@@ -100,7 +100,9 @@ class LinearSearch:
             seed = self._rng.integers(2**31)
             ica = FastICA(whiten=False, max_iter=60, random_state=seed).fit(Z - Z.mean(0))
         rotation = polar(ica.components_)
-        moments = Moments.of(self._blurred.viewed(self._blurred.X @ rotation.T), self._tolerance)
+        moments = PairMoments.of(
+            self._blurred.viewed(self._blurred.X @ rotation.T), self._tolerance
+        )
 
         def judge(element: np.ndarray) -> ElementTest:
             test = self._judge(rotation.T @ as_matrices(element) @ rotation)

@@ -16,7 +16,7 @@ _MISS = 1e-3  # the chance that noise alone strikes out a true symmetry
 
 
 @dataclass(frozen=True)
-class Moments:
+class PairMoments:
     """``alone[i, p]`` is how unlike column i is to point p. Above 1 is more than noise."""
 
     alone: np.ndarray
@@ -31,7 +31,7 @@ class Moments:
     """The largest squared difference that noise explains, over its variance."""
 
     @classmethod
-    def of(cls, rows: Rows, tolerance: float, exact: bool = False) -> "Moments":
+    def of(cls, rows: Rows, tolerance: float, exact: bool = False) -> "PairMoments":
         """With ``exact``, the moments of these very rows must agree, but for rounding of ranks."""
         (n, d), size = rows.X.shape, 1e5 if exact else rows.effective_size
         scores = rows.normal_scores(rows.X).astype(float)
@@ -64,12 +64,12 @@ class Moments:
             alone, marginals, pairs, np.maximum((squares - pairs**2) / size, least), odd, limit
         )
 
-    def loosened(self) -> "Moments":
+    def loosened(self) -> "PairMoments":
         """As uncertain as with a third of the rows, and without the partial correlations."""
         pairs, variances, odd = self.pairs[:-1], self.variances[:-1], self.odd[:-1]
         return replace(self, pairs=pairs, variances=variances, odd=odd, limit=3 * self.limit)
 
-    def vetoed(self, held: Rows, train: Rows, tolerance: float) -> "Moments":
+    def vetoed(self, held: Rows, train: Rows, tolerance: float) -> "PairMoments":
         """Without the moves between columns that differ once the held-out rows are counted too."""
         rows = Rows(np.r_[train.X, held.X], train.words, None, np.r_[train.groups, held.groups])
         noise = max(self.limit / rows.effective_size, tolerance**2 / 2)

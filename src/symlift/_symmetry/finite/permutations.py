@@ -15,7 +15,7 @@ import numpy as np
 from symlift._core.progress import progress
 from symlift._groups.permutations import SignedPermutations, cycles, orbit_labels, permute, signed
 from symlift._symmetry.finite.confirmation import ElementTest, Test
-from symlift._symmetry.finite.moments import Moments
+from symlift._symmetry.finite.moments import PairMoments
 
 Judge = Callable[[np.ndarray], ElementTest]
 
@@ -58,7 +58,7 @@ def judge_columns(test: Test, rng: np.random.Generator) -> Judge:
 
 
 def search_permutations(
-    moments: Moments, judge: Judge, rng: np.random.Generator, verbose: bool = False
+    moments: PairMoments, judge: Judge, rng: np.random.Generator, verbose: bool = False
 ) -> Findings:
     """Search among the moves that keep the moments, and then briefly among those that nearly do.
 
@@ -82,7 +82,7 @@ def search_permutations(
 
 
 def build_chain(
-    moments: Moments,
+    moments: PairMoments,
     judge: Judge,
     most_failures: int,
     verbose: bool = False,
@@ -117,7 +117,7 @@ def build_chain(
 
 
 def with_single_moves(
-    found: Findings, moments: Moments, words: np.ndarray, judge: Judge, rng: np.random.Generator
+    found: Findings, moments: PairMoments, words: np.ndarray, judge: Judge, rng: np.random.Generator
 ) -> Findings:
     """Also try flips and exchanges of columns with unlike distributions, which may yet keep y."""
     d, count, group = len(words), len(found.generators), found.group(len(words))
@@ -164,7 +164,7 @@ def spot_checked(found: Findings, d: int, judge: Judge, rng: np.random.Generator
 class _Backtracking:
     """Options are pairs of a column and a point that it may take. Each choice strikes some out."""
 
-    def __init__(self, moments: Moments) -> None:
+    def __init__(self, moments: PairMoments) -> None:
         self._moments, self._d, self.steps = moments, len(moments.alike), 0
         self._columns, self._points = np.nonzero(moments.alike)
         # The last level at which each option survives, with all earlier columns left in place.

@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from symlift._core.linalg import cayley, polar
 
 _CENTRES = 480  # four orbits of the largest point group in space
-_STARTS = 240
+_STARTS = 240  # in five dimensions, about one in thirty lands near a symmetry
 _WIDTHS = (0.2, 0.08)  # of the kernel, in standard deviations: to find a peak, and to place it
 
 

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 _MOST_ROWS = 20_000  # by then, sampling noise is well below the default tolerance
 _MOST_WORDS = 16  # in one column; the rarer ones share an indicator
-_QUANTILES = 255
+_QUANTILES = 255  # knots, which give ranks finer than their sampling noise
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ import numpy as np
 from scipy import stats
 
 from symlift._core.normality import departure_from_gaussian
-
-_LEVEL = 0.001
+from symlift._symmetry.continuous.eigenproblem.spectrum import LEVEL
 
 
 def is_gaussian(Z: np.ndarray, rng: np.random.Generator) -> bool:
@@ -18,7 +17,7 @@ def is_gaussian(Z: np.ndarray, rng: np.random.Generator) -> bool:
         stats.kstest(squares, stats.chi2(rank).cdf, method="asymp").pvalue,
         *stats.normaltest(Z @ rng.standard_normal((rank, 8))).pvalue,
     ]
-    return bool(min(p_values) * len(p_values) > _LEVEL)
+    return bool(min(p_values) * len(p_values) > LEVEL)
 
 
 def departure(Z: np.ndarray, rng: np.random.Generator) -> float:

@@ -17,13 +17,13 @@ from scipy.linalg import eigh, polar
 from scipy.optimize import minimize
 from scipy.special import jacobi
 
-from symlift._symmetry.continuous.distributions.frequencies import least_gaussian_axes
+from symlift._symmetry.continuous.distributions.families import least_gaussian_axes
 
 _DEGREES = (3, 4, 5, 6)  # centring and whitening have set degrees 1 and 2
-_RADIAL = 5
-_FOLDS = 20
-_STEPS = 40
-_MOST_ROWS = 20_000
+_RADIAL = 5  # functions of the radius; each more spreads the test's power
+_FOLDS = 20  # so that each row's function is fitted to nearly all the others
+_STEPS = 40  # Newton steps; round directions never settle
+_MOST_ROWS = 20_000  # with more, the spectrum itself decides
 
 RIGID = 3.75
 """With a symmetry, the statistic exceeds this about once in 1000. It is wider than a standard

@@ -11,14 +11,14 @@ import numpy as np
 from scipy import stats
 
 from symlift._groups.lie.structure import moved_directions, orthonormal
+from symlift._symmetry.continuous.eigenproblem.spectrum import LEVEL
 
-_LEVEL = 0.001
-_JITTER = 0.05
-_CHUNK = 32
+_JITTER = 0.05  # of the log radius; more than the error of whitening
+_CHUNK = 32  # rows at a time, which stay in cache
 
 
 def round_parts(
-    Z: np.ndarray, generators: np.ndarray, rng: np.random.Generator, level: float = _LEVEL
+    Z: np.ndarray, generators: np.ndarray, rng: np.random.Generator, level: float = LEVEL
 ) -> Iterator[bool]:
     """Whether the rows pass for spherical in each subspace that these rotations turn freely.
 
@@ -39,7 +39,7 @@ def round_parts(
         yield is_spherical(np.sqrt(2) * Z @ np.c_[vector.real, vector.imag], rng, level)
 
 
-def is_spherical(Z: np.ndarray, rng: np.random.Generator, level: float = _LEVEL) -> bool:
+def is_spherical(Z: np.ndarray, rng: np.random.Generator, level: float = LEVEL) -> bool:
     """Whether independent, whitened rows pass for invariant under every rotation.
 
     Degrees 1 and 2 are left out, because centring and whitening set them.

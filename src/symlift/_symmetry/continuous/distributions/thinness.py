@@ -12,7 +12,7 @@ from symlift._core.linalg import power
 from symlift._groups.lie.structure import flat, orthonormal
 
 _MOST_RANK = 16  # which has 153 monomials
-_MOST_ROWS = 10_000
+_MOST_ROWS = 10_000  # with more, a harmless asymmetry would count as decisive
 # Violations over the noise, which is about 1 for a symmetry. One decisive failure shows that the
 # spectrum was too blunt, and the other generators then lose the benefit of the doubt.
 _DECISIVE, DOUBTFUL = 6, 1.7

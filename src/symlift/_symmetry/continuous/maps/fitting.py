@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlift._core.progress import progress
+from symlift._symmetry.continuous.eigenproblem.whitening import Whitening
 from symlift._symmetry.continuous.maps.network import NOISE_FLOOR, Network
 from symlift._symmetry.continuous.maps.polynomial import (
     POWERS,
@@ -19,11 +20,10 @@ from symlift._symmetry.continuous.maps.polynomial import (
     choose_polynomial,
     powered,
 )
-from symlift._symmetry.continuous.maps.residuals import Residuals
-from symlift._symmetry.continuous.whitening import Whitening
+from symlift._symmetry.continuous.maps.residuals import HeldOutResiduals
 
-_N_SPLITS = 3
-_BULK = 0.9
+_N_SPLITS = 3  # each gives one draw of the fit's error
+_BULK = 0.9  # of the rows; gradients are unreliable among the outermost
 _MISSED = 0.9
 """A fit that explains less of the variance than this has missed part of the map."""
 
@@ -38,7 +38,7 @@ class FittedMap:
     """The share of the labels' variance that is predicted on held-out rows."""
     variance: float
     """That variance, summed over the columns."""
-    residuals: Residuals
+    residuals: HeldOutResiduals
     bulk: np.ndarray
     """The whitened rows but for the outermost, where gradients are unreliable; shuffled."""
     curved: float
@@ -76,7 +76,7 @@ def fit_map(
         for model, inside in zip(models, insides, strict=True):
             errors[~inside] -= model.predict(Z[~inside]) / _N_SPLITS
         explained = float(1 - (errors**2).sum(1).mean() / variance)
-        residuals = Residuals(Z[bulk], errors[bulk], blocks[bulk], axes, rng)
+        residuals = HeldOutResiduals(Z[bulk], errors[bulk], blocks[bulk], axes, rng)
         return FittedMap(models, choice, explained, variance, residuals, Z[bulk], curved)
 
     versions: dict[float, Version] = {1: (Y, np.ones(len(Y)))}

@@ -18,8 +18,8 @@ from autograd.scipy.special import logsumexp
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-_WIDTH = 24
-_PATIENCE = 50
+_WIDTH = 24  # units in a layer; the maps of interest have few invariants
+_PATIENCE = 50  # steps without progress on the check rows
 _PROGRESS = 0.005  # nats per row
 NOISE_FLOOR = 3e-5  # a closer fit would take long and change no verdict
 

@@ -11,20 +11,20 @@ import numpy as np
 from scipy.linalg import orth
 from sklearn.preprocessing import PolynomialFeatures, normalize
 
-from symlift._symmetry.continuous.whitening import Whitening
+from symlift._symmetry.continuous.eigenproblem.whitening import Whitening
 
 POWERS = (1, 2, 0, -1, -2, 0.5)  # 0 stands for the logarithm, as in the Box–Cox transform
 
 Version = tuple[np.ndarray, np.ndarray]
 """Standardised labels, and their slopes against a scale that all versions share, such as log y."""
 
-_MOST_DEGREE = 6
-_MOST_TERMS = 600
-_MOST_ROWS = 5000
+_MOST_DEGREE = 6  # higher ones oscillate between the rows
+_MOST_TERMS = 600  # which least squares fits in under a second
+_MOST_ROWS = 5000  # eight for each term
 _EXACT = 1e-12  # the share of y's variance that rounding leaves unexplained
-_NEARLY_EXACT = 0.02
-_NO_GAIN = 0.95
-_DEPENDENT = 1e-8
+_NEARLY_EXACT = 0.02  # the unexplained share up to which a polynomial rivals a network
+_NO_GAIN = 0.95  # the scatter of a median error between degrees
+_DEPENDENT = 1e-8  # the singular value below which terms count as dependent
 
 
 class Logarithms:
@@ -143,7 +143,7 @@ def _lowest_degree(
         terms = PolynomialFeatures(degree).fit_transform(Z[rows])
         basis = orth(normalize(terms, axis=0), _DEPENDENT)
         if basis.shape != terms.shape and not (on_quadric := on_quadric or degree == 2):
-            break  # the slope across this surface is unknown, and ``Surface`` cannot describe it
+            break  # the slope across this surface is unknown, and ``Quadrics`` cannot describe it
         fits = [
             Choice(degree, p, *_errors(basis, Y[rows], slopes[rows]))
             for p, (Y, slopes) in versions.items()

@@ -11,14 +11,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
 
-_MOST_ROWS = 3000
-_SIGMAS = 3
+_MOST_ROWS = 3000  # which resolve 5% of the residuals' variance
+_SIGMAS = 3  # standard errors, which is about the level of the other tests
 _LEAST_SHARE = 0.05  # of the residuals' variance
 _FREQUENCIES = np.arange(2, 30, 0.5)  # in radians per standard deviation
-_RANDOM_WAVES = 1000
+_RANDOM_WAVES = 1000  # starts of the search for a ripple
 
 
-class Residuals:
+class HeldOutResiduals:
     """Held-out residuals ``(n, m)`` at whitened rows Z, halved between ``blocks``.
 
     The rows of ``axes`` are the user's columns, as directions in z.

@@ -15,14 +15,14 @@ from symlift._groups.lie.structure import flat
 _EXACT, _THIN = 1e-11, 1e-3
 """Bounds on the mean squared distance from a surface that counts as none, on whitened rows."""
 
-_MASKED = 100
+_MASKED = 100  # times the unexplained variance: a layer whose slope the fit cannot see
 
-_ROWS = 2000
-_ROWS_PER_TERM = 6
+_ROWS = 2000  # which fix a quadric as well as all do
+_ROWS_PER_TERM = 6  # with fewer, some quadric fits by chance
 
 
 @dataclass(frozen=True)
-class Surface:
+class Quadrics:
     """The quadrics ``c(z) = [z, 1] @ form @ [z, 1] = 0``, each with a mean squared gradient of 1.
 
     ``errors`` are the rows' mean squared distances from each, which bound those of the gradients.
@@ -32,7 +32,7 @@ class Surface:
     errors: np.ndarray
 
     @classmethod
-    def through(cls, Z: np.ndarray, unexplained: float) -> "Surface | None":
+    def through(cls, Z: np.ndarray, unexplained: float) -> "Quadrics | None":
         """Taubin's fit, which minimises Σ c² / Σ |∇c|². None unless a quadric fits closely.
 
         ``unexplained`` is the share of y's variance that the map misses. The closer the map fits,

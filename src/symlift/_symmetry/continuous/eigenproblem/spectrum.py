@@ -8,8 +8,9 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import eigh, eigvalsh
 
+LEVEL = 0.001  # of every test, since a true symmetry must pass several
 NEAR = 0.05  # the largest asymmetry of an approximate generator, beside a typical generator's
-_ERROR_REPLICATES = 8
+_ERROR_REPLICATES = 8  # enough for an error bar that is itself good to 25%
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Spectrum:
         return self.vectors[:, :k] + self.vectors[:, k:] @ (pull / self.values[k:, None])
 
 
-class Probe(Protocol):
+class Criterion(Protocol):
     """What the search needs from a distribution or a map. All matrices act on whitened rows."""
 
     candidates: np.ndarray

@@ -8,21 +8,21 @@ import numpy as np
 
 from symlift._groups.lie.elements import is_compact, random_elements
 from symlift._groups.lie.structure import flat, homogeneous, orthonormal
+from symlift._symmetry.continuous.eigenproblem.spectrum import NEAR, GeneratorTest, Spectrum
+from symlift._symmetry.continuous.eigenproblem.whitening import move
 from symlift._symmetry.continuous.maps.fitting import FittedMap
-from symlift._symmetry.continuous.maps.surface import Surface
-from symlift._symmetry.continuous.spectrum import NEAR, GeneratorTest, Spectrum
-from symlift._symmetry.continuous.whitening import move
+from symlift._symmetry.continuous.maps.surface import Quadrics
 
 _MARGIN = 4  # both halves share some bias, which their difference does not show
-_GAP = 3
-_RESOLUTION = 0.1
+_GAP = 3  # thresholds, by which the first rejected generator must fail
+_RESOLUTION = 0.1  # the largest threshold that would still show a plain asymmetry
 _NETWORK_FLOOR = 1e-5  # the least violation that a network resolves
-_POLYNOMIAL_FLOOR = 1e-11
-_CONDITIONS = 12_000
-_N_MOTIONS = 6
+_POLYNOMIAL_FLOOR = 1e-11  # the same for an exact polynomial, from rounding
+_CONDITIONS = 12_000  # rows times outputs, which bounds the memory
+_N_MOTIONS = 6  # random elements; one alone may happen to keep a ripple
 
 
-class MapProbe:
+class MapCriterion:
     """``origin`` is where the whitened labels have their own zero, if B may not translate it.
     ``offset`` is the whitened mean of x, or None where translations are allowed."""
 
@@ -50,7 +50,7 @@ class MapProbe:
         self._floor = _NETWORK_FLOOR
         if fitted.polynomial:  # a change of a tenth of the residuals could be the fit's bias
             self._floor = _POLYNOMIAL_FLOOR + 0.01 * fitted.residuals.variance / self._typical
-        self.surface = Surface.through(fitted.bulk, 1 - fitted.explained)
+        self.surface = Quadrics.through(fitted.bulk, 1 - fitted.explained)
 
     def spectrum(self) -> Spectrum:
         residual, *errors = self._residuals(self.candidates)

@@ -13,27 +13,27 @@ from scipy import stats
 
 from symlift._core.progress import progress
 from symlift._groups.lie.structure import flat, homogeneous, is_torus, moved_directions, orthonormal
-from symlift._symmetry.continuous.distributions.families import Products, Waves, wave_sums
-from symlift._symmetry.continuous.distributions.frequencies import (
+from symlift._symmetry.continuous.distributions.families import (
+    Products,
+    Waves,
     aimed_frequencies,
     random_frequencies,
+    wave_sums,
 )
 from symlift._symmetry.continuous.distributions.gaussianity import departure
 from symlift._symmetry.continuous.distributions.rigidity import RIGID, Violation, rigidity
 from symlift._symmetry.continuous.distributions.sphericity import round_parts
-from symlift._symmetry.continuous.spectrum import GeneratorTest, Spectrum
+from symlift._symmetry.continuous.eigenproblem.spectrum import LEVEL, GeneratorTest, Spectrum
 
-N_BLOCKS = 32
-LEVEL = 0.001
-_PILOT_BLOCKS = 8
-_PILOT_ROWS = 12_000
-_GAP = 3
+N_BLOCKS = 32  # whose random signs give draws of the noise
+_PILOT_BLOCKS = 8  # a quarter of the rows shapes the test functions
+_MOST_ROWS = 12_000  # in eight blocks, where test functions are shaped or reflections tested
+_GAP = 3  # margins, by which the first rejected generator must fail
 _APART = 20  # how many times worse the other generators are, for one to stand apart
 _FINE = 2.5e-4  # a squared violation per row that counts as none
-_MISMATCH_ROWS = 40_000
 
 
-class DistributionProbe:
+class DistributionCriterion:
     """``blocks`` gives each row's block, and ``independent`` holds one row of each group.
     ``offset`` is the whitened mean, which a linear symmetry must fix, or None where translations
     are allowed."""
@@ -60,7 +60,7 @@ class DistributionProbe:
         self._sizes = np.array([len(part) for part in self._parts], float)
         self._moments = np.stack([part.T @ part for part in self._parts])
 
-        pilot = rows[rng.permutation(np.flatnonzero(blocks < _PILOT_BLOCKS))[:_PILOT_ROWS]]
+        pilot = rows[rng.permutation(np.flatnonzero(blocks < _PILOT_BLOCKS))[:_MOST_ROWS]]
         count = 150 + rank * rank // 2
         self._frequencies = (
             random_frequencies(rank, count, rng),
@@ -196,7 +196,7 @@ class DistributionProbe:
         waves = waves[np.linalg.norm(waves, axis=1) < 4]
         changes = []
         for part in self._parts[_PILOT_BLOCKS:]:
-            rows = part[: _MISMATCH_ROWS // N_BLOCKS]
+            rows = part[: _MOST_ROWS // _PILOT_BLOCKS]
             changes.append((wave_sums(rows @ element.T, waves) - wave_sums(rows, waves))[:, -1])
         variance = len(changes) * np.var(changes, axis=0, ddof=1).sum()
         return float((np.sum(changes, axis=0) ** 2).sum() / (variance + 1e-6))

@@ -12,7 +12,7 @@ from symlift._groups.lie.structure import homogeneous
 
 _FLAT = 1e-10  # of the largest variance, after scaling each column: float32 rounding lies below
 _FAR = 25  # times the mean squared radius
-_MOST_TRIMMED = 0.05
+_MOST_TRIMMED = 0.05  # beyond this share, far rows are a tail and no outliers
 
 
 @dataclass(frozen=True)

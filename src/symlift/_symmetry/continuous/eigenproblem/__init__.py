@@ -1,0 +1,1 @@
+"""What distributions and maps share: whitened coordinates, and the spectrum of violations."""
