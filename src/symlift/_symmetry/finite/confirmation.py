@@ -133,7 +133,9 @@ class DistributionTest:
             scale = np.minimum(2 * typical, 1) if fitted else _RIVAL_ALLOWANCE * typical.max() ** 2
             allowed *= scale if fitted else max(scale, 1)
         status: Status = "approximate" if rejected.any() else "holds"
-        status = status if sharp or (rejected.any() and not fitted) else "inconclusive"
+        # To be within the tolerance, it must be so on every score.
+        sharp &= not rejected.any() or (bounds <= np.maximum(allowed, self._tolerance)).all()
+        status = status if sharp else "inconclusive"
         status = "violated" if (bounds > allowed)[rejected].any() else status
         worst = np.argmax(np.where(rejected, values, -1) if rejected.any() else bounds)
         return ElementTest(status, *(float(each[worst]) for each in (values, noises, thresholds)))
