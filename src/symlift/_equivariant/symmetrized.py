@@ -262,6 +262,11 @@ class _Averaged:
         if group.dimension:
             self._features, self.method = Polynomials.of(action), "invariants"
         self._elements = [None, *inner.elements()[1:]]
+        if self._features:  # a mirror that changes no invariant needs no copies
+            X = self._columns.taken(table)[:50]
+            images = (self._features(action.move(X, g)) for g in self._elements[1:])
+            if all(np.allclose(each, self._features(X), 1e-7, 0) for each in images):
+                self._elements = [None]
 
     def fit(self, table: Table, y: np.ndarray, weights: Any, rng: np.random.Generator) -> Any:
         """The images of a row stand together, so that an unshuffled split keeps them together."""

@@ -43,6 +43,13 @@ class Polynomials:
             forms = orthonormal(every - own @ every @ own, 0.5)
             cubic = _cubic(algebra, fixed, every) if m <= _MOST_CUBIC else cubic
         quadratic = sparse_basis(analysis.T @ forms @ analysis, 1 / np.outer(spread, spread))
+        if len(quadratic) in (2, 3) and (abs(quadratic) > 0.05).mean() > 0.5:
+            # No basis is natural here, so the directions between are given too. Trees need them.
+            unit = orthonormal(forms, -1)
+            i, j = np.triu_indices(len(unit), 1)
+            quadratic = (
+                analysis.T @ np.vstack([unit, unit[i] + unit[j], unit[i] - unit[j]]) @ analysis
+            )
         if not len(linear) + len(quadratic) + len(cubic):
             raise InputError(f"{inner.name} keeps no polynomial of degree 3 or less.")
         return cls(linear, quadratic, cubic, analysis)

@@ -18,7 +18,7 @@ from symlift._groups.lie.structure import flat, homogeneous, orthonormal, rectif
 from symlift._groups.names import MOST_LISTED, finite_name
 
 _MOST_COMPONENTS = 24  # beside an algebra, where every comparison of two elements is a search
-_ROUNDING = 1e-11  # the error of a few products of exact elements
+_ROUNDING = 1e-9  # the error of a few products of exact elements
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.stats import kurtosis, skew
+from scipy.stats import skew
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from sympy.combinatorics import Permutation
@@ -75,8 +75,9 @@ def lift_onto_group(
         matrix, views = np.eye(rows.X.shape[1]), (train, held)
         if kind == "orthogonal":
             known = rows.X[~np.isin(rows.groups, held.groups)]
-            matrix, error = _unmixing(known, rng)
-            blur = 2 * error * np.sqrt(known.var(0).mean())  # or sharp data would show that error
+            matrix = _unmixing(known, rng)
+            # The lift errs by about √(d/n), which sharp data would show. Noise blurs that much.
+            blur = 2 * np.sqrt(len(matrix) / len(known) * known.var(0).mean())
             views = tuple(r.viewed(rng.normal(r.X @ matrix.T, blur)) for r in views)  # type: ignore[assignment]
         # A near symmetry could make a wrong group fit, so exact ones are tried first.
         for tolerance in (0, _TOLERANCE):
@@ -105,20 +106,21 @@ def _read(X: Any, names: list[str] | None) -> Rows:
     return Rows(np.vstack(pieces, dtype=float), np.zeros(d, bool), None, groups)
 
 
-def _unmixing(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """The rotation onto the sites, with the signs that skew them to the right, and its error.
+def _unmixing(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rotation onto the sites, with the signs that skew them to the right.
 
-    The sources are scaled to one variance, which heavy tails make uncertain.
+    Every source has the same pattern, so scaling the patterns to one length removes the error of
+    the sources' variances, which heavy tails make large.
     """
     X = (X - X.mean(0)) / (X.std() or 1)
     if np.linalg.matrix_rank(X.T @ X, rtol=1e-10) < X.shape[1]:
-        return np.eye(X.shape[1]), 0.0
+        return np.eye(X.shape[1])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the held-out test is the judge
         ica = FastICA(max_iter=100, whiten_solver="eigh", random_state=rng.integers(2**31))
         sources = ica.fit_transform(X.astype(np.float32))
-    error = np.sqrt(max(X.shape[1], np.median(kurtosis(sources))) / len(X))
-    return polar(ica.mixing_.astype(float) * np.where(skew(sources) < 0, -1, 1)).T, float(error)
+    patterns = ica.mixing_.astype(float) * np.where(skew(sources) < 0, -1, 1)
+    return polar(patterns / np.linalg.norm(patterns, axis=0)).T
 
 
 def _assessed(

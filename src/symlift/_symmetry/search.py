@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symlift._core.errors import InputError
 from symlift._core.linalg import polar
 from symlift._groups.group import Action
-from symlift._groups.lie.structure import balancing, orthonormal
 from symlift._groups.matrices import MatrixGroup
 from symlift._groups.names import MOST_LISTED
 from symlift._groups.permutations import SignedPermutations, signed
+from symlift._symmetry.connected import Connected, find_connected
 from symlift._symmetry.continuous.eigenproblem.whitening import robust_whitening
-from symlift._symmetry.continuous.finder import LieAlgebraFinder
 from symlift._symmetry.continuous.inputs import MIN_ROWS
+from symlift._symmetry.continuous.result import FoundAlgebra
 from symlift._symmetry.continuous.search import NEARLY
 from symlift._symmetry.finite.confirmation import (
     LEAST_ROWS,
@@ -46,7 +45,7 @@ class GroupSearch:
     n_held_out: int
     explained: float | None = None
     """The share of y's variance that the test's model predicts."""
-    algebra: LieAlgebraFinder | None = None
+    algebra: FoundAlgebra | None = None
     off_centre: bool = False
     exact: bool = False
 
@@ -68,16 +67,14 @@ def search_group(
     outcome = outcome or search_columns(train, held, tolerance, rng, verbose)
     if not linear or outcome.explained == 0 or not np.ptp(rows.X, axis=0).any():
         return outcome
-    lie = LieAlgebraFinder(
-        labels="scalar" if y is not None and y.ndim > 1 else "auto", verbose=verbose
-    )
-    grouped = rows.groups.max() + 1 < len(rows.X)
-    try:
-        lie.set_params(random_state=rng.integers(2**31))
-        lie.fit(rows.X, y, groups=rows.groups if grouped else None)
-    except InputError:  # too few rows, groups or directions for it; the verdict says so
-        return _search_matrices(rows, train, held, outcome, tolerance, rng)
-    return _search_matrices(rows, train, held, replace(outcome, algebra=lie), tolerance, rng)
+    whitening = robust_whitening(rows.X)[0]
+    if whitening.rank < 2:
+        return outcome
+    connected = find_connected(rows, y, (train, held), whitening, tolerance, rng, verbose)
+    off_centre = len(rows.X) * whitening.offset @ whitening.offset > 10 * (whitening.rank + 3)
+    outcome = replace(outcome, algebra=connected.algebra, off_centre=bool(off_centre))
+    outcome = _search_matrices(train, held, outcome, connected, tolerance, rng)
+    return replace(outcome, action=_rigid(outcome.action, len(rows.X)) or outcome.action)
 
 
 def _exact(rows: Rows, rng: np.random.Generator) -> GroupSearch | None:
@@ -106,68 +103,51 @@ def search_columns(
         return GroupSearch(Action(found.group(d)), found, len(held.X))
     test, found = LabelTest(train, held, tolerance, rng), Findings()
     if test.explained:
-        judge, joint = judge_columns(test, rng), (each.with_labels() for each in (train, held))
-        support = judge_columns(DistributionTest(*joint, tolerance), rng)  # type: ignore[call-arg]
+        judge = judge_columns(test, rng)
+        joint = DistributionTest(train.with_labels(), held.with_labels(), tolerance)
+        support = judge_columns(joint, rng)
 
         def both(element: np.ndarray) -> ElementTest:
             """The model may miss what the joint distribution of rows and labels shows."""
             if not (first := judge(element)).kept:
                 return first
-            sources = element[:d] + (element[:d] >= d)
-            return (
-                second
-                if (second := support(signed(np.r_[sources, d]))).status == "violated"
-                else first
-            )
+            second = support(signed(np.r_[element[:d] + (element[:d] >= d), d]))
+            return second if second.status == "violated" else first
 
         found = search_permutations(moments, both, rng, verbose)
-        found = (
-            with_single_moves(found, moments, train.words, judge, rng)
-            if d <= _MOST_PAIRED
-            else found
-        )
+        if d <= _MOST_PAIRED:
+            found = with_single_moves(found, moments, train.words, judge, rng)
     if all(each.status == "ignored" for each in found.tests):  # that is no symmetry worth the name
         found = Findings(refused=found.refused, complete=found.complete)
     return GroupSearch(Action(found.group(d)), found, len(held.X), test.explained)
 
 
 def _search_matrices(
-    rows: Rows,
     train: Rows,
     held: Rows,
     columns: GroupSearch,
+    connected: Connected,
     tolerance: float,
     rng: np.random.Generator,
 ) -> GroupSearch:
-    whitening = robust_whitening(rows.X)[0]
-    analysis, synthesis, lie = whitening.whiten, whitening.colour, columns.algebra
-    off_centre = len(rows.X) * whitening.offset @ whitening.offset > 10 * (whitening.rank + 3)
-    columns = replace(columns, off_centre=bool(off_centre))
-    exchanges = columns.action.inner
-    continuous = lie if lie is not None and lie.verdict_.positive else None
-    if whitening.rank < 2 or (exchanges.order > MOST_LISTED and not continuous):
+    """The result for ``columns``, unless general matrices give a larger group."""
+    (analysis, synthesis), group = connected.action.frame(), connected.action.inner
+    exchanges, lie, rank = columns.action.inner, connected.algebra, len(analysis)
+    assert isinstance(group, MatrixGroup)
+    if not (continuous := len(group.algebra)) and exchanges.order > MOST_LISTED:
         return columns
-    group = MatrixGroup.connected(np.zeros((0, whitening.rank, whitening.rank)), 0)
-    given, error = list(exchanges.matrices(exchanges.generators)), 0.0
-    if continuous:
-        change = balancing(orthonormal(analysis @ continuous.basis_ @ synthesis, 1e-9))
-        if change is not None and rows.Y is not None:
-            analysis, synthesis = change @ analysis, synthesis @ np.linalg.inv(change)
-        error = continuous._result.whitened_error
-        algebra = analysis @ continuous.basis_ @ synthesis
-        group = MatrixGroup.connected(algebra, float(np.clip(3 * error, 0.04, 0.15)))
-        given += [each.matrix for each in continuous.reflections_ if each.status == "holds"]
-
+    given = list(exchanges.matrices(exchanges.generators))
+    given += [each.matrix for each in (lie.reflections if lie else ()) if each.status == "holds"]
     train, held = (each.viewed(each.X @ analysis.T) for each in (train, held))
-    search = LinearSearch(train, held, group, tolerance, error, rng)
-    among, rotation = Findings(), np.eye(whitening.rank)
-    if not continuous and whitening.rank > 2:
+    search = LinearSearch(train, held, group, tolerance, connected.error, rng)
+    among, rotation = Findings(), np.eye(rank)
+    if not continuous and rank > 2:
         among, rotation = search.among_sources()
-    sources = among.group(whitening.rank)
+    sources = among.group(rank)
     if sources.order <= _LARGEST_POINT_GROUP:
-        search.add_given([-np.eye(whitening.rank), *(analysis @ g @ synthesis for g in given)])
+        search.add_given([-np.eye(rank), *(analysis @ g @ synthesis for g in given)])
         # Any element of a nearly symmetric algebra would pass, and those tell nothing new.
-        if not (lie and NEARLY in lie.verdict_.evidence):
+        if not (lie and NEARLY in lie.verdict.evidence):
             search.add_registered()
     inner: MatrixGroup | SignedPermutations = search.group
     found = search.found
@@ -177,13 +157,16 @@ def _search_matrices(
     found.refused += columns.found.refused
     if not continuous and inner.order <= exchanges.order:
         return replace(columns, found=replace(columns.found, refused=found.refused))
-    action = Action(inner, analysis, synthesis)
-    return replace(columns, action=_rigid(action, len(rows.X)) or action, found=found)
+    return replace(columns, action=Action(inner, analysis, synthesis), found=found)
 
 
 def _rigid(action: Action, n: int) -> Action | None:
     """The same finite group as rigid motions of the user's axes, if it is that to within noise."""
-    if len(getattr(action.inner, "algebra", ())) or action.inner.order > MOST_LISTED:
+    if (
+        action.analysis is None
+        or len(getattr(action.inner, "algebra", ()))
+        or action.inner.order > MOST_LISTED
+    ):
         return None
     generators, d = action.outer(action.inner.matrices(action.inner.generators)), action.n_features
     rigid = np.array([polar(g) for g in generators])

@@ -32,7 +32,7 @@ def group_verdict(group: Group, outcome: GroupSearch, linear: bool, serial: bool
             positive and not found.complete
         ),
         "The directions that it turns cannot be told from Gaussian, and every Gaussian has such a "
-        "symmetry.": group.dimension > 0 and lie is not None and lie.gaussian_,
+        "symmetry.": group.dimension > 0 and lie is not None and lie.gaussian,
         "These rows are too few, or vary in too few directions, for a search among continuous "
         "groups.": linear and lie is None and outcome.explained != 0 and positive,
         "Symmetries are sought about the origin; for those about the mean, subtract it first.": (
@@ -69,7 +69,7 @@ def _conclusion(group: Group, outcome: GroupSearch, linear: bool) -> tuple[Statu
     subject = "the table" if outcome.exact else subject
     near = [test.asymmetry for test in found.tests if test.status == "approximate"]
     headline = str(group).partition("\n")[0]
-    if near or (group.dimension and lie is not None and lie.verdict_.status == "approximate"):
+    if near or (group.dimension and lie is not None and lie.verdict.status == "approximate"):
         measure = f" Its largest asymmetry is {max(near):.1%}." if near else ""
         return "approximate", f"Found an approximate symmetry of {subject}: {headline}.{measure}"
     if group.order > 1 or group.dimension:
@@ -82,7 +82,7 @@ def _conclusion(group: Group, outcome: GroupSearch, linear: bool) -> tuple[Statu
             f"The data cannot decide on a symmetry of {subject}: {outcome.n_held_out:,} held-out "
             "rows are too few to confirm or reject every proposal. More rows may settle it."
         )
-    if lie is not None and lie.verdict_.status == "inconclusive":
+    if lie is not None and lie.verdict.status == "inconclusive":
         return "inconclusive", (
             f"No finite symmetry of {subject} was found, and the data cannot decide on a "
             "continuous one. LieAlgebraFinder (`symlift algebra`) says why."

@@ -22,7 +22,7 @@ from symlift._groups.lie.structure import homogeneous, structure_constants
 from symlift._symmetry.continuous import inputs, summary
 from symlift._symmetry.continuous.eigenproblem.spectrum import GeneratorTest
 from symlift._symmetry.continuous.result import FoundAlgebra
-from symlift._symmetry.continuous.search import AlgebraSearch
+from symlift._symmetry.continuous.search import MAX_ITER, AlgebraSearch
 
 _POOL = 1024  # elements that augmented rows share, since each costs an exponential
 
@@ -131,7 +131,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         affine: bool = False,
         labels: str = "auto",
         n_generators: int | None = None,
-        max_iter: int = 400,
+        max_iter: int = MAX_ITER,
         random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:

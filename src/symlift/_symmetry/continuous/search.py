@@ -28,6 +28,7 @@ from symlift._symmetry.continuous.maps.fitting import fit_map
 from symlift._symmetry.continuous.reflections import Reflection, find_reflections
 from symlift._symmetry.continuous.result import FoundAlgebra
 
+MAX_ITER = 400  # L-BFGS steps; a network has nearly always stopped improving by then
 NEARLY = "asymmetry of approximate generators"
 
 
