@@ -51,4 +51,4 @@ from ._units.collapse.law import Law as Law
 from ._units.constants.naming import HiddenConstant as HiddenConstant
 from ._units.design.accuracy import Accuracy as Accuracy
 from ._units.formulas.formula import Formula as Formula
-from ._units.formulas.printing import Estimate as Estimate
+from ._units.formulas.printing import FittedNumber as FittedNumber

@@ -502,7 +502,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             for label, accuracy in self.source_accuracy_.items()
         ]
         formulas = [] if isinstance(model, GivenModel) else self.formulas_
-        findings = storage.Findings(self.law_, formulas, self.unseen_accuracy_, sources)
+        findings = storage.StoredResults(self.law_, formulas, self.unseen_accuracy_, sources)
         state, arrays = storage.export(model, findings)
         # A plain column of a constant is in the unit that the constant was given in.
         given, columns = read_constants(self.constants, ()), model.setting.columns

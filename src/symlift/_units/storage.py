@@ -16,7 +16,7 @@ from symlift._units.model import Model
 
 
 @dataclass(frozen=True)
-class Findings:
+class StoredResults:
     """What is stored beside a model. The rows that it was found from are not."""
 
     law: Law | None
@@ -34,14 +34,14 @@ def check_storable(model: Model | GivenModel) -> None:
         )
 
 
-def export(model: Model | GivenModel, findings: Findings) -> tuple[State, Arrays]:
+def export(model: Model | GivenModel, findings: StoredResults) -> tuple[State, Arrays]:
     state, arrays = encode(model)
     return state | encode(findings)[0], arrays
 
 
-def restore(state: State, arrays: Arrays, given: bool) -> tuple[Model | GivenModel, Findings]:
+def restore(state: State, arrays: Arrays, given: bool) -> tuple[Model | GivenModel, StoredResults]:
     model = decode(GivenModel, state, arrays) if given else decode(Model, state, arrays)
-    findings = decode(Findings, state, arrays)
+    findings = decode(StoredResults, state, arrays)
     # Parts whose shapes do not fit together fail here, while the file can still be blamed.
     for formula in findings.formulas:
         str(formula), formula.correlations

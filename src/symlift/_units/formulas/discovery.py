@@ -29,9 +29,9 @@ from symlift._units.formulas.formula import Formula
 from symlift._units.formulas.measurements import Measurements
 from symlift._units.formulas.presentation import presented
 from symlift._units.formulas.search.differences import translations
-from symlift._units.formulas.search.driver import Search
+from symlift._units.formulas.search.driver import FormulaSearch
 from symlift._units.formulas.search.grammar import simplified
-from symlift._units.formulas.search.scoring import Fit, Sample, noise_shapes
+from symlift._units.formulas.search.scoring import Fit, SearchRows, noise_shapes
 
 _MOST_LISTED = 5
 MOST_ROWS = 20_000  # of the last fit; more would hardly narrow its errors
@@ -85,7 +85,7 @@ class _Variables:
         joined = {names[j] for pair in pairs for j in pair[:2]}
         self.sets = [[name for name in self.trees if name not in joined]] * bool(pairs) + [names]
 
-    def search(self, most_error: float) -> Search:
+    def search(self, most_error: float) -> FormulaSearch:
         points, columns, self.sizes = self.points, {}, dict[str, float]()
         for name, tree in self.trees.items():
             if (tree.evaluate(points.columns) <= 0).all():
@@ -103,14 +103,14 @@ class _Variables:
             columns[name] = values / self.sizes.get(name, 1)
         sized_target = self.unit_free and not self.target.is_dimensionless
         arbitrary = frozenset(self.sizes if self.unit_free else self.hidden)
-        sample = Sample(columns, points.target, points.sigma, arbitrary, sized_target)
+        sample = SearchRows(columns, points.target, points.sigma, arbitrary, sized_target)
 
         def seen(dimension: Dimension) -> Dimension:
             return DIMENSIONLESS if self.unit_free else dimension
 
         # Names in the order of the search, since trees in normal form are sorted by them.
         sets = [{name: seen(self.dimensions[name]) for name in names} for names in self.sets]
-        return Search(sample, sets, seen(self.target), most_error)
+        return FormulaSearch(sample, sets, seen(self.target), most_error)
 
     def in_columns(self, tree: Expression) -> Expression:
         """A tree of the search in SI. A hidden constant in just one place joins a fitted number."""
@@ -208,7 +208,7 @@ class _Choice:
     def __init__(
         self,
         variables: _Variables,
-        search: Search,
+        search: FormulaSearch,
         rows: Measurements,
         usual: np.ndarray,
         reference: Reference,
@@ -254,14 +254,14 @@ class _Choice:
     def rivals(self, best: _Finalist, ranked: list[Fit]) -> list[_Finalist]:
         """Up to two formulas that score nearly as well, and differ from it and from each other."""
         found: list[_Finalist] = []
-        seen: list[np.ndarray] = []
+        seen = [self.around.expected]
         for other in ranked:
             if other.score > best.found.score + _TIE or len(found) == 2:
                 break
             finalist = self.finalist(other)
             predicted = finalist.tree.evaluate(self.around.columns)
-            shifted = (predicted - earlier + self.around.expected for earlier in seen)
-            if all(map(self.around.differs, [predicted, *shifted])) and finalist.solved:
+            new = all(self.around.differs(predicted, earlier) for earlier in seen)
+            if new and finalist.solved:
                 found.append(finalist)
                 seen.append(predicted)
         return found

@@ -246,17 +246,12 @@ class Surroundings:
             np.ptp(np.quantile(self.expected[self.known], [0.01, 0.99])) if self.known.any() else 0
         )
 
-    def gaps(self, predicted: np.ndarray) -> np.ndarray:
-        """How far other predictions are off, in units of a difference that matters."""
-        matters = np.maximum(
-            np.minimum(4 * self.noise, 0.04 * self.span),
-            0.02 * np.abs(self.expected).clip(max=self.span),
-        )
-        gaps = np.abs(predicted - self.expected) / (matters + 1e-6 * np.abs(self.expected))
-        return np.where(self.known, np.nan_to_num(gaps, nan=np.inf), 0)
-
-    def differs(self, predicted: np.ndarray) -> bool:
-        return bool(np.mean(self.gaps(predicted) > 1) > 0.02)
+    def differs(self, one: np.ndarray, other: np.ndarray) -> bool:
+        """Whether two predictions part by well over the noise, or only one has a value."""
+        matters = np.fmin(4 * self.noise, 0.04 * self.span)
+        matters = np.fmax(matters, 0.02 * np.abs(other).clip(max=self.span))
+        apart = np.abs(one - other) > matters + 1e-6 * np.abs(other)
+        return bool(np.mean(apart | (np.isfinite(one) != np.isfinite(other))) > 0.02)
 
     def decisive(self, predicted: np.ndarray) -> dict[str, float]:
         """The point nearest the data at which a measurement would decide, or else the best one."""

@@ -12,7 +12,7 @@ from symlift._core.expression import Expression
 from symlift._dimensions.dimension import Unit
 from symlift._units.formulas.formula import Formula
 from symlift._units.formulas.measurements import Measurements
-from symlift._units.formulas.printing import Estimate
+from symlift._units.formulas.printing import FittedNumber
 from symlift._units.formulas.solver.least_squares import descend, linearise
 from symlift._units.formulas.solver.tape import Tape
 
@@ -119,7 +119,7 @@ class Solution:
         estimates = {}
         for leaf, error in zip(leaves, errors.tolist(), strict=True):
             unit = units[leaf.name]
-            estimates[leaf.name] = Estimate(unit.from_si(leaf.value), error / unit.scale, unit)
+            estimates[leaf.name] = FittedNumber(unit.from_si(leaf.value), error / unit.scale, unit)
         nonzero = rows.target != 0
         return Formula(
             rows.target_name,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from symlift._core.errors import InputError
 from symlift._core.expression import Expression, variable
-from symlift._units.formulas.printing import LATEX, TEXT, Estimate, Style
+from symlift._units.formulas.printing import LATEX, TEXT, FittedNumber, Style
 from symlift._units.formulas.solver.least_squares import linearise
 from symlift._units.formulas.solver.tape import Tape
 
@@ -24,7 +24,7 @@ class Formula:
         The name of the quantity that it gives.
     tree : Expression
         The formula in SI.
-    estimates : dict of Estimate
+    estimates : dict of FittedNumber
         Each fitted number in the user's units. One that was fitted for each source is there once
         for each, as ``a[run 1]``, and ``tree`` holds the mean.
     constants : dict
@@ -72,7 +72,7 @@ class Formula:
 
     target: str
     tree: Expression
-    estimates: dict[str, Estimate]
+    estimates: dict[str, FittedNumber]
     constants: dict[str, float]
     covariance: tuple[tuple[float, ...], ...] | None
     error: float

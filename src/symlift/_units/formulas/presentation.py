@@ -22,6 +22,7 @@ from symlift._core.expression import (
 from symlift._units.formulas.search.grammar import (
     FUNCTION_LENGTHS,
     base_and_power,
+    scaled,
     spelled_out,
     split,
     terms_of,
@@ -80,7 +81,7 @@ class _Presenter:
         if number.head == "exact":
             return multiply(*[number] * (number != ONE or not factors), *map(self.factor, factors))
         size = number.value
-        if within and size and len(factors) == 1 and (whole := self.scaled(size, factors[0])):
+        if within and size and len(factors) == 1 and (whole := self.with_scale(size, factors[0])):
             return _signed(size, whole)
         shown = []
         for factor in factors:
@@ -89,6 +90,9 @@ class _Presenter:
             if line and p.value % 1 == 0 and line[0].value * line[1] < 0 and p != ONE:
                 size *= line[1] ** p.value  # a zero or a pole, as in 1/(x − x₀)
                 shown.append(power(_from(-line[0].value / line[1], line[2]), p))
+            elif size < 0 and p == ONE and any(split(t)[0].value < 0 for t in terms_of(base)):
+                size = -size  # a·(u − 1), and not −a·(1 − u)
+                shown.append(self.factor(scaled(base, MINUS_ONE)))
             elif base.head == "exp" and (peak := self.peak(base.args[0])):
                 size *= np.exp(peak[0])
                 shown.append(call("exp", peak[1]))
@@ -112,7 +116,7 @@ class _Presenter:
         shifted = _over(_from(centre, line[2]), (-square.value) ** -0.5)
         return centre * line[1] / 2, multiply(MINUS_ONE, power(shifted, 2))
 
-    def scaled(self, size: float, factor: Expression) -> Expression | None:
+    def with_scale(self, size: float, factor: Expression) -> Expression | None:
         """|size| · factor, with the number as a scale or a shift of the variable."""
         base, p = base_and_power(factor)
         if base.head == "exp" and (line := self.line(base.args[0])):

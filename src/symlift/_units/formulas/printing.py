@@ -24,7 +24,7 @@ _OF_SOURCE = re.compile(r"(\w+)\[(.*)\]")  # a parameter's value for one source
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FittedNumber:
     """A fitted number in the user's units. ``str`` rounds it to its error, as in ``1.30(2) s``.
 
     Attributes
@@ -106,12 +106,12 @@ class Style:
     def call(self, function: str, argument: str) -> str:
         return f"{function.lower()}({argument})"
 
-    def quantity(self, estimate: Estimate) -> str:
+    def quantity(self, estimate: FittedNumber) -> str:
         number, unit = self.digits(*concise(estimate.value, estimate.error)), estimate.unit
         plain = unit.dimension.is_dimensionless and unit.scale == 1
         return number if plain else self.with_unit(number, str(unit))
 
-    def write(self, tree: Expression, estimates: Mapping[str, Estimate] | None = None) -> str:
+    def write(self, tree: Expression, estimates: Mapping[str, FittedNumber] | None = None) -> str:
         """Parameters appear by their names, or as their ``estimates`` if they have one."""
         return _Writer(self, estimates or {}).piece(tree).text
 
@@ -223,7 +223,7 @@ def _unit_parts(unit: str) -> list[tuple[int, str]]:
 
 
 class _Writer:
-    def __init__(self, style: Style, estimates: Mapping[str, Estimate]) -> None:
+    def __init__(self, style: Style, estimates: Mapping[str, FittedNumber]) -> None:
         self.style, self.estimates = style, estimates
 
     def piece(self, node: Expression) -> _Piece:

@@ -13,7 +13,7 @@ from symlift._units.formulas.search import views
 from symlift._units.formulas.search.grammar import shape, simplified
 from symlift._units.formulas.search.library import Library
 from symlift._units.formulas.search.moves import Neighbourhood, factored, rewritten
-from symlift._units.formulas.search.scoring import Fit, Sample, fit, rounded
+from symlift._units.formulas.search.scoring import Fit, SearchRows, fit, rounded
 from symlift._units.formulas.solver.patterns import PatternTest
 
 _PROPOSAL_ROWS = 160  # the linear algebra and the first steps of a fit see these, the rest all
@@ -31,7 +31,7 @@ _LONGEST = 76  # nats; a longer formula is an interpolation, and no law
 Stage = tuple[Callable[[], Iterable[Expression]], float]
 
 
-class Search:
+class FormulaSearch:
     """Collects formulas for a sample.
 
     Each of the ``variable_sets`` gives the dimensions of some of its columns, and the last has all
@@ -40,7 +40,7 @@ class Search:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: SearchRows,
         variable_sets: Sequence[dict[str, Dimension]],
         target: Dimension,
         most_error: float,
@@ -154,8 +154,8 @@ class Search:
         best = self.ranked[0]
         return best.noise_model if self.leaves_noise(best) else max(best.noise_model, usual)
 
-    def _view(self) -> views.View:
-        return views.View(self.few.target, self.few.weights[self._noise_model()])
+    def _view(self) -> views.TargetView:
+        return views.TargetView(self.few.target, self.few.weights[self._noise_model()])
 
     def _moves(self) -> Iterator[Expression]:
         """The neighbours of the best formulas, and of the best for their length, that are new."""

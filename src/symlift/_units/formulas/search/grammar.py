@@ -284,6 +284,8 @@ def length(node: Expression, depth: int = 0) -> float:
     for base, exponent in map(base_and_power, factors):
         if _is_plain(base, exponent):
             plain.append(exponent.value)
+        elif depth and exponent == exact(2) and _is_shifted(base):
+            total += length(base, depth) + _FACTOR / 2  # a peak is as plain off zero as at it
         elif base.head == "+" or base.head in FUNCTION_LENGTHS:
             inside = base if base.head == "+" else base.args[0]
             total += FUNCTION_LENGTHS.get(base.head, _PART) + length(inside, depth + 1)
@@ -299,6 +301,13 @@ def length(node: Expression, depth: int = 0) -> float:
             total += _FACTOR + length(base, depth)
     n_factors = len(factors) - len(plain) + bool(plain)
     return total + _monomial_length(tuple(plain)) + _FACTOR * max(n_factors - 1, 0)
+
+
+def _is_shifted(node: Expression) -> bool:
+    """Whether this is 1 + c·x or c + x, for a fitted c and a variable x."""
+    if node.head != "+" or len(node.args) != 2 or not is_number(node.args[0]):
+        return False
+    return bool(node.parameters) and [f.head for f in split(node.args[1])[1]] == ["variable"]
 
 
 @cache

@@ -31,7 +31,7 @@ from symlift._dimensions.dimension import Dimension
 from symlift._units.design.lattice import lengths, simplest
 from symlift._units.design.scaling import log_product
 from symlift._units.formulas.search.grammar import length, like, simplified
-from symlift._units.formulas.search.scoring import Sample
+from symlift._units.formulas.search.scoring import SearchRows
 
 _GROUPS = 500  # enough to reach a product of five variables among nine
 _CELLS = 800_000  # values in a table of candidates, so that one pass takes about a millisecond
@@ -118,7 +118,9 @@ class Candidates:
 class Library:
     """What can be built from some variables of a sample, which must be able to match the target."""
 
-    def __init__(self, sample: Sample, dimensions: dict[str, Dimension], target: Dimension) -> None:
+    def __init__(
+        self, sample: SearchRows, dimensions: dict[str, Dimension], target: Dimension
+    ) -> None:
         self.sample, self.names = sample, list(dimensions)
         self.table = np.column_stack([sample.columns[name] for name in self.names])
         self.logs = np.log(np.abs(self.table))

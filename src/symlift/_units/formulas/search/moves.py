@@ -94,6 +94,7 @@ class Neighbourhood:
             for path, term in terms:
                 yield from self._grown(path, term, effect)
                 yield from self._exchanged(path, term, effect, unit)
+                yield from self._loosened(path, term)
                 yield from [self.tree.replaced(path, ZERO)] * (len(terms) > 1)
         if self.tree.head == "+" or _factors(self.tree, ()):
             unit = self.library.unit_of(self.tree)
@@ -153,6 +154,14 @@ class Neighbourhood:
             size = np.median(self._value(factor)) if self._number_paths or path else 1
             yield self.tree.replaced(path, multiply(fitted(1 / size), term, factor))
 
+    def _loosened(self, path: Path, term: Expression) -> Iterator[Expression]:
+        """The term with a fitted power of each pure number in it: a variable, or all together."""
+        powers = [f for f in split(term)[1] if base_and_power(f)[0].head == "variable"]
+        for base in dict.fromkeys([*powers, multiply(*powers)] if powers else []):
+            if self.library.unit_of(base) == ONE:
+                loose = power(size_of(base, self.library), fitted(0.01))
+                yield self.tree.replaced(path, multiply(term, loose))
+
     def _exchanged(
         self, path: Path, term: Expression, effect: np.ndarray, unit: Expression
     ) -> Iterator[Expression]:
@@ -175,11 +184,11 @@ class Neighbourhood:
             )
             if exponent.head == "exact" and (self._value(base) > 0).all():
                 yield self.tree.replaced(where, power(base, fitted(exponent.value)))
-            for piece in [factor, base.args[0] if base.head in FUNCTION_LENGTHS else base][
-                exponent == ONE and base.head == "+" :
-            ]:
+            # A new function may go around the factor, or take the place of its own or of its power.
+            inner = base.args[0] if base.head in FUNCTION_LENGTHS else base
+            for piece in dict.fromkeys([factor, inner]):
                 new += self._best(effect, rest, path, self._around(piece), others)
-        return (yield from (self.tree.replaced(path, one) for one in new))
+        yield from (self.tree.replaced(path, one) for one in new)
 
     def _around(self, piece: Expression) -> Candidates:
         """Parts that have a piece of the formula for their group."""

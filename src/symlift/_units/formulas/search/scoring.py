@@ -44,7 +44,7 @@ def noise_shapes(values: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SearchRows:
     """Rows to fit.
 
     The size of the ``arbitrary`` variables is a convention, so a number that multiplies one is
@@ -57,7 +57,7 @@ class Sample:
     arbitrary: frozenset[str] = frozenset()
     arbitrary_target: bool = False
 
-    def first(self, count: int) -> "Sample":
+    def first(self, count: int) -> "SearchRows":
         columns = {name: values[:count] for name, values in self.columns.items()}
         sigma = None if self.sigma is None else self.sigma[:count]
         return replace(self, columns=columns, target=self.target[:count], sigma=sigma)
@@ -100,8 +100,8 @@ class Sample:
 @dataclass(frozen=True)
 class Fit:
     tree: Expression
-    sample: Sample
-    noise_model: int  # the row of ``Sample.weights``
+    sample: SearchRows
+    noise_model: int  # the row of ``SearchRows.weights``
     loss: float
     residuals: np.ndarray  # weighted, measured less fitted
     jacobian: np.ndarray  # weighted
@@ -157,10 +157,21 @@ class Fit:
 
     @cached_property
     def tree_length(self) -> float:
-        """Where numbers have units of their own, a ratio of two is seldom simple, but for 1."""
-        terms = (node for _, node in self.tree.walk() if node.head == "*")
-        ratios = sum(t.args[0].head == "exact" and abs(t.args[0].value) != 1 for t in terms)
-        return length(self.tree) + _COINCIDENCE * ratios * self.sample.arbitrary_target
+        """The grammar's length, and more for two coincidences that only the rows reveal."""
+        nats = length(self.tree)
+        for _, node in self.tree.walk():
+            if (
+                node.head in ("*", "+")
+                and node.args[0].head == "exact"
+                and abs(node.args[0].value) != 1
+            ):
+                # Where numbers have units of their own, a ratio of two is seldom simple.
+                nats += _COINCIDENCE * self.sample.arbitrary_target
+            elif node.head in ("sin", "cos") and node.args[0].head == "*" and node.parameters:
+                # Less than half a turn, many turns from zero: the frequency stands in for a shift.
+                angles = np.abs(node.args[0].evaluate(self.sample.columns))
+                nats += 3 * _COINCIDENCE * bool(np.ptp(angles) < np.pi < angles.min())
+        return nats
 
     @cached_property
     def length(self) -> float:
@@ -215,7 +226,7 @@ class Fit:
         return self.noise < 100 * RESOLUTION
 
 
-def _roles(node: Expression, sample: Sample, sized: bool) -> Iterator[Role]:
+def _roles(node: Expression, sample: SearchRows, sized: bool) -> Iterator[Role]:
     """What each fitted number of a sum does, from left to right."""
     sized |= any(
         split(term)[0].head == "exact" and sample.is_sized(term) for term in terms_of(node)
@@ -237,7 +248,7 @@ def _roles(node: Expression, sample: Sample, sized: bool) -> Iterator[Role]:
 
 
 def fit(
-    tree: Expression, sample: Sample, noise_model: int, steps: int = 30, *, switch: bool = True
+    tree: Expression, sample: SearchRows, noise_model: int, steps: int = 30, *, switch: bool = True
 ) -> Fit | None:
     """Least squares from the tree's present numbers, or None if it has no value in some row.
 

@@ -47,7 +47,7 @@ INVERSES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float, float]] = {
 
 
 @dataclass(frozen=True)
-class View:
+class TargetView:
     """Values to explain, whose dimension is the target's to the ``exponent``.
 
     ``restore`` turns a formula for them into one for the target.
@@ -58,7 +58,7 @@ class View:
     exponent: float = 1
     restore: Callable[[Expression], Expression] = lambda tree: tree
 
-    def raised(self, exponent: float) -> "View | None":
+    def raised(self, exponent: float) -> "TargetView | None":
         if exponent == 1:
             return self
         odd = exponent % 2 == 1
@@ -72,11 +72,11 @@ class View:
         ):  # a square hides its root's sign, which the larger rows seldom differ in
             weights[sizes < np.quantile(sizes, 0.4)] = np.nan
         values = (self.values if odd else sizes) ** exponent
-        return View(
+        return TargetView(
             values, weights, exponent, lambda tree: multiply(*sign, power(tree, 1 / exponent))
         )
 
-    def inside(self, function: str, library: Library) -> "View | None":
+    def inside(self, function: str, library: Library) -> "TargetView | None":
         """The argument of ``function``, if the target is that function times the simplest scale."""
         size, (inverse, low, high) = library.values(library.scale[None])[0], INVERSES[function]
         values = self.values / size
@@ -85,7 +85,7 @@ class View:
         slopes = np.abs(FUNCTIONS[function][1](inverse(values), values))
         slopes = slopes.clip(max=10) if function in ("asin", "acos") else slopes
         scale = library.monomial(library.scale)
-        return View(
+        return TargetView(
             inverse(values),
             self.weights * np.abs(size) * slopes,
             0,
@@ -96,7 +96,7 @@ class View:
 class _Logarithm:
     """A view's logarithm over the simplest scale, and those of the groups if they are ``free``."""
 
-    def __init__(self, view: View, library: Library, free: bool = True) -> None:
+    def __init__(self, view: TargetView, library: Library, free: bool = True) -> None:
         self.scale = view.exponent * library.scale
         size = np.log(np.abs(view.values)) - log_product(library.logs, self.scale[None])[:, 0]
         groups = log_product(library.logs, library.basis)
@@ -115,7 +115,7 @@ class _Logarithm:
 
 
 def products(
-    view: View, library: Library, depth: int, *, free: bool = True, parts: bool = True
+    view: TargetView, library: Library, depth: int, *, free: bool = True, parts: bool = True
 ) -> Iterator[Expression]:
     """A power law times up to ``depth`` fitted powers of parts, or exponentials of groups.
 
@@ -159,7 +159,7 @@ def size_of(part: Expression, library: Library) -> Expression:
     return scaled(part, MINUS_ONE) if (values <= 0).all() else call("Abs", part)
 
 
-def _signs(view: View, library: Library, mixed: list[Expression]) -> list[Expression]:
+def _signs(view: TargetView, library: Library, mixed: list[Expression]) -> list[Expression]:
     """The signs of some of the ``mixed``, and one overall, that best give the view's."""
     negative = [part.evaluate(library.sample.columns) < 0 for part in mixed]
     flips = np.array(list(combinations_of((0, 1), repeat=len(mixed))))
@@ -170,7 +170,7 @@ def _signs(view: View, library: Library, mixed: list[Expression]) -> list[Expres
     return kept + [MINUS_ONE] * bool(votes[best] < 0)
 
 
-def single_powers(view: View, library: Library) -> Iterator[Expression]:
+def single_powers(view: TargetView, library: Library) -> Iterator[Expression]:
     """A short scale times one group to a fitted power."""
     log = _Logarithm(view, library, free=False)
     if not len(library.groups) or log.known.sum() < 4:
@@ -194,7 +194,9 @@ def single_powers(view: View, library: Library) -> Iterator[Expression]:
         yield multiply(fitted(1), scale, power(base, fitted(overlaps[i, j] / sizes[j])), *signs)
 
 
-def sums(view: View, library: Library, depth: int, *, parts: bool = False) -> Iterator[Expression]:
+def sums(
+    view: TargetView, library: Library, depth: int, *, parts: bool = False
+) -> Iterator[Expression]:
     """Sums of up to ``depth`` products, each times at most one part."""
     terms = _terms(view, library)
     if parts and len(terms):
@@ -202,12 +204,12 @@ def sums(view: View, library: Library, depth: int, *, parts: bool = False) -> It
     return _select(view, terms, library.groups.best(0), depth)
 
 
-def ratios(view: View, library: Library, depth: int) -> Iterator[Expression]:
+def ratios(view: TargetView, library: Library, depth: int) -> Iterator[Expression]:
     """Ratios of sums: the view times a group is a term like any other, on the other side."""
     return _select(view, _terms(view, library), library.groups.best(_MOST_BELOW), depth)
 
 
-def _terms(view: View, library: Library) -> Candidates:
+def _terms(view: TargetView, library: Library) -> Candidates:
     """Short products of the view's dimension, and those near its own power law."""
     log = _Logarithm(view, library)
     centre = log.scale
@@ -217,7 +219,9 @@ def _terms(view: View, library: Library) -> Candidates:
     return library.near(centre, view.exponent)
 
 
-def _select(view: View, terms: Candidates, below: Candidates, depth: int) -> Iterator[Expression]:
+def _select(
+    view: TargetView, terms: Candidates, below: Candidates, depth: int
+) -> Iterator[Expression]:
     known = np.isfinite(view.values * view.weights)
     columns = (np.vstack([terms.values, -view.values * below.values]) * view.weights).T[known]
     target, nats = (view.values * view.weights)[known], np.append(terms.lengths, below.lengths)
