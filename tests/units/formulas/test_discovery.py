@@ -134,16 +134,16 @@ def test_every_formula_respects_the_units_even_where_the_data_do_not():
         np.testing.assert_allclose(scaled, 7 * formula.evaluate({"t": t, "tau": tau, "V": V}))
 
 
-@pytest.mark.parametrize("together", [True, False])
-def test_outliers_are_a_doubt_only_if_they_lie_together(together):
+@pytest.mark.parametrize("start", [35, 17, None], ids=["at the end", "within", "scattered"])
+def test_outliers_are_a_doubt_only_if_they_lie_together(start):
     rng = np.random.default_rng(0)
     k, x = rng.uniform(1, 5, (2, 40))
     force = k * x * rng.normal(1, 0.01, 40)
-    force[np.argsort(force)[-5:] if together else np.arange(5)] *= 0.7
+    force[np.argsort(force)[start : start + 5] if start else np.arange(5)] *= 0.7
     model = UnitsRegressor({"k": "N/m", "x": "m"}, "N").fit(np.c_[k, x], force)
     best = model.formulas_[0]
     assert (str(best), len(model.outliers_)) == ("y = k*x", 5)
-    assert ["lie together" in doubt for doubt in best.doubts] == [True] * together
+    assert ["lie together" in doubt for doubt in best.doubts] == [True] * bool(start)
 
 
 def curve(text, low, high, seed=0):

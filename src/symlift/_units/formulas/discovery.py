@@ -308,15 +308,17 @@ class _Choice:
         return found
 
     def misses_a_regime(self, best: _Finalist) -> bool:
-        """Whether the outliers that the formula misses too lie at one end of any quantity."""
-        order = np.argsort(best.kept, kind="stable")
+        """Whether the design points that the formula misses too lie together in any quantity."""
+        first = np.unique(self.rows.point, return_index=True)[1]
+        missed = self.rows.total(1.0 * best.kept) == 0
+        order = first[np.argsort(~missed, kind="stable")]
         columns = {name: values[order] for name, values in self.rows.columns.items()}
         groups = [self.library.monomial(row, absolute=True) for row in self.library.basis]
         views = [
             *columns.values(),
             *(tree.evaluate(columns) for tree in [best.tree, *groups] if tree.variables),
         ]
-        return doubts.lie_together(snap(np.column_stack(views)), int((~best.kept).sum()))
+        return doubts.lie_together(snap(np.column_stack(views)), int(missed.sum()))
 
 
 def _front(leaders: list[Fit], ranked: list[Fit]) -> list[Fit]:

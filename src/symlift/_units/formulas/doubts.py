@@ -33,7 +33,7 @@ IMITATION = (
 )
 LOOSE = "its numbers are too uncertain to carry it far beyond the data. Widen their range."
 REGIME = (
-    "the rows that were set aside as outliers lie together at one end of the data. "
+    "the rows that were set aside as outliers lie together. "
     "Another law may hold there, or an instrument may have left its range."
 )
 
@@ -198,14 +198,19 @@ def design_doubts(found: Fit, groups: Sequence[tuple[Monomial, np.ndarray]]) -> 
 
 
 def lie_together(views: np.ndarray, count: int) -> bool:
-    """Whether the first ``count`` rows lie at one end of some column, by a test of ranks."""
+    """Whether the first ``count`` rows lie side by side in some column, or at one end of it."""
     if not count:
         return False
     views = snap(np.nan_to_num(views, posinf=1e300, neginf=-1e300))
     test = stats.mannwhitneyu(views[:count], views[count:], method="asymptotic")
     beyond = test.statistic / (count * (len(views) - count))
     at_one_end = np.maximum(beyond, 1 - beyond) > _AT_ONE_END
-    return bool((at_one_end & (test.pvalue < 0.01 / views.shape[1])).any())
+    # The chance that so many random rows span so few ranks, as those of a narrow peak do.
+    width = stats.rankdata(views, "max", axis=0)[:count].max(axis=0) + 1
+    width = (width - stats.rankdata(views, "min", axis=0)[:count].min(axis=0)) / len(views)
+    side_by_side = count * width ** (count - 1) if count > 2 else 1
+    chance = np.minimum(np.where(at_one_end, test.pvalue, 1), side_by_side)
+    return bool((chance < 0.01 / views.shape[1]).any())
 
 
 class Surroundings:
