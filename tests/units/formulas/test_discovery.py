@@ -215,3 +215,10 @@ def test_the_work_of_a_search_is_bounded_and_shown(monkeypatch):
     model = UnitsRegressor("-", "-", verbose=True).fit(X, np.sin(X @ rng.normal(size=14)))
     assert model.formula_ is None
     assert (shown, fits.count(5)) == ([("Searching for a formula", True)], 40)
+
+
+def test_a_signed_column_keeps_its_sign_when_its_constant_is_absorbed():
+    v = np.linspace(-9, 12, 30)
+    drag = 0.37 * v * np.abs(v) * np.random.default_rng(0).normal(1, 0.01, 30)
+    best = UnitsRegressor("km/h", "N", hidden_constants="auto").fit({"v": v}, drag).formulas_[0]
+    assert re.fullmatch(r"y = 0\.3[67]\d+\(\d+\) N/\(km/h\)\^2 \* v \* abs\(v\)", str(best))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlift._core.errors import InputError
-from symlift._core.expression import Expression, fitted, multiply, power
+from symlift._core.expression import MINUS_ONE, Expression, fitted, multiply, power, variable
 from symlift._dimensions.dimension import Dimension, Unit, format_product
 from symlift._dimensions.parsing import parse_unit
 from symlift._units.formulas.printing import TEXT
@@ -107,10 +107,13 @@ class Inference:
         system = _Elimination(len(self.parameters), self._basis)
         return system, [equation for equation in equations if not system.add(equation)]
 
-    def dimensions(self) -> list[Dimension] | None:
-        """Those of the parameters, or None if one would depend on a fitted exponent."""
+    def dimensions(self, *, pure_bases: bool = False) -> list[Dimension] | None:
+        """Those of the parameters, or None if one would depend on a fitted exponent.
+
+        With ``pure_bases``, the base of a fitted power must be a pure number.
+        """
         system, broken = self._solved([*self._bases, *self._equations])
-        if broken and self._bases:  # as in xⁿ/(Kⁿ + xⁿ)
+        if broken and self._bases and not pure_bases:  # as in xⁿ/(Kⁿ + xⁿ)
             system, broken = self._solved(self._equations)
             if broken or not all(map(_is_rational, system.solution().flat)):
                 return None
@@ -131,9 +134,6 @@ class Inference:
                 dimension = _dimension(system.value(equation.left))
                 own = [self.units[name] for name in equation.nodes[0].variables]
                 wanted[equation.nodes[0]] = self._named(dimension, own)
-        if not wanted:
-            system, broken = self._solved([*self._bases, *self._equations])
-            raise InputError(self._complaint(system, broken[0]))
         added = {f"1 {unit}": unit for unit in wanted.values()}
         return _over_units(self.tree, wanted), added
 
@@ -223,9 +223,8 @@ def with_units(
     if (dimensions := inference.dimensions()) is None:
         tree, added = inference.with_pure_bases()
         inference = Inference(tree, {**added, **units})
-        if (dimensions := inference.dimensions()) is None:
-            inference.with_pure_bases()  # which says what is wrong
-            raise AssertionError
+        dimensions = inference.dimensions(pure_bases=True)
+    assert dimensions is not None
     found = inference.parameter_units(dimensions, measured)
     sizes = {name: Expression("exact", (), unit.scale, name) for name, unit in added.items()}
     tree = tree.mapped("variable", lambda leaf: sizes.get(leaf.name, leaf))
@@ -234,22 +233,16 @@ def with_units(
 
 def _over_units(node: Expression, wanted: Mapping[Expression, Unit]) -> Expression:
     """The first parameter of the same product makes up for the size of the unit."""
-    size, args = 1.0, []
-    for arg in node.args if node.head != "^" or node.args[0] not in wanted else ():
-        if arg.head == "^" and arg.args[1].head == "fitted" and arg.args[0] in wanted:
-            size *= wanted[arg.args[0]].scale ** arg.args[1].value
-        args.append(_over_units(arg, wanted))
-    if node.head == "^" and node.args[0] in wanted:
+    if node.head == "^" and node.args[0] in wanted and node.args[1].head != "exact":
         base, exponent = node.args
-        unit = Expression("variable", name=f"1 {wanted[base]}")
-        return (
-            node if exponent.head == "exact" else power(multiply(base, power(unit, -1)), exponent)
-        )
-    if (
-        node.head == "*"
-        and (i := next((i for i, a in enumerate(args) if a.head == "fitted"), None)) is not None
-    ):
-        args[i] = args[i]._replace(value=args[i].value * size)
+        return power(multiply(base, power(variable(f"1 {wanted[base]}"), -1)), exponent)
+    args = [_over_units(arg, wanted) for arg in node.args]
+    numbers = [i for i, arg in enumerate(args) if node.head == "*" and arg.head == "fitted"]
+    for base, exponent in (arg.args for arg in node.args if numbers and arg.head == "^"):
+        if base in wanted and exponent.head == "fitted":
+            number = args[numbers[0]]
+            size = np.float64(wanted[base].scale) ** exponent.value
+            args[numbers[0]] = fitted(number.value * size, number.name)
     return node._replace(args=tuple(args))
 
 
@@ -258,9 +251,7 @@ def _nodes(tree: Expression) -> list[Expression]:
 
 
 def _unsigned(term: Expression) -> Expression:
-    negated = (
-        term.head == "*" and len(term.args) == 2 and term.args[0] == Expression("exact", (), -1)
-    )
+    negated = term.head == "*" and term.args[:-1] == (MINUS_ONE,)
     return term.args[1] if negated else term
 
 

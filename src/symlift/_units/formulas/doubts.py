@@ -17,12 +17,12 @@ from symlift._units.formulas.search.scoring import RESOLUTION, Fit, noise_shapes
 from symlift._units.formulas.solver.patterns import PatternTest
 
 MOST_POINTS = 600  # design points in a search or a test of patterns, whose cost is their cube
-_PATTERN_SIGMAS = 3.0
+_PATTERN_SIGMAS = 3.0  # the usual level of evidence
 _BY_CHANCE = 0.003  # the same level, for other tests
 _SCALING_TOLERANCE = 10.0  # how many times the noise a power law's error may be
 _LONGEST_APPROXIMATION = 40  # nats, for a formula that leaves more than noise
 _FEWEST_SETTINGS = 4  # of a group; fewer lie on too many curves
-_ROWS_PER_NUMBER = 4
+_ROWS_PER_NUMBER = 4  # with fewer, a wrong form leaves too few residuals to show a pattern
 _AT_ONE_END = 0.9  # the share of usual rows that an outlier lies beyond, on average
 _PROBES = 1000  # points around the data at which formulas are compared
 
@@ -101,11 +101,9 @@ def judge_given(formula: Formula, solution: Solution) -> Formula:
     source = None if points.source is None else points.source[shown]
     residuals, jacobian = solution.by_point()
     exact = np.allclose(solution.predicted, rows.target, rtol=0, atol=1e-8 * typical(rows.target))
-    # A column that the formula leaves out may hold the pattern, so each is a view of its own.
-    views = [
-        points.table[shown, :-1],
-        *points.table[shown, :-1].T[:8, :, None][: 8 * (len(rows.names) > 1)],
-    ]
+    inputs = points.table[shown, :-1]
+    # A column that the formula leaves out may hold the pattern, so the first few are views too.
+    views = [inputs, *(column[:, None] for column in inputs.T[:8] if len(inputs.T) > 1)]
     sigmas = PatternTest(views, source).sigmas(residuals[shown], jacobian[shown])
     systematic = not exact and sigmas > _PATTERN_SIGMAS + 0.15 * np.log(len(views))
     doubts = [PATTERN] * int(systematic) + ([] if exact else scatter_doubts(solution))
@@ -130,8 +128,7 @@ def judge_given(formula: Formula, solution: Solution) -> Formula:
 class Judge:
     """Judges what a search found in the design ``points``.
 
-    ``groups`` has the values of a basis of the groups, and ``scale`` those of the simplest scale.
-    ``model`` is the accuracy of a flexible model.
+    ``scale`` has the values of the simplest scale, and ``model`` the accuracy of a flexible model.
     """
 
     def __init__(
@@ -214,41 +211,38 @@ def lie_together(views: np.ndarray, count: int) -> bool:
 
 
 class Surroundings:
-    """Points in and around the data, at which two formulas that are one law must agree.
+    """Points in and around the data, at which the ``best`` formula is compared with others.
 
     Each column of a row is up to halved or doubled, or shifted if it changes sign, and stays within
     one span of the data.
     """
 
-    def __init__(self, points: Measurements) -> None:
-        rng, inputs = np.random.default_rng(0), points.table[:, :-1]
+    def __init__(self, points: Measurements, best: Solution) -> None:
+        inputs = points.table[:, :-1]
         low, high = inputs.min(axis=0), inputs.max(axis=0)
-        rows = np.resize(inputs, (_PROBES, inputs.shape[1]))
-        # The draws go by the columns' spread, so that they do not depend on their order.
-        order = np.argsort(
-            np.argsort(np.std(inputs / np.abs(inputs).max(axis=0).clip(1e-300), axis=0).round(9))
-        )
-        steps = np.sin(rng.uniform(-np.pi / 2, np.pi / 2, rows.shape))[:, order]
+        rows, one_sign = np.resize(inputs, (_PROBES, inputs.shape[1])), low * high > 0
+        # Most steps are long. They go by the columns' spread, so that their order does not matter.
+        spreads = [round(np.std(column) / typical(column), 7) for column in inputs.T]
+        steps = np.sin(np.random.default_rng(0).uniform(-np.pi / 2, np.pi / 2, rows.shape))
+        steps = steps[:, np.argsort(np.argsort(spreads))]
         stretched = (rows * 2**steps).clip(2 * low - high, 2 * high - low)
-        stretched = np.where(low * high > 0, stretched, rows + steps * (high - low))
-        table = np.where(low >= 0, np.abs(stretched), stretched)
-        self.distance = (
-            np.maximum(low - table, table - high).clip(0) / np.where(high > low, high - low, 1)
-        ).sum(axis=1)
-        self.distance += np.where(low * high > 0, np.log(np.abs(low / table).clip(1)), 0).sum(
-            axis=1
+        table = np.where(one_sign, stretched, rows + steps * (high - low))
+        table = np.where(low >= 0, np.abs(table), table)
+        # How far each point lies outside, in spans, and towards zero also in e-folds.
+        outside = np.maximum(low - table, table - high).clip(0) / np.where(
+            high > low, high - low, 1
         )
+        outside += np.where(one_sign, np.log(np.abs(low / table).clip(1)), 0)
+        self.distance = outside.sum(axis=1)
         self.values = dict(zip(points.names, table.T, strict=True))
         self.columns = self.values | {name: x for name, (x, _) in points.constants.items()}
 
-    def against(self, solution: Solution) -> None:
-        """Take this formula as the one with which others are compared."""
-        self.expected = solution.tree.evaluate(self.columns) + np.zeros(_PROBES)
+        self.expected = best.tree.evaluate(self.columns) + np.zeros(_PROBES)
         self.known = np.isfinite(self.expected)
-        absolute, relative = likeliest_noise(solution)[0]
+        absolute, relative = likeliest_noise(best)[0]
         self.noise = np.hypot(absolute, relative * self.expected)
-        self.span = (
-            np.ptp(np.quantile(self.expected[self.known], [0.01, 0.99])) if self.known.any() else 0
+        self.span = np.ptp(
+            np.nanquantile(np.where(self.known, self.expected, np.nan), [0.01, 0.99])
         )
 
     def differs(self, one: np.ndarray, other: np.ndarray) -> bool:

@@ -28,7 +28,7 @@ from symlift._units.formulas.solver.tape import Tape
 _SEARCH_ROWS = 400  # on which starts are compared; all rows then fix the numbers
 _DRAWS = 250  # starts in a round for each nonlinear parameter, and as many again for a frequency
 _DESCENTS = 8  # likewise, of the best of those
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 12  # which bounds the time; most searches stall after three or four
 _BLOCK = 100_000  # values that are worked on at once, which stay in the processor's cache
 _MOST_OWN_NUMBERS = 200  # that are fitted for single sources; the Jacobian is dense
 
@@ -167,11 +167,8 @@ class _GlobalSearch:
         self.scales, self.rng = scales, rng
         values = rows.columns | {rows.target_name: rows.target}
         self.table = np.column_stack([values[name] for name in rows.all_units])
-        self.spans = np.where(
-            np.ptp(self.table, axis=0),
-            np.ptp(self.table, axis=0),
-            np.abs(self.table[0]) + (self.table[0] == 0),
-        )
+        spans = np.ptp(self.table, axis=0)
+        self.spans = np.where(spans > 0, spans, [typical(column) for column in self.table.T])
 
     def run(self, periodic: bool) -> np.ndarray:
         free = self.tape.nonlinear
@@ -238,7 +235,7 @@ class _GlobalSearch:
         best = tied[oddity(tied).round(3).argmin()]
         limit = (1 + 1e-6) * self._squares(best[None])[0] + self._rounding
         for _ in range(3):
-            trials = np.tile(best, (1, 1))
+            trials = best[None]
             for flipped in (c for size in (1, 2) for c in combinations(self.tape.nonlinear, size)):
                 trials = np.vstack(
                     [trials, np.where(np.isin(range(len(best)), flipped), -best, best)]

@@ -17,13 +17,11 @@ from symlift._units.formulas.search.scoring import Fit, SearchRows, fit, rounded
 from symlift._units.formulas.solver.patterns import PatternTest
 
 _PROPOSAL_ROWS = 160  # the linear algebra and the first steps of a fit see these, the rest all
-_MOST_TRIALS = (
-    3000  # formulas that are fitted. A count, unlike a clock, gives the same answer twice
-)
+_MOST_TRIALS = 3000  # formulas to fit; a count, unlike a clock, gives the same answer twice
 _ROUNDS = 8  # of moves
 _PATIENCE = 3  # rounds that may pass without a clearly better formula
-_FITTED_PER_STAGE = 16
-_ROUNDED_PER_STAGE = 6
+_FITTED_PER_STAGE = 16  # to all rows; the others have had only their first steps
+_ROUNDED_PER_STAGE = 6  # of those, since each number takes a fit of its own
 _NOISE_SIGMAS = 2.3  # a pattern that is worth a longer search
 _WARY = 4  # nats of further search for each fitted number, since those let a wrong formula fit
 _LONGEST = 76  # nats; a longer formula is an interpolation, and no law
@@ -213,6 +211,7 @@ class FormulaSearch:
                     self._record(rounded(other))
 
     def _record(self, found: Fit) -> None:
+        # A power law in many groups is long, and a law all the same.
         longest = _LONGEST + 6 * min(max(len(self.libraries[-1].basis) - 3, 0), 10)
         old = self.found.get(key := shape(found.tree))
         if found.size < longest and found.determined and not (old and old.score <= found.score):

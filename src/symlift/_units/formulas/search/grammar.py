@@ -135,6 +135,12 @@ def _function(name: str, argument: Expression) -> Expression:
     if name in _PARITIES and split(terms[-1])[0].value < 0:
         return _term([exact(_PARITIES[name]), _function(name, scaled(argument, MINUS_ONE))])
     factors = split(argument)[1]
+    if name in ("Abs", "sign") and split(argument)[0] != ONE:
+        number = split(argument)[0]
+        outside = (
+            exact(np.sign(number.value)) if name == "sign" else _number(abs(number.value), number)
+        )
+        return multiply(outside, call(name, multiply(*factors)))
     if name == "log" and factors and all(base_and_power(f)[1].value < 0 for f in factors):
         return multiply(MINUS_ONE, call(name, _term([power(argument, -1)])))
     if name in ("sin", "cos") and terms[0].head == "fitted":
@@ -170,7 +176,7 @@ class _Collector:
             argument = node.args[0]
             self.exponents.append(argument if exponent == ONE else scaled(argument, exponent))
         elif exponent.head == "fitted":
-            self.loose[node] += p
+            self.loose[self._with_unit_term(node, exponent) if head == "+" else node] += p
         elif head in ("Abs", "sign") and p % 1 == 0:
             self.powers[node.args[0]] += p * (head == "Abs")
             self.flips[node.args[0]] += int(p)
@@ -188,15 +194,21 @@ class _Collector:
         doubtful = sum(not _is_positive(factor) for factor in factors)
         return exponent.value % 1 == 0 or (number.value > 0 and doubtful <= 1)
 
-    def _take_bracket(self, node: Expression, p: float) -> None:
+    def _with_unit_term(self, node: Expression, exponent: Expression) -> Expression:
+        """A bracket in which one number is 1 or −1. The term's own number takes the rest."""
         numbers = [split(term)[0] for term in node.args]
+        whole = exponent.head == "exact" and exponent.value % 1 == 0
         if numbers[0].value and all(number.head == "fitted" for number in numbers):
-            size = numbers[0].value if p % 1 == 0 else abs(numbers[0].value)
-            self.take(fitted(size), exact(p))
-            node = with_unit_term(node, 0, size)
-        elif p % 1 == 0 and all(number.value < 0 for number in numbers):
-            self.take(MINUS_ONE, exact(p))
-            node = scaled(node, MINUS_ONE)
+            size = numbers[0].value if whole else abs(numbers[0].value)
+            self.take(fitted(size), exponent)
+            return with_unit_term(node, 0, size)
+        if whole and all(number.value < 0 for number in numbers):
+            self.take(MINUS_ONE, exponent)
+            return scaled(node, MINUS_ONE)
+        return node
+
+    def _take_bracket(self, node: Expression, p: float) -> None:
+        node = self._with_unit_term(node, exact(p))
         common = _common_factor(node, self.powers, p)
         for base, q in common.items():
             self.powers[base] += q * p

@@ -36,7 +36,7 @@ from symlift._units.formulas.search.scoring import SearchRows
 _GROUPS = 500  # enough to reach a product of five variables among nine
 _CELLS = 800_000  # values in a table of candidates, so that one pass takes about a millisecond
 _GRID_NUMBER = 4.0  # nats for a number that comes from a grid
-_LONGEST_CHAIN = 9.0  # nats
+_LONGEST_CHAIN = 9.0  # nats; a longer chain would get no place in a table
 
 
 @dataclass(frozen=True)

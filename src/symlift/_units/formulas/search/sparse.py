@@ -14,13 +14,13 @@ from symlift._units.formulas.solver.least_squares import span
 
 Subset = tuple[int, ...]
 
-_SCREENING_ROWS = 40
+_SCREENING_ROWS = 40  # that the gain of a first-order effect counts for
 _REFINED = 400  # families whose best member is interpolated
 _COEFFICIENT = 3.0  # nats for the number that comes with each column
 _WIDTH = 10  # subsets of each size that are extended
 _FIRST_WIDTH = 60  # single columns, which are cheap to extend and often look worse than they are
-_CHILDREN = 3
-_TIERS = (48, 300)
+_CHILDREN = 3  # extensions of each
+_TIERS = (48, 300)  # counts of the shortest columns, which are searched first
 
 
 def best_subsets(

@@ -33,7 +33,7 @@ from symlift._units.formulas.solver.least_squares import solve
 _MOST_PARTS = 3000  # in a beam search; the moves try the rest, one at a time
 _MOST_BELOW = 40  # groups that may enter a denominator
 _MOST_SIGNS = 8  # variables whose signs are tried in every combination
-MOST_FREE_EXPONENTS = 10
+MOST_FREE_EXPONENTS = 10  # of a power law; with more groups, a few are selected
 
 # For each function that can be undone: its inverse, and the range of its values.
 INVERSES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float, float]] = {
