@@ -64,6 +64,15 @@ def test_a_simulation_keeps_its_energy_and_an_optimiser_finds_the_minimum(model,
     assert abs(computed(atoms.copy()).get_forces()).max() < 0.03
 
 
+def test_a_simulated_frame_can_be_written(model, frames, tmp_path):
+    atoms = frames[0].copy()
+    atoms.calc = model.calculator()
+    forces = atoms.get_forces()
+    for name in ("run.xyz", "run.traj"):
+        io.write(tmp_path / name, atoms)
+        assert_allclose(io.read(tmp_path / name).get_forces(), forces, atol=1e-7)
+
+
 def test_the_calculator_says_once_when_the_atoms_leave_the_training(model, frames):
     atoms = frames[0].copy()
     atoms.calc = model.calculator()

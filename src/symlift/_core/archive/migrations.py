@@ -107,17 +107,17 @@ def _join_verdict_and_name_arrays(state: State, arrays: Arrays) -> None:
 @_from_version(2, "EquivariantPotential")
 def _gather_the_energy_model(state: State, arrays: Arrays) -> None:
     """With no bonds, the kernels keep the descriptor of format 2."""
-    parameters, (length, scale, mean, offset) = state["params"], state["scales"]
+    parameters, (length, scale, mean, offset) = state.pop("params"), state.pop("scales")
     labels = parameters["species"]
     arrays["codes"] = np.array([list(dict.fromkeys(labels)).index(label) for label in labels])
     particles = {"species": reference("codes"), "closest": reference("closest")}
     kernels = [
         {name: reference(f"{name}.{k}") for name in ("middle", "metric", "centres")}
         | {"detail": None}
-        for k in range(state["n_kernels"])
+        for k in range(state.pop("n_kernels"))
     ]
     state["model"] = {
-        "particles": particles | {"anchored": state["anchored"]},
+        "particles": particles | {"anchored": state.pop("anchored")},
         "vectors": reference("vectors"),
         "kernels": kernels,
         "weights": reference("weights"),

@@ -113,7 +113,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
     active_symmetry_ : ActiveSymmetry
         The rotations and reflections that fix the known vectors and the needed hidden ones.
     n_iter_ : int
-        The iterations of refinement that lowered the held-out error.
+        The iterations of refinement that were kept.
     columns_ : dict or None
         For a model that a command fitted, the columns of its table.
 
@@ -364,15 +364,17 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         check_is_fitted(self)
         state, arrays = encode(self._fit)
         known = self._fit.model.vectors[: self._fit.n_known]
-        state |= self._export_setup(
+        state["parameters"] = self._export_setup(
             species=None if self.species is None else list(self.species),
             known_vectors=known if len(known) else None,
-        )
+        )["parameters"]
         return state | {"species": self.species_, "columns": self.columns_}, arrays
 
     @classmethod
     def _restore(cls, state: State, arrays: Arrays) -> Self:
         self, fit = cls(**state["parameters"]), decode(_FittedPotential, state, arrays)
+        if missing := self.get_params().keys() - state["parameters"].keys():
+            raise KeyError(min(missing))
         if not np.array_equal(_codes(state["species"]), fit.model.particles.species):
             raise ValueError("the species are not those of the model")
         fit.model.check()

@@ -103,11 +103,8 @@ def _refined(
     plain = fit.trained.model, fit.final.model, 0
     if not (max_iter and fit.trained.model.kernels):
         return plain
-    share, part, unseen = (
-        most_frames(fit.trained.model) / (len(training) + len(held_out)),
-        fit,
-        held_out,
-    )
+    share = most_frames(fit.trained.model) / (len(training) + len(held_out))
+    part, unseen = fit, held_out
     if share < 1:
         training, unseen = (each[: int(share * len(each)) + 1] for each in (training, held_out))
     if share < 1 or fit.turn:  # the refinement needs the very equations of its frames and vectors

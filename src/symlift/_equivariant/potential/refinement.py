@@ -52,16 +52,19 @@ def refine(
     frames = training + held_out
     system = _System.of(fit.trained.model, frames, len(training), fit.trained, fit.ridge)
     best, lowest, n_iter = (fit.trained.model, np.zeros(0)), fit.errors.sum(), 0
+    # A leg must gain a few per cent, unless the held-out frames are too few to show so little.
+    ratio = 0.97 + 1 / len(held_out)
     steps = progress(range(1, max_iter + 1), "Refining the energy", verbose)
     for step, state in zip(steps, system.iterates(np.zeros(0)), strict=False):
         if step % _LEG and step < max_iter:
             continue
         model = system.model(*state)
-        before, error = lowest, held_out.errors(model).sum()
-        if error < lowest:
-            best, lowest, n_iter = (model, state[0]), error, step
-        if error > 0.98 * before:
+        error = held_out.errors(model).sum()
+        if error < lowest * (max(ratio, 1) if n_iter else 1):
+            best, n_iter = (model, state[0]), step
+        if error > ratio * lowest:
             break
+        lowest = min(lowest, error)
     if not n_iter:
         return fit.trained.model, fit.final.model, 0
     system = replace(system, size=len(frames), posterior=fit.final)

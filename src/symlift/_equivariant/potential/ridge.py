@@ -90,7 +90,7 @@ def fit_weights(
             return np.inf
         return abs(float(unknowns @ dsymv(1.0, unseen, unknowns)))
 
-    for stiffness in _STIFFNESS[::-1] if model.kernels else _STIFFNESS:
+    for stiffness in np.roll(_STIFFNESS, -bool(model.kernels)):  # beside a kernel, 4 is usual
         penalty[pairs, pairs] = smooth = flat * stiffness**degrees
         if not model.kernels:
             # Huge weights that cancel, to gain a little, would pin a hidden vector where it stands.
@@ -98,7 +98,7 @@ def fit_weights(
         elif np.isfinite(best[0]):  # a kernel makes each solution costly
             found = error(best[1]), best[1]
         else:
-            found = _descend(error, best[1])
+            found = _descend(error, best[1], len(held_out))
         if found[0] < 0.9 * best[0]:
             best = (*found, smooth)
     penalty[pairs, pairs] = best[2]
@@ -128,13 +128,14 @@ def _walk(error: Callable[[float], float], start: float, least: float) -> tuple[
     return best
 
 
-def _descend(error: Callable[[float], float], start: float) -> tuple[float, float]:
+def _descend(error: Callable[[float], float], start: float, n_frames: int) -> tuple[float, float]:
     """Move the ridge by factors of ten for as long as that clearly lowers the error.
 
     A larger ridge must gain more, since it also makes up for too few centres, as refinement will.
+    Few held-out frames must show a larger gain still, since one wild frame can decide it.
     """
     best = error(start), start
-    for factor, gain in ((0.1, 0.9), (10, 0.8)):
+    for factor, gain in ((0.1, 0.9), (10, max(0.8 - 2 / n_frames, 0.5))):
         while (lower := error(best[1] * factor)) < gain * best[0]:
             best = lower, best[1] * factor
         if best[1] != start:
