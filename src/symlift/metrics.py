@@ -11,7 +11,7 @@ from symlift._domains.lattice import Lattice
 
 __all__ = ["generator_score", "signal_score"]
 
-_MOST_OFFSET = 2
+_MOST_OFFSET = 2  # sites by which a lift may be delayed; the edges fix it no better
 
 
 def generator_score(

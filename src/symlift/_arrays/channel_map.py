@@ -25,7 +25,7 @@ from symlift._core.random import Seed, generator
 from symlift._core.streaming import apply_rows, stream_rows
 from symlift._core.threads import idle_cores, one_thread
 
-MOST_CHANNELS = 8192
+MOST_CHANNELS = 8192  # the matrices of all pairs then take several gigabytes
 
 
 class ChannelMap(Storable, TransformerMixin, BaseEstimator):

@@ -15,8 +15,8 @@ from symlift._lifting.neural.settings import NeuralSettings
 
 MIXINGS = ("auto", "permutation", "orthogonal", "linear")
 SOLVERS = ("moments", "neural")
-MOST_FEATURES = 20_000
-MOST_ALGEBRA_SITES = 4096
+MOST_FEATURES = 20_000  # their correlations then take 1.6 GB
+MOST_ALGEBRA_SITES = 4096  # each generator then takes 134 MB
 
 
 def check_options(shape: Any, mixing: str, solver: str, max_iter: int) -> Shape | None:

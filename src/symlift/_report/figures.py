@@ -15,7 +15,7 @@ from symlift._report.page import literal
 
 INK, GREY, ALARM = "#1f5fa8", "#6b7480", "#b42318"
 WIDTH = 9.0  # inches, which fill the report's column
-_MOST_TICKS = 72
+_MOST_TICKS = 72  # labels that fit along the page
 
 
 def new_figure(result: Any, height: float, width: float = WIDTH) -> Figure:

@@ -8,6 +8,8 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+MOST_LISTED = 2048  # rows of a table in a page; the files beside it hold them all
+
 
 def render(template: str, **context: Any) -> str:
     """Fill a template. ``{{ figure | png }}`` in it gives a figure's data URL."""

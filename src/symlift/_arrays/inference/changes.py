@@ -11,8 +11,8 @@ from symlift._arrays.moments.similarity import SimilarityMetric
 from symlift._core.streaming import map_rows
 
 _JUMP = 0.5  # of a typical link, from the weakest stretch on one side to the strongest on the other
-_MOST_CHANNELS = 512
-_PROBES = 64
+_MOST_CHANNELS = 512  # each stretch of rows needs its own matrix logarithm
+_PROBES = 64  # short runs of rows that are read in each round of narrowing down a change
 
 
 def wiring_change(samples: Samples, metric: SimilarityMetric) -> int | None:

@@ -31,7 +31,7 @@ LOOSE = "lies in a separate array, which could be turned, or exchanged with anot
 GAP = "may be on the other side of an empty site"
 
 _DISTANT = 1.5  # spacings
-_MOST_AT_ONCE = 1024
+_MOST_AT_ONCE = 1024  # channels; comparing all their places takes cubic time
 
 
 def margins(

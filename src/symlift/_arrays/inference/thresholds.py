@@ -3,8 +3,8 @@
 The benchmarks of maps measure the error rates that these give, on data with and without a domain.
 """
 
-LEAST_BLOCKS = 6
-LEAST_SITES = 5
+LEAST_BLOCKS = 6  # held-out blocks; fewer give no usable standard error
+LEAST_SITES = 5  # any four points fit some line, ring or square
 SIGMAS = 5.0  # standard errors by which a measure must exceed zero
 EXACT = 0.1  # asymmetry that counts as none: 1% of the variation between pairs
 CLUSTERS = 0.0  # a sheet or volume must predict held-out rows better than a dendrogram does

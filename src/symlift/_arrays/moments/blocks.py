@@ -21,9 +21,9 @@ from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.streaming import Span, finite_then, map_rows, require_finite, spans
 
-N_BLOCKS = 32
+N_BLOCKS = 32  # a quarter are held out, and eight give a usable jackknife
 MOST_CACHED = 1024  # features up to which each block's plain moments are kept
-_MOST_CACHED_VIEWS = 512
+_MOST_CACHED_VIEWS = 512  # the same for each of four views, in the same memory
 _MOST_READ = 2**26  # values read for a view, where every row need not be
 _PROBED = 2**19  # values from which the cleaning is learned
 

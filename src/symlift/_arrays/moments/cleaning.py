@@ -17,7 +17,7 @@ _ARTEFACT = 4.0  # times the length that 99% of rows stay below
 _FILL = 20.0  # times the range of a channel's other values
 _PROMINENCE = 10.0  # times the power at nearby frequencies
 _SHORTEST = 64  # rows in which a spectral line can be told from a broad peak
-_MOST_LINES = 8
+_MOST_LINES = 8  # mains hum and its harmonics; more would be the signal's own
 
 
 @dataclass(frozen=True)

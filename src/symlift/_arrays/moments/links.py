@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
+CANDIDATES = 48  # partners of a channel that are ever linked to it: a 7×7 square around it
 PATCH = 200  # sites of a large array that stand for it, where a search would be slow
 
 

@@ -19,8 +19,8 @@ from symlift._domains.geometry import Domain, neighbours, spacing
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
-_ATTRACTING = 8
-_REPELLING = 40
+_ATTRACTING = 8  # the neighbours of a site on a square grid
+_REPELLING = 40  # nearest points on the map; farther ones have almost no odds
 _TAIL = 8.0  # a Gaussian kernel would let one stray link fold a long array
 
 

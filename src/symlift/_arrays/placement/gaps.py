@@ -11,10 +11,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from symlift._arrays.moments.channels import correlation
 
-LEAST_CHANNELS = 16
+LEAST_CHANNELS = 16  # fewer give too few planted gaps to learn from
 _REACHES = (1, 2, 4)  # channels on each side of a link; the widest that fits is used
-_WIDEST = 3
-_RIDGE = 1e-6
+_WIDEST = 3  # sites; a wider gap looks no different
+_RIDGE = 1e-6  # just above the rounding of single precision
 
 
 def find_gaps(covariance: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,13 +7,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial.distance import cdist
 
-from symlift._arrays.moments.links import nearest_features, spanning_tree
+from symlift._arrays.moments.links import CANDIDATES, nearest_features, spanning_tree
 from symlift._arrays.moments.similarity import likely_similarity
 
-_CANDIDATES = 48
-_PIVOTS = 96
+_PIVOTS = 96  # enough for classical scaling, at a cost linear in the channels
 _WEAK = 0.3  # of a typical link
-_SMALLEST_ARRAY = 4
+_SMALLEST_ARRAY = 4  # a tetrode
 _ALIKE = 0.4  # correlation between the weak links of two arrays and those that the sites predict
 
 
@@ -23,7 +22,7 @@ def geodesics(similarity: np.ndarray, floor: float, count: int) -> tuple[np.ndar
     A channel is linked to its ``count`` nearest, where the link is roughly mutual and above
     ``floor``. The length of a link comes from ranks alone, so gains and noise levels do not matter.
     """
-    d, nearest = len(similarity), nearest_features(similarity, _CANDIDATES)
+    d, nearest = len(similarity), nearest_features(similarity, CANDIDATES)
     ranks = np.full((d, d), nearest.shape[1] + 1, np.int8)
     ranks[np.arange(d)[:, None], nearest] = np.arange(1, nearest.shape[1] + 1)
     here, there = np.nonzero((ranks <= count) & (2 * count >= ranks.T) & (similarity > floor))
@@ -95,7 +94,7 @@ def strongest_path(z: np.ndarray) -> np.ndarray:
 
     This is the travelling salesman's path, by greedy matching and then 2-opt and Or-opt moves.
     """
-    return _shorten(z, _greedy_path(z, nearest_features(z, 48)))
+    return _shorten(z, _greedy_path(z, nearest_features(z, CANDIDATES)))
 
 
 def _greedy_path(z: np.ndarray, nearest: np.ndarray) -> np.ndarray:

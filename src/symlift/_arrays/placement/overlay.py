@@ -22,8 +22,8 @@ from symlift._domains.geometry import (
     spacing,
 )
 
-_MOST_CONGRUENT = 512
-_MOST_TURNS = 12
+_MOST_CONGRUENT = 512  # sites; each of hundreds of trials solves an assignment
+_MOST_TURNS = 12  # ends the rare cycle between two assignments
 _SETTLED = 3000  # sites, over all the overlays that are turned until they settle
 _THIN = 0.3  # width over length, among a few neighbours, of sites that follow a bent line
 

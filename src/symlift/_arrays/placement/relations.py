@@ -31,9 +31,7 @@ _PATCH = 128  # channels on which the views are compared
 _AFFORDED = 4096  # channels times views; the largest arrays use their best view alone
 _TEMPERATURE = 0.1  # nats of an embedding's loss that cut a view's weight by a factor of e
 _NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
-_DROWNED = (
-    2.0  # that of one which is 75% noise; scaled up, its noise would spread to its neighbours
-)
+_DROWNED = 2.0  # that of one which is 75% noise, and would spread it to its neighbours
 _FAINT = 0.2  # of a typical link
 
 

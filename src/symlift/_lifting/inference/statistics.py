@@ -19,7 +19,7 @@ from symlift._lifting.lattices.assignment import LatticeAssignment, holds_its_si
 from symlift._lifting.lattices.growth import adjacent_pairs
 from symlift._lifting.lattices.search import LatticeFit, place
 
-_RESAMPLES = 20
+_RESAMPLES = 20  # gives stability in steps of 5%
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from symlift._domains.lattice import Lattice
 
 _MOST_ROWS = 1024  # features that are scored, or moved, at once
-_MOST_ROUNDS = 25
+_MOST_ROUNDS = 25  # ends the search on data that fit no lattice
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from symlift._lifting.lattices.assignment import LatticeAssignment
 from symlift._lifting.lattices.growth import grow, seed_cells
 
 LEAST_FILLED = 0.75  # share of a lattice's sites that must hold a feature
-_SEEDS = 3
-_MOST_EMBEDDED = 2048
+_SEEDS = 3  # crystals that are grown, so that a median outlasts one flaw
+_MOST_EMBEDDED = 2048  # features; all shortest paths and their eigenvectors are dense
 
 
 def grid_assignments(

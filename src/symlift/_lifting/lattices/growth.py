@@ -10,7 +10,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-_SEED_TRIALS = 60
+_SEED_TRIALS = 60  # cells, among which some are far from any edge or flaw
 
 
 def adjacent_pairs(z: np.ndarray, nearest: np.ndarray) -> np.ndarray:

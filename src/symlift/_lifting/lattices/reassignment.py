@@ -16,7 +16,7 @@ from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.lattices.assignment import LatticeAssignment, close_rings
 from symlift._lifting.lattices.grids import LEAST_FILLED, nearest_factors
 
-_MOST_SITES = 2048
+_MOST_SITES = 2048  # beyond this, empty sites are left out to save memory
 
 
 @dataclass(frozen=True)

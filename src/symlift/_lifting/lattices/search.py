@@ -7,14 +7,13 @@ from typing import Self
 import numpy as np
 
 from symlift._arrays.moments.channels import affinity, polarity
-from symlift._arrays.moments.links import nearest_features
+from symlift._arrays.moments.links import CANDIDATES, nearest_features
 from symlift._domains.lattice import Lattice, Shape
 from symlift._lifting.lattices.assignment import LatticeAssignment, close_rings, misfit, polish
 from symlift._lifting.lattices.grids import grid_assignments
 from symlift._lifting.lattices.growth import adjacent_pairs
 from symlift._lifting.lattices.seriation import line_assignments
 
-_NEAREST = 48
 _AXIS_PRICE = 1.25  # a further axis must cut the misfit by this factor
 
 
@@ -103,7 +102,7 @@ def _proposals(
     z: np.ndarray, shape: Shape | None, noise: float, rng: np.random.Generator, spare: int
 ) -> Iterator[tuple[float, LatticeAssignment, bool]]:
     """Polished assignments with their misfit. The search ends early at one that is flawless."""
-    nearest = nearest_features(z, _NEAREST)
+    nearest = nearest_features(z, CANDIDATES)
     adjacent = adjacent_pairs(z, nearest)
     settled = False
     for ndim in [len(shape)] if shape else [3, 2, 1]:

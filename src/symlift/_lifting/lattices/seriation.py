@@ -9,7 +9,7 @@ from symlift._arrays.placement.graph import strongest_path
 from symlift._domains.lattice import Lattice
 from symlift._lifting.lattices.assignment import LatticeAssignment
 
-_MOST_SPECTRAL = 1024
+_MOST_SPECTRAL = 1024  # features; the eigenproblem is dense
 
 
 def line_assignments(

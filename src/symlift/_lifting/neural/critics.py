@@ -12,7 +12,7 @@ from symlift._lifting.neural.layer import lattice_shape
 
 _EMBEDDING = 4  # d_e of equation 40
 _NETWORK_NORM = 10.0  # appendix C.5.4
-_READOUT_SIDE = 4
+_READOUT_SIDE = 4  # sites a side at which pooling stops and a dense layer takes over
 
 
 class JensenShannon(nn.Module):

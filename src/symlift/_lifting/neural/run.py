@@ -11,8 +11,8 @@ from symlift._lifting.neural.objective import CURVES
 from symlift._lifting.neural.trainer import Trainer
 
 _BLOCK = 25  # steps between looks at the losses, each of which waits for the device
-_MAX_BLOCKS = 1000
-_SNAPSHOTS = 8
+_MAX_BLOCKS = 1000  # points of a loss curve, which bounds the size of the history
+_SNAPSHOTS = 8  # copies of the lifting matrix, as many as a figure shows
 
 
 class Run:

@@ -8,7 +8,7 @@ import numpy as np
 from symlift._lifting.neural.settings import NeuralSettings
 
 _FILTER_NOISE = 0.1  # equation 50
-_NOISE_EPOCHS = 10
+_NOISE_EPOCHS = 10  # over which the filter's starting noise decays
 _BAND_OPEN_AT = 0.75  # of a coarse-to-fine run; the rest is spent at full rank
 _WARM_UP = 0.2  # of a warm run, in which the estimators catch up with the start
 

@@ -18,12 +18,12 @@ from symlift._lifting.neural.run import Run
 from symlift._lifting.neural.settings import NeuralSettings, for_lattice, for_rehearsal
 from symlift._lifting.neural.trainer import Trainer
 
-MAX_FEATURES = 1024
+MAX_FEATURES = 1024  # each step takes matrix functions, at cubic cost
 _MAX_ENTRIES = 2**28  # in the frame, or in one layer of the critics
-_ROWS_AT_ONCE = 8192
-_MAX_CONDITION = 100.0
-_SOUND_CONDITION = 10.0
-_SOUND_INVARIANCE = 0.01
+_ROWS_AT_ONCE = 8192  # bounds the memory of a pass over all rows
+_MAX_CONDITION = 100.0  # so that directions which hold only noise are not blown up
+_SOUND_CONDITION = 10.0  # beyond this, the lift is close to losing a direction
+_SOUND_INVARIANCE = 0.01  # the divergence that critics still see in a right lift
 
 
 @dataclass(frozen=True)

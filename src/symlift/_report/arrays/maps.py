@@ -11,9 +11,7 @@ from symlift._report.arrays.evidence import channel_fit, similarity
 from symlift._report.arrays.layout import channel_map
 from symlift._report.figures import relabelled
 from symlift._report.measures import measure_rows, number, verdict_record
-from symlift._report.page import render
-
-_MOST_LISTED = 2048
+from symlift._report.page import MOST_LISTED, render
 
 
 def facts(model: ChannelMap, names: list[str]) -> dict[str, str]:
@@ -78,7 +76,7 @@ def map_report(
         has_sites=bool(sites),
         doubts=_doubts(model, names) if model.verdict_.positive else {},
         channels=table.astype(object).where(table.notna(), None).to_dict("records")
-        if len(table) <= _MOST_LISTED
+        if len(table) <= MOST_LISTED
         else [],
         axes=axes,
         number=number,

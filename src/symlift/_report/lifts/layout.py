@@ -25,9 +25,9 @@ _STABILITY = LinearSegmentedColormap.from_list(
     "stability", [(0, "#f08a6c"), (0.7, "#fbe3a6"), (1, "#d7e7f7")]
 ).with_extremes(bad="white")
 _EMPTY, _BEYOND = -1, -2  # a site with no feature, and a cell past the end of a line
-_MOST_NAMED = 1024
-_MOST_SLICES = 32
-_SMALLEST_FONT = 4.5
+_MOST_NAMED = 1024  # more labels are slow to draw, and too small to read
+_MOST_SLICES = 32  # panels that fit on a page
+_SMALLEST_FONT = 4.5  # points; the least that can be read
 _LETTER = 0.66  # a letter's width over the font's size
 
 

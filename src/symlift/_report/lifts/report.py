@@ -9,15 +9,13 @@ from symlift._report.lifts.samples import samples
 from symlift._report.lifts.summary import STABLE, facts, set_aside, site_table
 from symlift._report.lifts.training import loss_curves, snapshots
 from symlift._report.measures import measure_rows
-from symlift._report.page import render
-
-_MOST_LISTED = 2048
+from symlift._report.page import MOST_LISTED, render
 
 
 def lifting_report(model: SymmetryLift, X: Any, names: list[str], source: str) -> str:
     """The page for a model, the samples that it was fitted to, and its features' names."""
     dense = model.sites_ is None
-    listed = not dense and len(names) <= _MOST_LISTED
+    listed = not dense and len(names) <= MOST_LISTED
     return render(
         "lifting.html",
         source=source,

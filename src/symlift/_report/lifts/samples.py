@@ -18,7 +18,7 @@ from symlift._lifting.estimator import SymmetryLift
 from symlift._report.figures import GREY, INK, WIDTH, new_figure
 
 _CANDIDATES = 16  # rows, of which the most varied is shown
-_MOST_SLICES = 9
+_MOST_SLICES = 9  # tiles that stay legible in one small panel
 
 
 def samples(model: SymmetryLift, X: Any, n_samples: int = 4) -> Figure:
