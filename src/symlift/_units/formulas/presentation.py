@@ -40,7 +40,7 @@ def presented(tree: Expression, sized: Collection[str], taken: Collection[str]) 
 
 
 def _signed(value: float, *factors: Expression) -> Expression:
-    return multiply(*[MINUS_ONE] * (value < 0), *factors)
+    return multiply(*[MINUS_ONE] * bool(value < 0), *factors)
 
 
 def _from(centre: float, x: Expression) -> Expression:

@@ -4,6 +4,7 @@ import numpy as np
 
 from symlift._core.expression import add, call, exact, fitted, multiply, power, variable
 from symlift._units.formulas.presentation import presented
+from symlift._units.formulas.printing import TEXT
 from symlift._units.formulas.search.grammar import simplified
 from symlift._units.formulas.solver.least_squares import linearise
 from symlift._units.formulas.solver.tape import Tape
@@ -53,3 +54,11 @@ def test_the_tape_agrees_with_finite_differences_and_knows_what_is_linear():
             moved = tape.forward((tape.start + jump)[None])[0]
         np.testing.assert_allclose(jacobian, slopes.T, rtol=1e-3, atol=1e-4)
         np.testing.assert_allclose(moved, values + jacobian @ jump, atol=1e-8)
+
+
+def test_a_quadratic_exponent_is_shown_as_a_peak():
+    x = variable("x")
+    exponent = add(multiply(fitted(12), x), multiply(fitted(-4), power(x, 2)))
+    shown = presented(simplified(multiply(fitted(-np.exp(-9)), call("exp", exponent))), ["x"], [])
+    assert TEXT.write(shown) == "-a1*exp(-((x - a2)/a3)^2)"
+    np.testing.assert_allclose([leaf.value for leaf in shown.parameters], [1, 1.5, 0.5])
