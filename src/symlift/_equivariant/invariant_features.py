@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from symlift._groups.invariants import Invariants
 from symlift._symmetry.continuous.inputs import numbers
 from symlift._symmetry.finder import SymmetryFinder, word_columns
 
-Table = np.ndarray | pd.DataFrame
+Table: TypeAlias = np.ndarray | pd.DataFrame
 
 
 class InvariantFeatures(TransformerMixin, BaseEstimator):
@@ -83,7 +83,7 @@ class InvariantFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """The invariants, followed by any columns that the group does not name."""
         check_is_fitted(self)
-        table = np.asarray(self._numbers(X, reset=False))
+        table: np.ndarray = np.asarray(self._numbers(X, reset=False))
         return self._columns.beside(table, self._invariants(self._columns.taken(table)), [])
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Any scikit-learn model, made invariant under a group."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
@@ -124,8 +124,12 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
             raise InputError("Symmetrized requires y to be passed, but the target y is None.")
         if not isinstance(self.group, Group) and self.group != "auto":
             raise InputError(f'group must be a Group or "auto"; got {self.group!r}.')
-        if self.max_rows is not None and not (np.isscalar(self.max_rows) and self.max_rows >= 1):
-            raise InputError(f"max_rows must be at least 1; got {self.max_rows!r}.")
+        if self.max_rows is not None and not (
+            isinstance(self.max_rows, int) and self.max_rows >= 1
+        ):
+            raise InputError(
+                f"max_rows must be a whole number of at least 1; got {self.max_rows!r}."
+            )
         table, y = read_table(self, X, reset=True), np.asarray(read_labels(y))
         weights = None if sample_weight is None else np.asarray(sample_weight)
         check_lengths(len(table), y=y, sample_weight=weights, groups=groups)
@@ -206,7 +210,7 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
                     f"In a cross-validation it gave {errors[0] / errors[1]:.2f} times the error"
                 )
             except InputError as error:
-                errors, outcome = [1, 0], str(error).rstrip(".")
+                errors, outcome = [1.0, 0.0], str(error).rstrip(".")
             if errors[0] <= errors[1]:
                 return finder.group_, replace(verdict, message=f"{verdict} {outcome}, and is used.")
             verdicts.insert(0, Verdict("none", f"{verdict} {outcome}, so it is not used."))
@@ -220,7 +224,7 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
         weights: Any,
         members: np.ndarray,
         seed: int,
-    ) -> np.floating:
+    ) -> float:
         """The squared error, on as many folds as it takes to test 600 rows."""
         folds = GroupKFold(5, shuffle=True, random_state=seed).split(y, groups=members)
         total = np.finfo(float).tiny
@@ -238,7 +242,7 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
             total += np.average(
                 (misses**2).sum(1), weights=None if weights is None else weights[test]
             )
-        return total
+        return float(total)
 
 
 class _Averaged:
@@ -264,7 +268,7 @@ class _Averaged:
         self._elements = [None, *inner.elements()[1:]]
         if self._features:  # a mirror that changes no invariant needs no copies
             X = self._columns.taken(table)[:50]
-            images = (self._features(action.move(X, g)) for g in self._elements[1:])
+            images = (self._features(action.move(X, g)) for g in inner.elements()[1:])
             if all(np.allclose(each, self._features(X), 1e-7, 0) for each in images):
                 self._elements = [None]
 
@@ -286,7 +290,8 @@ class _Averaged:
         return self._estimator
 
     def mean(self, method: Callable[[Table], np.ndarray], table: Table) -> np.ndarray:
-        return sum(method(view) for view in self._views(table)) / len(self._elements)
+        views = (self._view(table, element) for element in self._elements)
+        return np.divide(sum(map(method, views)), len(self._elements))
 
     def predict(self, table: Table) -> np.ndarray:
         estimator = self._estimator
@@ -302,9 +307,6 @@ class _Averaged:
         else:
             scores = self.mean(lambda X: estimator.predict(X)[:, None] == estimator.classes_, table)
         return estimator.classes_[scores.round(10).argmax(1)]  # rounding must not decide a tie
-
-    def _views(self, table: Table) -> Iterator[Table]:
-        return (self._view(table, element) for element in self._elements)
 
     def _view(self, table: Table, element: np.ndarray | None) -> Table:
         if element is None and self.method == "orbit" and len(self._elements) == 1:

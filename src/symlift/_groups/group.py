@@ -42,7 +42,7 @@ class Action:
 
     def __post_init__(self) -> None:
         m, d = self.inner.size, self.n_features
-        shapes = [np.shape(self.analysis), np.shape(self.synthesis)]
+        shapes = [getattr(each, "shape", ()) for each in (self.analysis, self.synthesis)]
         if shapes not in ([(), ()], [(m, d), (d, m)]) or len(self.columns or range(d)) != d:
             raise ValueError("the group does not fit its columns")
 
@@ -366,7 +366,7 @@ def substitution_text(matrix: np.ndarray, names: Sequence[str], rate: bool = Fal
     parts = []
     for name, row, unmoved in zip(names, matrix, np.eye(len(matrix)) * (not rate), strict=True):
         if abs(row - unmoved).max() > 0.005:
-            shown = np.flatnonzero(abs(row) > 0.005 * abs(row).max())
+            shown = np.flatnonzero(abs(row) > 0.005 * abs(row).max()).tolist()
             terms = " ".join(f"{row[j]:+.3g} {names[j]}" for j in shown)
             terms = re.sub(r"(?<!\S)([+-])(?:1 )?", r"\1 ", terms).removeprefix("+ ")
             terms = re.sub("^- ", "-", terms)

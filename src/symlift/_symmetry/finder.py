@@ -192,7 +192,7 @@ def _read_columns(X: Any, search: str) -> tuple[np.ndarray, np.ndarray, tuple[st
     shape: Any = getattr(X, "shape", ())
     if len(shape) == 2 and isinstance(shape[1], int):
         check_columns(shape[1], search)  # before a large or sparse table is loaded
-    X, words = native(X), None
+    X, words = native(X), np.zeros(0, bool)
     if isinstance(X, list | np.ndarray) and np.ndim(X) == 2 and np.asarray(X).dtype.kind in "OU":
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame) and (words := word_columns(X)).any():
@@ -211,11 +211,8 @@ def _read_columns(X: Any, search: str) -> tuple[np.ndarray, np.ndarray, tuple[st
         twice = pd.Index(rows.names)[pd.Index(rows.names).duplicated()][0]
         raise InputError(f"Two columns are called {twice!r}. Rename one of them.")
     values = inputs.numbers(rows.values, "X", columns=rows.names)
-    return (
-        values,
-        np.zeros(d, bool) if words is None else words,
-        (rows.names and tuple(rows.names)) or None,
-    )
+    names = tuple(rows.names) if rows.names else None
+    return values, words if len(words) else np.zeros(d, bool), names
 
 
 def _targets(y: np.ndarray) -> np.ndarray:

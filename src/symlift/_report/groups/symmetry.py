@@ -107,7 +107,9 @@ def _draw_exchanges(
             axes.add_patch(arrow)
         if len(order) <= 100:
             left = np.cos(angle) < 0
-            text = axes.text(*1.08 * places[column], literal(labels[column]), va="center")
+            text = axes.text(
+                1.08 * np.cos(angle), 1.08 * np.sin(angle), literal(labels[column]), va="center"
+            )
             text.set(rotation=np.degrees(angle) + 180 * left, rotation_mode="anchor")
             text.set(ha="right" if left else "left", fontsize=6 if crowded else 9)
     axes.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), aspect="equal")
@@ -119,11 +121,15 @@ def _draw_images(axes: Axes, X: np.ndarray, g: np.ndarray, names: list[str]) -> 
     images = X @ g.T
     change = (images - X).std(0) / np.where(X.std(0) > 0, X.std(0), np.inf)
     pair = np.sort(np.argsort(-change)[:2])
-    axes.scatter(*X[:, pair].T, s=9, color=GREY, alpha=0.4, linewidths=0, label="rows")
-    axes.scatter(*images[:, pair].T, s=2, color=INK, linewidths=0, label="their images")
+    axes.scatter(
+        X[:, pair[0]], X[:, pair[-1]], s=9, color=GREY, alpha=0.4, linewidths=0, label="rows"
+    )
+    axes.scatter(
+        images[:, pair[0]], images[:, pair[-1]], s=2, color=INK, linewidths=0, label="their images"
+    )
     for start, end in zip(X[:4, pair], images[:4, pair], strict=True):
         axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": ALARM})
-    axes.set(xlabel=literal(names[pair[0]]), ylabel=literal(names[pair[1]]), box_aspect=1)
+    axes.set(xlabel=literal(names[pair[0]]), ylabel=literal(names[pair[-1]]), box_aspect=1)
 
 
 def _orbit_lines(group: Group) -> list[str]:

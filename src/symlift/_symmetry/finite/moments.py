@@ -79,7 +79,9 @@ class PairMoments:
     def alike(self) -> np.ndarray:
         return self.alone <= 1
 
-    def misfit(self, i: np.ndarray, p: np.ndarray, k: np.ndarray, q: np.ndarray) -> np.ndarray:
+    def misfit(
+        self, i: np.ndarray | int, p: np.ndarray | int, k: np.ndarray, q: np.ndarray
+    ) -> np.ndarray:
         """How unlike the columns (i, k) are to the points (p, q). Above 1 is more than noise."""
         d, worst = len(self.alike), np.zeros(())
         for pairs, variances, odd in zip(self.pairs, self.variances, self.odd, strict=True):

@@ -170,7 +170,7 @@ class _Backtracking:
         # The last level at which each option survives, with all earlier columns left in place.
         self._until = np.minimum(self._columns, self._points % self._d)
         live = np.arange(len(self._columns))
-        for level in np.arange(self._d):
+        for level in range(self._d):
             live = live[self._until[live] > level]
             misfit = moments.misfit(level, level, self._columns[live], self._points[live])
             self._until[live[misfit > 1]] = level
@@ -210,7 +210,7 @@ class _Backtracking:
         if whole:
             return
         columns, points = self._columns[live], self._points[live]
-        misfit = self._moments.misfit(np.array(column), np.array(point), columns, points)
+        misfit = self._moments.misfit(column, point, columns, points)
         kept = (misfit <= 1) & (columns != column) & (points % d != point % d)
         live, columns, points = live[kept], columns[kept], points[kept]
         costs, counts = (costs + misfit)[kept], np.bincount(columns, minlength=d)

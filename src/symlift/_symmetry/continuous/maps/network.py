@@ -101,7 +101,7 @@ class Network:
         return np.hstack([Z, products, np.ones((len(Z), 1))], dtype=dtype)
 
     def _layers(self, weights: np.ndarray, dtype: type) -> list[np.ndarray]:
-        pieces = np.split(weights.astype(dtype), self._cuts)
+        pieces: list[np.ndarray] = np.split(weights.astype(dtype), self._cuts)
         return [piece.reshape(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
 
     def _forward(self, layers: Sequence[np.ndarray], inputs: np.ndarray) -> np.ndarray:
