@@ -150,11 +150,12 @@ def test_too_small_a_study_says_so_and_falls_back_on_positions(people, sites):
 
 def test_a_recording_that_cannot_be_used_does_not_stop_the_rest(people):
     people[1], people[3] = people[1][:50], np.full((500, 12), np.inf)
-    result = check_study(people[:7])
-    assert statuses(result) == "ciciccc"
+    result = check_study([*people[:7], named(people[7], ["E1", *NAMES[:-1]])])
+    assert statuses(result) == "ciciccci"
+    assert "'E1'" in result.unreadable[7]
     assert "128 rows" in result.unreadable[1]
     assert "infinity" in result.unreadable[3]
-    assert result.message == "7 recordings: 5 consistent, 2 unreadable."
+    assert result.message == "8 recordings: 5 consistent, 3 unreadable."
 
 
 @pytest.mark.parametrize(

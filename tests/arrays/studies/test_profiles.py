@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from symlift import datasets
 from symlift._arrays.inputs.recording import open_recording
 from symlift._arrays.studies.matching import inversion_gains, swap_gains
 from symlift._arrays.studies.peers import PeerModel, Peers
@@ -51,6 +52,17 @@ def test_peers_are_compared_as_if_they_lacked_the_same_channels(people):
         for each in (whole, scale.without(scale.absent(1), whole))
     ]
     assert errors[1] < errors[0] / 3
+
+
+def test_a_symmetry_of_the_array_gains_no_evidence_in_a_small_study():
+    study = datasets.make_gaussian_field(12 * 800, (3, 4), random_state=0).reshape(12, 800, 12)
+    summaries = [summarise(open_recording(X), None, 1) for X in study]
+    scale = Scale(summaries, [np.arange(12)] * 12, range(12))
+    stack, rng = Profile.stack([scale.profile(k) for k in range(12)]), np.random.default_rng(0)
+    turned = Wiring.identity(12), Wiring.of(np.arange(12)[::-1])
+    for n_peers in [1, 2, 3] * 50:
+        first, *rest = rng.choice(12, 1 + n_peers, replace=False)
+        assert PeerModel(stack[first], Peers(stack[np.array(rest)])).evidence(*turned) < 4
 
 
 def test_evidence_is_antisymmetric_for_a_swap_and_points_to_the_truth(profiles):

@@ -16,7 +16,7 @@ import numpy as np
 from symlift._arrays.studies.matching import inversion_gains, swap_gains
 from symlift._arrays.studies.profiles import Profile, agreement, usual_likeness
 from symlift._arrays.wiring.moves import Move, Wiring, shortlist
-from symlift._arrays.wiring.search import Repair
+from symlift._arrays.wiring.search import LEAD, Repair
 
 # Before the peers are asked, the variance of Fisher's z over n entries with mean m is taken to be
 # _CHANCE / n + (m / _STEADINESS)², as measured on EEG and ECG. This counts as _PRIOR peers.
@@ -24,6 +24,7 @@ _CHANCE, _STEADINESS, _PRIOR = 2.0, 6.0, 6
 # An inversion of all channels shows only in the shape of the waves. A few sources set that for the
 # whole array, so it varies as this many entries do, whatever the number of channels.
 _SHAPE_ENTRIES = 50
+_SYMMETRIC_CHANCE = 3.5  # the same as _CHANCE under an exact symmetry, measured on smooth fields
 _STRAY = 0.01  # the share of channels that follow no peer, such as a loose electrode
 _NEIGHBOURS = 3  # the channels that are most like a channel count as its neighbours
 _REMEMBERED = 128  # the latest changes; twice as many as are planted in each recording
@@ -122,7 +123,7 @@ class PeerModel:
         entries *= given.pairs[:, channels].any(axis=(0, 2)).mean()  # a dead channel shows nothing
         if change.signs.max() < 0:
             entries = _SHAPE_ENTRIES
-        return _log_ratio(float(z), usual, max(entries, 1))
+        return _log_ratio(float(z), usual, max(entries, 1), 2 * len(channels) > len(change.order))
 
     @staticmethod
     def marked(move: Move, expected: Profile) -> Move:
@@ -157,12 +158,13 @@ def _fisher(step: np.ndarray, template: np.ndarray, template_step: np.ndarray) -
     return np.arctanh(np.clip(share, -0.95, 0.95))  # beyond that, it tells nothing more
 
 
-def _log_ratio(z: float, usual: np.ndarray | None, entries: float) -> float:
+def _log_ratio(z: float, usual: np.ndarray | None, entries: float, wide: bool) -> float:
     """How much likelier ``z`` is about minus its usual value than about that value.
 
     The peers' variance is moderated by the prior one (G. Smyth, "Linear models and empirical Bayes
     methods for assessing differential expression in microarray experiments", 2004), and widened
-    for the doubt in their mean. Both matter most in a small study.
+    for the doubt in their mean. Both matter most in a small study. A ``wide`` change may be a
+    symmetry of the array, under which every z is noise, unless the peers rule that out.
     """
     n = 1 if usual is None else len(usual)
     mean = abs(z) if usual is None else max(float(np.median(usual)), 0.0)
@@ -176,5 +178,9 @@ def _log_ratio(z: float, usual: np.ndarray | None, entries: float) -> float:
         variance = (_PRIOR * variance + (n - 2) * measured) / (_PRIOR + n - 2)
     variance *= 1 + 2 / (n + 1)
     stray = np.log(_STRAY) - z**2 * entries / 2  # its cosine is that of two random vectors
+    if wide:
+        noise = _SYMMETRIC_CHANCE / entries
+        refuted = 0 if usual is None else n * mean**2 / noise / 4  # the peers' z are correlated
+        stray = np.logaddexp(stray, LEAD - refuted - z**2 / noise / 2)
     wrong, right = (np.logaddexp(-((z - m) ** 2) / variance / 2, stray) for m in (-mean, mean))
     return float(wrong - right)

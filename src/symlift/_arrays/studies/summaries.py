@@ -6,6 +6,7 @@ sampling rates have bands in common. Correlations are compared through their mat
 2006), which stresses what near channels share over what all of them do.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,6 +89,8 @@ def summarise(recording: Recording, positions: np.ndarray | None, n_stretches: i
             f"To be compared with others, a recording needs at least {STRETCH} rows, and from "
             f"{FEWEST_CHANNELS} to {MOST_CHANNELS} columns; this one has the shape {(n, d)}."
         )
+    if twice := [name for name, count in Counter(names or []).items() if count > 1]:
+        raise InputError(f"Two channels are called {twice[0]!r}. Rename one of them.")
     reader = Reader.of(recording.samples.values, names)
     spectra, marked = Spectra.of(reader), dict.fromkeys(recording.bad, "marked bad")
     aside = unusable(spectra, spectra.coherences(), names or list(map(str, range(d))), marked)
