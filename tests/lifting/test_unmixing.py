@@ -6,7 +6,11 @@ from scipy.signal import lfilter
 
 import symlift
 from symlift import InputError, SymmetryLift, datasets, metrics
+from symlift._core.linalg import cayley
+from symlift._domains.lattice import Lattice
 from symlift._lifting.unmixing.starts.entropy import sharpest_alternation
+from symlift._lifting.unmixing.starts.levels import levels_of
+from symlift._lifting.unmixing.stationarity import MovingMoments
 from symlift._lifting.whitening.samples import WhitenedSamples
 from symlift._lifting.whitening.subspace import signal_rank
 
@@ -41,6 +45,40 @@ def test_distorted_spins_of_any_size_are_found_exactly():
     model, score = fit(datasets.mix(hidden, "distortion", 0).X, hidden, periodic=True)
     assert (model.verdict_.status, model.mixing_) == ("found", "linear")
     assert score > 0.999
+
+
+@pytest.mark.parametrize(("mixing", "kind"), [("distortion", "linear"), ("rotation", "orthogonal")])
+def test_spins_that_noise_pushes_past_their_bounds_are_found(mixing, kind):
+    hidden = datasets.make_ising(N, 21, random_state=0)
+    hidden = hidden + 0.3 * np.random.default_rng(0).standard_normal(hidden.shape)
+    model, score = fit(datasets.mix(hidden, mixing, 0).X, hidden, periodic=True)
+    assert (model.verdict_.status, model.mixing_) == ("found", kind)
+    assert score > 0.998
+
+
+def test_two_modes_that_all_sites_share_do_not_fix_the_sites():
+    rng = np.random.default_rng(0)
+    noise = 0.4 * rng.standard_normal((N, 10))
+    shared, own = (rng.choice([-1, 1], (N, count)) + 0.8 * noise for count in (1, 10))
+    assert levels_of(shared, np.eye(10)).certainty < 3
+    assert levels_of(own, np.eye(10)).certainty > 30
+
+
+def test_moments_near_an_anchor_are_nearly_those_of_all_rows():
+    rng = np.random.default_rng(0)
+    z = (rng.exponential(size=(96_000, 10)) - 1).astype(np.float32)
+    line, white, turn = Lattice.open((10,)), np.eye(10), rng.normal(0, 0.02, (10, 10))
+    lift = cayley(turn - turn.T)
+
+    def even(z, *lifts):
+        moments = MovingMoments(z, line, sharpened=False)
+        return [np.mean(moments.at(each, white)[0].blocks, axis=0) for each in lifts][-1]
+
+    errors = [
+        np.linalg.norm(each - even(z, lift))
+        for each in (even(z, white, lift), even(z[:12_000], lift))
+    ]
+    assert 0 < errors[0] < errors[1] / 4
 
 
 def test_steps_come_back_and_their_lack_of_skew_is_named():

@@ -12,7 +12,7 @@ from symlift._lifting.unmixing.trials import Problem, Proposal
 from symlift._lifting.whitening.features import MixedFeatures, cannot_fit
 from symlift._lifting.whitening.samples import WhitenedSamples, is_gaussian
 
-DENSE = ("orthogonal", "linear")
+DENSE = ("orthogonal", "linear")  # the kinds of dense mixing, the simpler first
 _SLIGHT = 0.06  # asymmetry that no other proposal is likely to better
 
 

@@ -23,7 +23,7 @@ from symlift._lifting.whitening.samples import WhitenedSamples
 
 _EDGES = 0.3  # asymmetry at the outermost sites that a wrong phase exceeds
 
-GAUSSIAN = (
+GAUSSIAN = (  # the message of every fit that only second moments could support
     "No reordering of the features shows a lattice, and the data are too nearly Gaussian to reveal "
     "a mixed one: some rotation makes any covariance look shift invariant."
 )
@@ -72,7 +72,8 @@ def _levels(measures: Mapping[str, Measure]) -> dict[str, float]:
         "asymmetry": decision.exact_level,
         "higher-order asymmetry": decision.exact_level,
         "higher-order structure": lambda measure: 5 * measure.noise,
-        "whitened locality": lambda measure: 0.005 + 4 * measure.noise,
+        # The lift's own error links independent sources, by about four times the held-out noise.
+        "whitened locality": lambda measure: 0.005 + 12 * measure.noise,
         "edge asymmetry": lambda measure: _EDGES - measure.noise,
         "skew": lambda measure: 4 * measure.noise,
     }

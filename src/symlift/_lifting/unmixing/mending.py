@@ -23,7 +23,7 @@ from symlift._lifting.unmixing.trials import (
 )
 from symlift._lifting.whitening.samples import WhitenedSamples
 
-_MOST_MENDS = 4
+_MOST_MENDS = 4  # each gains an eighth at least, so these halve the misfit
 
 
 def mended(problem: Problem, trial: Trial) -> Iterator[Trial]:

@@ -3,6 +3,7 @@
 Each step measures the moments of ``stationarity`` in one pass, holds their nonlinear factors fixed,
 and solves the resulting linear least-squares problem for a small rotation. An all-pass filter shows
 only at the edges and would take hundreds of such steps, so near the answer they are extrapolated.
+This is the method of Hansen, "Large sample properties of generalized method of moments estimators".
 """
 
 from dataclasses import dataclass, replace
@@ -16,16 +17,16 @@ from symlift._core.progress import progress
 from symlift._domains.lattice import Lattice
 from symlift._lifting.unmixing.stationarity import (
     LocalMoment,
+    MovingMoments,
     ShiftFit,
     block_products,
-    local_moments,
     stationary_covariance,
 )
 from symlift._lifting.whitening.samples import WhitenedSamples
 
-_LARGEST_TURN = 0.7
+_LARGEST_TURN = 0.7  # radians, beyond which a rotation is no longer nearly I + A
 _NEAR = 0.06  # turn below which steps are extrapolated
-_MEMORY = 8
+_MEMORY = 8  # steps to extrapolate from; older ones saw other moments
 _SETTLED = 1.5  # departure, over sampling noise, from which the misfit should not rise again
 
 
@@ -45,53 +46,54 @@ class Refined:
     n_iter: int
 
 
-def refine(
-    whitened: WhitenedSamples,
-    rotation: np.ndarray,
-    lattice: Lattice,
-    *,
-    n_samples: int,
-    max_iter: int,
-    tolerance: float,
-    linear: bool = False,
-    firm: bool = False,
-    verbose: bool = False,
-) -> Refined:
-    """Refine on the first ``n_samples`` training rows, until a row turns by ``tolerance`` radians.
+class Refinement:
+    """Refines rotations in the order of ``lattice``, on the first ``n_samples`` training rows."""
 
-    Far from the answer the nonlinear moments can pull the wrong way, so a ``firm`` refinement gives
-    the covariance far more than its statistical weight. With ``linear``, the signal is recoloured
-    to an exactly shift-invariant covariance, and the covariance only says, weakly, that the mixing
-    is nearly orthogonal.
-    """
-    z = whitened.training[:n_samples]
-    halves, deviations = np.array_split(z, 2), np.sqrt(whitened.variances)
-    stationary, turns, extrapolate = None, [np.inf] * 8, _Anderson()
-    best: Refined | None = None
-    for step in progress(range(max_iter + 1), "Refining", verbose):
-        covariance = whitened.covariance(rotation)
-        stationary = stationary_covariance(covariance, lattice, stationary)
-        unmixing = power(stationary, 0.5) @ rotation / deviations if linear else rotation
-        moments = local_moments(halves, unmixing * deviations, lattice, stationary)
-        now = Refined(rotation, unmixing, *_departure(moments), turns[-1], step)
-        if best and best.excess < _SETTLED and now.misfit > 1.5 * best.misfit:
-            # Holding the nonlinear factors fixed can drive the steps away from a right answer.
-            return replace(best, last_turn=0, n_iter=step)
-        best = best if best and best.misfit < now.misfit else now
-        stalled = step >= 10 and min(turns[-4:]) > 0.8 * min(turns[-8:-4])
-        if step == max_iter or turns[-1] < tolerance or stalled:
-            break
-        plain = local_moments(halves, unmixing * deviations, lattice, stationary, sharpened=False)
-        weight = 30.0 if firm else 2.0
-        if linear:
-            weight = 0.1 if firm else _prior_weight(covariance, stationary, len(z))
-        change = _gauss_newton(covariance, stationary, moments + plain, lattice, weight, linear)
-        change = extrapolate(change)
-        change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
-        extrapolate.taken.append(change.ravel())
-        rotation = cayley(change) @ rotation
-        turns.append(float(np.linalg.norm(change) / whitened.size**0.5))
-    return now
+    def __init__(
+        self, whitened: WhitenedSamples, lattice: Lattice, n_samples: int, linear: bool
+    ) -> None:
+        z = whitened.training[:n_samples]
+        self._whitened, self._lattice, self._n, self._linear = whitened, lattice, len(z), linear
+        self._sharp, self._plain = (MovingMoments(z, lattice, each) for each in (True, False))
+
+    def run(
+        self, rotation: np.ndarray, max_iter: int, tolerance: float, firm: bool, verbose: bool
+    ) -> Refined:
+        """Step until a row turns by less than ``tolerance`` radians.
+
+        Far from the answer the nonlinear moments can pull the wrong way, so a ``firm`` run gives
+        the covariance far more than its statistical weight. Under a linear mixing, the signal is
+        recoloured to an exactly shift-invariant covariance, and the covariance only says, weakly,
+        that the mixing is nearly orthogonal.
+        """
+        whitened, lattice, linear = self._whitened, self._lattice, self._linear
+        deviations = np.sqrt(whitened.variances)
+        stationary, turns, extrapolate = None, [np.inf] * 8, _Anderson()
+        best: Refined | None = None
+        for step in progress(range(max_iter + 1), "Refining", verbose):
+            covariance = whitened.covariance(rotation)
+            stationary = stationary_covariance(covariance, lattice, stationary)
+            unmixing = power(stationary, 0.5) @ rotation / deviations if linear else rotation
+            moments = self._sharp.at(unmixing * deviations, stationary)
+            now = Refined(rotation, unmixing, *_departure(moments), turns[-1], step)
+            if best and best.excess < _SETTLED and now.misfit > 1.5 * best.misfit:
+                # Holding the nonlinear factors fixed can drive the steps away from a right answer.
+                return replace(best, last_turn=0, n_iter=step)
+            best = best if best and best.misfit < now.misfit else now
+            stalled = step >= 10 and min(turns[-4:]) > 0.8 * min(turns[-8:-4])
+            if step == max_iter or turns[-1] < tolerance or stalled:
+                break
+            moments += self._plain.at(unmixing * deviations, stationary)
+            weight = 30.0 if firm else 2.0
+            if linear:
+                weight = 0.1 if firm else _prior_weight(covariance, stationary, self._n)
+            change = _gauss_newton(covariance, stationary, moments, lattice, weight, linear)
+            change = extrapolate(change)
+            change *= min(1, _LARGEST_TURN / (np.linalg.norm(change, 2) + 1e-30))
+            extrapolate.taken.append(change.ravel())
+            rotation = cayley(change) @ rotation
+            turns.append(float(np.linalg.norm(change) / whitened.size**0.5))
+        return now
 
 
 def _prior_weight(covariance: np.ndarray, stationary: np.ndarray, n_samples: int) -> float:
@@ -110,7 +112,8 @@ def _departure(moments: list[LocalMoment]) -> tuple[float, float]:
 class _Anderson:
     """Anderson's acceleration: the step that recent ones, taken as linear, say would be the last.
 
-    Steps too large for that are shortened for as long as they swing back and forth.
+    It is that of Walker and Ni, "Anderson acceleration for fixed-point iterations". Steps too large
+    for it are shortened for as long as they swing back and forth.
     """
 
     def __init__(self) -> None:
@@ -143,44 +146,58 @@ def _gauss_newton(
     weight: float,
     linear: bool,
 ) -> np.ndarray:
-    """The antisymmetric A for which y → (I + A) y best cancels the moments' departures.
+    """The Gauss–Newton step: the antisymmetric A for which (I + A) y best cancels the departures.
 
     The covariance T changes by AT − TA, and a moment M by M·Aᵀ, or by M·T^(−1/2)·Aᵀ·T^(1/2) if the
-    signal is recoloured. In the eigenvectors of T the normal equations are nearly diagonal.
+    signal is recoloured. In the eigenvectors of T the normal equations are nearly diagonal, which
+    preconditions the conjugate gradients.
     """
     d = len(covariance)
     values, vectors = np.linalg.eigh(stationary)
     precision = (vectors / values) @ vectors.T
     second = ShiftFit(lattice, precision, precision)
-    observed = [np.mean(moment.blocks, axis=0) for moment in moments]
     colour = np.sqrt(values) if linear else np.ones(d)
-    before = [m.fit.nearest(M) @ vectors / colour for m, M in zip(moments, observed, strict=True)]
-    after = (vectors * colour).T
     gaps = values - values[:, None]
+    second_gain = weight / 2 * gaps / np.outer(values, values)
 
-    def pull(second_order: np.ndarray, higher: list[np.ndarray]) -> np.ndarray:
-        total = weight / 2 * gaps * (vectors.T @ second.gradient(second_order) @ vectors)
-        for moment, matrix, factor in zip(moments, higher, before, strict=True):
-            total += after @ moment.fit.gradient(matrix).T @ factor
-        return (total - total.T).ravel() / 2
+    # A moment changes by before · Aᵀ · after, and is weighed by its own left and by the precision.
+    observed = [np.mean(moment.blocks, axis=0) for moment in moments]
+    before = [m.fit.nearest(M) @ vectors / colour for m, M in zip(moments, observed, strict=True)]
+    weighed = [moment.fit.left @ factor for moment, factor in zip(moments, before, strict=True)]
+    after_weighed = (vectors * colour / values).T
+    strength = sum(a.T @ b for a, b in zip(before, weighed, strict=True))
+    softness = (colour**2 / values)[:, None]
+    # Without skew the even moments are only noise, and need no part in the costly iteration.
+    strong = [
+        (moment.fit, factor)
+        for moment, factor, plain in zip(moments, weighed, before, strict=True)
+        if np.vdot(factor, plain) > 1e-3 * np.trace(strength)
+    ]
 
-    strength = sum(
-        np.sum(factor * (moment.fit.left @ factor), axis=0)
-        for moment, factor in zip(moments, before, strict=True)
-    )
-    stiffness = np.outer(colour**2 / values, strength)
+    gradient = second_gain * (vectors.T @ (covariance - second.nearest(covariance)) @ vectors)
+    for moment, matrix, factor in zip(moments, observed, weighed, strict=True):
+        gradient += after_weighed @ (matrix - moment.fit.nearest(matrix)).T @ factor
+    stiffness = softness * strength.diagonal()
     damping = (0.003 if linear else 0.001) * stiffness.diagonal().mean() + 1e-12
-    diagonal = weight / 2 * gaps**2 / np.outer(values, values) + (stiffness + stiffness.T) / 2
+    diagonal = second_gain * gaps + (stiffness + stiffness.T) / 2
+    duals = vectors / values
 
     def normal(flat: np.ndarray) -> np.ndarray:
+        """The pull of a change, less that of its shift-invariant part, which costs nothing."""
         change = flat.reshape(d, d)
-        higher = [factor @ change.T @ after for factor in before]
-        return pull(vectors @ (gaps * change) @ vectors.T, higher) + damping * flat
+        invariant = second.nearest_to_weighed(duals @ (gaps * change) @ duals.T)
+        total = second_gain * (gaps * change - vectors.T @ invariant @ vectors)
+        shared = change.T @ after_weighed
+        free = sum(
+            (fit.nearest_to_weighed(b @ shared).T @ b for fit, b in strong), np.zeros((d, d))
+        )
+        total += softness * (change @ strength) - after_weighed @ free
+        return (total - total.T).ravel() / 2 + damping * flat
 
     size = (d * d, d * d)
     solution, _ = cg(
         LinearOperator(size, normal, dtype=float),
-        -pull(covariance, observed),
+        (gradient.T - gradient).ravel() / 2,
         M=LinearOperator(size, lambda flat: flat / (diagonal.ravel() + damping), dtype=float),
         rtol=0.005,
         maxiter=100 if d <= 100 else 30,

@@ -5,8 +5,9 @@ Each of these is a route, and a route costs nothing until the caller asks for it
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -16,7 +17,7 @@ from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice
 from symlift._lifting.unmixing import trials
 from symlift._lifting.unmixing.mending import finish, mended
-from symlift._lifting.unmixing.starts import entropy, topography
+from symlift._lifting.unmixing.starts import entropy, levels, topography
 from symlift._lifting.unmixing.starts.bounded import Bounded
 from symlift._lifting.unmixing.starts.filters import deconvolutions
 from symlift._lifting.unmixing.starts.independent import independent_rotation
@@ -35,42 +36,70 @@ from symlift._lifting.whitening.samples import is_skewed
 
 _PLAUSIBLE = 0.5  # misfit of an order above which its rows are not worth refining
 _PINNED = 3  # sharpness above which the values alone fix the sites
-_NEARLY_INSIDE = 0.01  # loss below which only a few rows are wrong, and a fresh start may help
+_CERTAIN = 10  # certainty above which two levels fix the sites; uniform values reach 6
 _ALWAYS_SHARPENED = 256  # sites up to which even a pinned rotation is checked for a distortion
-_ATTEMPTS = 3
-_MOST_UNREFLECTIONS = 12
+_ATTEMPTS = 3  # random starts of a route that can end in a poor minimum
 _MOST_EDGES = 400  # sites up to which a search by total variation takes minutes at most
+
+_Components = Callable[[bool, bool], np.ndarray]  # ``_components``, each kind found only once
 
 
 def proposals(problem: Problem) -> Iterator[Proposal]:
     """Lifts to judge, the most likely first. The caller stops asking once it is content."""
     skewed = is_skewed(problem.whitened)
     overlap = abs(Bounded.of(problem.whitened, True).overlap()) if skewed else 0
+    components = cache(partial(_components, problem))
     if overlap < 0.02:
         yield from _by_values(problem, skewed)
-    yield from _by_components(problem, skewed)
+    yield from _by_components(problem, components, skewed)
     if 0.02 <= overlap < 0.3:
         yield from _by_values(problem, skewed)
     if 16 <= problem.whitened.size <= _MOST_EDGES:
-        yield from _by_edges(problem)
+        yield from _by_edges(problem, components)
 
 
 def _by_values(problem: Problem, skewed: bool) -> Iterator[Proposal]:
-    """Turn the samples into their bounds, and see whether that pins the sites."""
+    """Fit a corner or a box to the samples, and see whether the values then fix the sites."""
     whitened, rng = problem.whitened, problem.rng
     bounded = Bounded.of(whitened, skewed)
     for _ in range(_ATTEMPTS):
         start = ortho_group.rvs(whitened.size, random_state=rng)
-        rotation = bounded.descend(start, 350, 0.03, rng, problem.verbose)
+        rotation = bounded.descend(start, 50, 0.03, rng, problem.verbose)
+        if not skewed and bounded.loss(rotation) > 0.9 * bounded.loss(start):
+            return  # the samples fill no box, or a fifth of the loss at least would be gone by now
+        rotation = bounded.descend(rotation, 320, 0.03, rng, problem.verbose)
+        if not skewed and levels.has_two_modes(bounded.samples, rotation):
+            yield from _by_levels(problem, bounded, rotation)
+            continue
         found = order_sites(whitened, rotation, problem.shape, rng)
         if found is None or found.misfit > _PLAUSIBLE:
             return
         found = _unreflected(problem, bounded, found)
         if pinned := _pinned(problem, bounded.samples, found):
             yield pinned
-        yield from _finished_if_clean(problem, trials.screened(_simplest(problem), [found]), [])
-        if skewed or bounded.loss(found.rows) > _NEARLY_INSIDE:
-            return
+        screened = trials.screened(_simplest(problem), [found], worst=2 * HOPEFUL)
+        yield from _finished_if_clean(problem, screened, [])
+        return
+
+
+def _by_levels(problem: Problem, bounded: Bounded, rotation: np.ndarray) -> Iterator[Proposal]:
+    """Fit two levels to sites with two modes. If noise blurs the levels, that is only a start."""
+    whitened, x, mixing = problem.whitened, bounded.samples, problem.mixings[0]
+    free = levels.fit_levels(x, rotation)
+    if levels.levels_of(x, free).certainty < _CERTAIN:
+        free = levels.fit_levels(x, levels.with_sites_parted(bounded, rotation, problem.rng))
+    fit, rows = levels.levels_of(x, free), polar(free)
+    distorted = levels.levels_of(x, rows).scatter > 1.05 * fit.scatter
+    if "linear" in problem.mixings and (distorted or mixing == "linear"):
+        rows, mixing = free, "linear"
+    found = order_sites(whitened, rows, problem.shape, problem.rng)
+    if found is None or found.misfit > _PLAUSIBLE:
+        return
+    if fit.certainty >= _CERTAIN and (mixing == "linear" or not distorted):
+        rows = with_polarity(whitened, found.rows, found.lattice)
+        yield Proposal(replace(found, rows=rows), mixing, pinned=True)
+    start = replace(found, rows=polar(whitened.on_whitened(found.rows)))
+    yield from _finished_if_clean(problem, trials.screened(problem, [start]), [])
 
 
 def _pinned(problem: Problem, x: np.ndarray, found: Ordered) -> Proposal | None:
@@ -96,7 +125,7 @@ def _pinned(problem: Problem, x: np.ndarray, found: Ordered) -> Proposal | None:
 def _unreflected(problem: Problem, bounded: Bounded, found: Ordered) -> Ordered:
     """Undo local reflections and descend again, for as long as the loss falls."""
     whitened, best, least, idle = problem.whitened, found, bounded.loss(found.rows), 0
-    for _ in range(_MOST_UNREFLECTIONS):
+    for _ in range(12):  # a round undoes every reflection that it sees, so few are needed
         mirrored = undo_reflections(whitened, found.rows, found.lattice)
         moved = float(np.linalg.norm(mirrored - found.rows))
         if idle >= (3 if moved else 1):
@@ -112,12 +141,17 @@ def _unreflected(problem: Problem, bounded: Bounded, found: Ordered) -> Ordered:
     return best
 
 
-def _by_components(problem: Problem, skewed: bool) -> Iterator[Proposal]:
+def _components(problem: Problem, skew: bool, even: bool) -> np.ndarray:
+    whitened, rng = problem.whitened, problem.rng
+    return independent_rotation(whitened, rng, skew=skew, even=even, verbose=problem.verbose)
+
+
+def _by_components(problem: Problem, components: _Components, skewed: bool) -> Iterator[Proposal]:
     """Try each kind of independent components, and mend the best result if none is clean."""
     least = 2 * HOPEFUL
     for skew in (True, False) if skewed else (False,):
         tried: list[Trial] = []
-        starts = _starts(problem, skew)
+        starts = _starts(problem, components, skew)
         yield from _finished_if_clean(problem, trials.screened(problem, starts), tried)
         best = min(tried, key=_price, default=None)
         if best is None or _price(best) > 0.9 * least or best.clean:
@@ -144,11 +178,11 @@ def _price(trial: Trial) -> float:
     return trial.refined.misfit * (1.3 if trial.mixing == "linear" else 1)
 
 
-def _starts(problem: Problem, skew: bool) -> Iterator[Ordered]:
+def _starts(problem: Problem, components: _Components, skew: bool) -> Iterator[Ordered]:
     """Every way to read independent components as sites."""
     whitened, rng = problem.whitened, problem.rng
     for even in (True, False):
-        rough = independent_rotation(whitened, rng, skew=skew, even=even, verbose=problem.verbose)
+        rough = components(skew, even)
         found = order_filters(whitened, rough, problem.shape, rng)
         found = found if found and found.misfit < _PLAUSIBLE else None
         if found:
@@ -158,6 +192,10 @@ def _starts(problem: Problem, skew: bool) -> Iterator[Ordered]:
             yield from _on_a_line(problem, rough, found, even)
         if found and (found.misfit < 0.05 or found.lattice.ndim > 1):
             return
+        if shape and len(shape) > 1:
+            together = topography.energy_correlation(whitened, rough)
+            if topography.has_neighbourhoods(together):
+                return  # the filters are wavelets, which only the search by edges can use
 
 
 def _on_a_line(
@@ -176,12 +214,13 @@ def _on_a_line(
     return (Ordered(rotation, line, 0) for rotation in rotations)
 
 
-def _by_edges(problem: Problem) -> Iterator[Proposal]:
+def _by_edges(problem: Problem, components: _Components) -> Iterator[Proposal]:
     """Search by total variation, on the given lattice or on the squarest grids that fit."""
     whitened, rng, d = problem.whitened, problem.rng, problem.whitened.size
     grids = [(k, d // k) for k in range(math.isqrt(d), 3, -1) if d % k == 0]
-    for shape in islice(cycle([problem.shape] if problem.shape else grids[:2]), _ATTEMPTS):
-        rough = independent_rotation(whitened, rng, skew=False, even=True, verbose=problem.verbose)
+    shapes = islice(cycle([problem.shape] if problem.shape else grids[:2]), _ATTEMPTS)
+    for attempt, shape in enumerate(shapes):
+        rough = _components(problem, False, True) if attempt else components(False, True)
         together = topography.energy_correlation(whitened, rough)
         # On a small grid all filters overlap, so a grid that the user named is searched anyway.
         if not (topography.has_neighbourhoods(together) or len(problem.shape or ()) > 1):

@@ -7,7 +7,7 @@ nonlinear h it is a condition that no rotation of unsuitable data meets.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -17,8 +17,10 @@ from scipy.sparse import csr_array
 from symlift._core.linalg import power
 from symlift._domains.lattice import Lattice
 
-_PIECE = 2**16  # numbers per piece, so that elementwise work stays in cache
+_PIECE = 2**15  # numbers per piece, so that elementwise work stays in cache
 _CALIBRATION = 6000  # samples from which the weights are estimated
+# How far from its anchor a lift may move. An eighth of the rows then adds a fifth to the noise.
+_DRIFT = 0.12
 
 
 class ShiftFit:
@@ -41,7 +43,10 @@ class ShiftFit:
         return self.left @ matrix @ self.right
 
     def nearest(self, matrix: np.ndarray) -> np.ndarray:
-        sums = np.bincount(self._lags.ravel(), self.weigh(matrix).ravel())
+        return self.nearest_to_weighed(self.weigh(matrix))
+
+    def nearest_to_weighed(self, weighed: np.ndarray) -> np.ndarray:
+        sums = np.bincount(self._lags.ravel(), weighed.ravel())
         return cho_solve(self._factor, sums, check_finite=False)[self._lags]
 
     def gradient(self, matrix: np.ndarray) -> np.ndarray:
@@ -67,6 +72,7 @@ def stationary_covariance(
     """Step from ``start`` towards the most likely shift-invariant covariance.
 
     A plain average along diagonals leaks strong frequencies into weak ones, and may be indefinite.
+    The step is that of Burg, Luenberger and Wenger, "Estimation of structured covariance matrices".
     """
     least = max(np.linalg.eigvalsh(covariance)[0], 1e-9)
     if start is None:
@@ -91,6 +97,59 @@ class LocalMoment:
     fit: ShiftFit
 
 
+@dataclass(frozen=True)
+class _LocalFunctions:
+    """An even and an odd function of ``filters @ y``, which has a row for each ``valid`` site.
+
+    The odd one loses its mean ``slope``, which is all that a Gaussian component responds to. Each
+    function's ``weights`` are the inverse of its covariance over the sites.
+    """
+
+    filters: np.ndarray
+    valid: np.ndarray
+    bend: float
+    slope: float
+    weights: list[np.ndarray]
+
+    @classmethod
+    def calibrated(
+        cls,
+        blocks: Sequence[np.ndarray],
+        lift: np.ndarray,
+        lattice: Lattice,
+        stationary: np.ndarray,
+        sharpened: bool,
+    ) -> Self:
+        filters, valid, bend = np.eye(len(lift)), np.arange(len(lift)), 4.0
+        sample = np.concatenate([block[: _CALIBRATION // len(blocks)] for block in blocks])
+        if sharpened:
+            (filters, valid), bend = _sharpest(sample, lift, stationary, lattice), 0.2
+        u = sample @ _unit(filters @ lift).T
+        slope = float(1 - np.mean(1 / np.square(1 + np.float32(bend) * np.abs(u)))) / bend
+        lags, weights = lattice.lags(valid, valid), []
+        for h in _nonlinear(u, bend):
+            h = h - h.mean(axis=0) - u * (np.vdot(h, u) / np.vdot(u, u))
+            weights.append(np.zeros_like(stationary))
+            covariance = lattice.kernel(h.T @ h / len(h), lags)[lags]
+            weights[-1][np.ix_(valid, valid)] = power(covariance, -1, floor=0.05)
+        return cls(filters, valid, bend, slope, weights)
+
+    def rows(self, lift: np.ndarray) -> np.ndarray:
+        """The matrix that gives the functions' arguments from whitened samples."""
+        return _unit(self.filters @ lift)
+
+    def moments(
+        self, sums: np.ndarray, lift: np.ndarray, lattice: Lattice, stationary: np.ndarray
+    ) -> list[LocalMoment]:
+        """The two moments, from each block's ``_cross_moments``."""
+        precision, matrices = np.linalg.inv(stationary), np.zeros((2, len(sums), *lift.shape))
+        matrices[:, :, self.valid] = sums.swapaxes(0, 1) @ lift.T
+        return [
+            LocalMoment(list(blocks), ShiftFit(lattice, left, precision))
+            for blocks, left in zip(matrices, self.weights, strict=True)
+        ]
+
+
 def local_moments(
     blocks: Sequence[np.ndarray],
     lift: np.ndarray,
@@ -106,33 +165,48 @@ def local_moments(
     which hold most of the variance. The ``blocks`` hold whitened samples z, and ``stationary`` is
     the covariance of y.
 
-    The odd function loses its mean slope, which is all that a Gaussian component responds to.
-    Given a ``control`` generator it loses its slope along random directions instead, so that a
-    signal which is Gaussian but for its overall scale gives zero too.
+    Given a ``control`` generator, the odd function loses its slope along random directions, so that
+    a signal which is Gaussian but for its overall scale gives zero too.
     """
-    rows, valid, bend = lift, np.arange(len(lift)), 4.0
-    sample = np.concatenate([block[: _CALIBRATION // len(blocks)] for block in blocks])
-    if sharpened:
-        (rows, valid), bend = _sharpest(sample, lift, stationary, lattice), 0.2
-    unit = _unit(rows)
-    precision, u = np.linalg.inv(stationary), sample @ unit.T
-    if control is None:
-        above, below = (_nonlinear(u + step, bend)[1] for step in (0.05, -0.05))
-        slopes = [np.mean(above - below) / 0.1] * len(blocks)
-    else:
-        slopes = [_random_slope(block, bend, control) for block in blocks]
-    sums = np.array(list(map(_cross_moments, blocks, repeat(unit), repeat(bend), slopes)))
-    moments = []
-    for kind, h in enumerate(_nonlinear(u, bend)):
-        h = h - h.mean(axis=0) - u * (np.vdot(h, u) / np.vdot(u, u))
-        inner = np.ix_(valid, valid)
-        lags = lattice.lags(valid, valid)
-        left = np.zeros_like(precision)
-        left[inner] = power(lattice.kernel(h.T @ h / len(h), lags)[lags], -1, floor=0.05)
-        matrices = np.zeros((len(blocks), *left.shape))
-        matrices[:, valid] = sums[:, kind] @ lift.T
-        moments.append(LocalMoment(list(matrices), ShiftFit(lattice, left, precision)))
-    return moments
+    functions = _LocalFunctions.calibrated(blocks, lift, lattice, stationary, sharpened)
+    rows, bend = functions.rows(lift), functions.bend
+    slopes = [_random_slope(z, bend, control) if control else functions.slope for z in blocks]
+    sums = [_cross_moments(z, rows, bend, slope) for z, slope in zip(blocks, slopes, strict=True)]
+    return functions.moments(np.array(sums), lift, lattice, stationary)
+
+
+class MovingMoments:
+    """``local_moments`` in two halves of the samples, for a lift that moves by small steps.
+
+    All rows are read only at an anchor. Near it, a few rows say how the moments have changed, and
+    their sampling noise cancels. This is the control variate of Johnson and Zhang, "Accelerating
+    stochastic gradient descent using predictive variance reduction".
+    """
+
+    def __init__(self, z: np.ndarray, lattice: Lattice, sharpened: bool) -> None:
+        self._halves, self._lattice, self._sharpened = np.array_split(z, 2), lattice, sharpened
+        self._few = max(len(z) // 8, _CALIBRATION) // 2
+        self._anchor: tuple[_LocalFunctions, np.ndarray, np.ndarray] | None = None
+
+    def at(self, lift: np.ndarray, stationary: np.ndarray) -> list[LocalMoment]:
+        if self._anchor:
+            functions, rows, correction = self._anchor
+            if np.linalg.norm(functions.rows(lift) - rows) < _DRIFT * np.linalg.norm(rows):
+                sums = self._sums(functions, lift, np.s_[: self._few]) + correction
+                return functions.moments(sums, lift, self._lattice, stationary)
+        functions = _LocalFunctions.calibrated(
+            self._halves, lift, self._lattice, stationary, self._sharpened
+        )
+        sums = self._sums(functions, lift, np.s_[: self._few])
+        correction = np.zeros_like(sums)
+        if (rest := 1 - self._few / len(self._halves[1])) > 0:
+            correction = rest * (self._sums(functions, lift, np.s_[self._few :]) - sums)
+        self._anchor = functions, functions.rows(lift), correction
+        return functions.moments(sums + correction, lift, self._lattice, stationary)
+
+    def _sums(self, functions: _LocalFunctions, lift: np.ndarray, part: slice) -> np.ndarray:
+        arguments = functions.rows(lift), functions.bend, functions.slope
+        return np.array([_cross_moments(half[part], *arguments) for half in self._halves])
 
 
 def block_products(moments: Sequence[LocalMoment]) -> np.ndarray:
@@ -147,16 +221,16 @@ def _nonlinear(u: np.ndarray, bend: float) -> tuple[np.ndarray, np.ndarray]:
     return gain * size, gain * u
 
 
-def _random_slope(z: np.ndarray, bend: float, rng: np.random.Generator) -> np.floating:
+def _random_slope(z: np.ndarray, bend: float, rng: np.random.Generator) -> float:
     directions = rng.standard_normal((z.shape[1], 64)).astype(np.float32)
     u = z @ (directions / np.linalg.norm(directions, axis=0))
-    return np.sum(_nonlinear(u, bend)[1] * u) / np.sum(u * u)
+    return float(np.sum(_nonlinear(u, bend)[1] * u) / np.sum(u * u))
 
 
-def _cross_moments(z: np.ndarray, rows: np.ndarray, bend: float, slope: np.floating) -> np.ndarray:
+def _cross_moments(z: np.ndarray, rows: np.ndarray, bend: float, slope: float) -> np.ndarray:
     """Covariance with z of each nonlinear function of ``rows @ z``, the odd one less ``slope``."""
     total, level = np.zeros((2, *rows.shape)), np.zeros((2, len(rows)))
-    step = max(1024, _PIECE // z.shape[1])
+    step = max(512, _PIECE // z.shape[1])
     for start in range(0, len(z), step):
         piece = z[start : start + step]
         u = piece @ rows.T
@@ -176,7 +250,7 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 def _sharpest(
     z: np.ndarray, lift: np.ndarray, stationary: np.ndarray, lattice: Lattice
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The lift behind the short whitening filter with the least Gaussian output, and its sites.
+    """The short whitening filter that makes the signal least Gaussian, and its sites.
 
     On a line the filter may be one-sided, and then gives the innovations of a causal signal. Its
     moments respond to a small rotation as the refinement assumes, which those of a filter with the
@@ -185,16 +259,18 @@ def _sharpest(
     filters = [_two_sided(stationary, lattice)]
     if lattice.ndim == 1 and lattice.n_sites >= 8:
         filters += [_one_sided(stationary, lattice, direction) for direction in (1, -1)]
-    options = [(sharpen @ lift, valid) for sharpen, valid in filters]
-    if len(options) == 1:
-        return options[0]
-    return max(options, key=lambda option: _non_gaussianity(z[:3000], option[0]))
+    if len(filters) == 1:
+        return filters[0]
+    z = z[:3000] / np.sqrt(np.mean(z[:3000] ** 2, axis=1, keepdims=True) + np.float32(0.3))
+    return max(filters, key=lambda option: _negentropy(z @ _unit(option[0] @ lift).T))
 
 
-def _non_gaussianity(z: np.ndarray, rows: np.ndarray) -> float:
-    """The negentropy of the outputs, to second order, with a gain on each row taken out."""
-    z = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + np.float32(0.3))
-    u = z @ _unit(rows).T
+def _negentropy(u: np.ndarray) -> float:
+    """The negentropy of the values, to second order.
+
+    See Hyvärinen, "New approximations of differential entropy for independent component analysis
+    and projection pursuit".
+    """
     u = (u - u.mean()) / u.std()
     size = np.abs(u)
     return float(4 * np.mean(u * size) ** 2 + 12 * (size.mean() - (2 / np.pi) ** 0.5) ** 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from symlift._core.linalg import polar
 from symlift._domains.lattice import Lattice, Shape
-from symlift._lifting.unmixing.refinement import Refined, refine
+from symlift._lifting.unmixing.refinement import Refined, Refinement
 from symlift._lifting.unmixing.starts.entropy import is_sharper, negate_strongest, sharpest_sign
 from symlift._lifting.unmixing.starts.ordering import Ordered, as_given, with_polarity
 from symlift._lifting.whitening.samples import WhitenedSamples
@@ -15,7 +15,7 @@ from symlift._lifting.whitening.samples import WhitenedSamples
 HOPEFUL = 0.25  # misfit of a refined start below which it may yet be mended
 CLEAN = 1.15  # departure from shift invariance, over sampling noise, of a lift with no flaw
 TOLERANCE = 0.01  # turn of a row, in radians a step, at which a refinement has converged
-_MOST_SCREENED = 3
+_MOST_SCREENED = 3  # starts that are refined: the least misfit may belong to a wrong phase
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,16 @@ class Trial:
         return replace(self.start, rows=self.refined.rotation)
 
 
-def screened(problem: Problem, starts: Iterable[Ordered]) -> Iterator[Trial]:
-    """The best starts under the simplest mixing, and then under a linear one if that may help."""
+def screened(problem: Problem, starts: Iterable[Ordered], worst: float = np.inf) -> Iterator[Trial]:
+    """The best starts under the simplest mixing, and then under a linear one if that may help.
+
+    Under the simplest mixing, a start whose misfit is above ``worst`` is left unrefined.
+    """
     starts = [_with_signs(problem.whitened, start) for start in starts]
     rigid: list[Trial] = []
     for first in _ranked(problem, starts, problem.mixings[0]):
-        rigid.append(screen(problem, first.start, first.mixing))
+        hopeless = first.refined.misfit > worst
+        rigid.append(first if hopeless else screen(problem, first.start, first.mixing))
         yield rigid[-1]
     if len(problem.mixings) == 1:
         return
@@ -100,11 +104,13 @@ def screen(problem: Problem, start: Ordered, mixing: str, steps: int = 10) -> Tr
 
     No refinement can change that sign. Where the moments hardly tell, the entropy decides.
     """
+    d = problem.whitened.size
+    few = max(10_000, min(500 * d, 30_000), 200 * d)
+    refinement = Refinement(problem.whitened, start.lattice, few, mixing == "linear")
 
     def run(rotation: np.ndarray, steps: int) -> Refined:
-        d = problem.whitened.size
-        few = max(10_000, min(500 * d, 30_000), 200 * d)
-        return _refine(problem, replace(start, rows=rotation), mixing, few, steps, TOLERANCE, True)
+        steps = min(steps, problem.max_iter)
+        return refinement.run(rotation, steps, TOLERANCE, True, problem.verbose)
 
     refined = run(start.rows, steps)
     if steps and refined.misfit < 2 * HOPEFUL:
@@ -118,17 +124,11 @@ def screen(problem: Problem, start: Ordered, mixing: str, steps: int = 10) -> Tr
 
 def settled(problem: Problem, trial: Trial) -> Trial:
     """Let the slow turns settle under a firm covariance, then weigh all samples evenly."""
-    everything = len(problem.whitened.training)
-    stages = [
-        (max(100_000, everything // 4), TOLERANCE / 4, True),
-        (everything, TOLERANCE, False),
-    ]
-    if trial.mixing == "linear":
-        stages = [(everything, TOLERANCE / 2, False)]
-    for n_samples, tolerance, firm in stages:
-        refined = _refine(
-            problem, trial.end, trial.mixing, n_samples, problem.max_iter, tolerance, firm
-        )
+    whitened, linear = problem.whitened, trial.mixing == "linear"
+    refinement = Refinement(whitened, trial.start.lattice, len(whitened.training), linear)
+    stages = [(TOLERANCE / 2, False)] if linear else [(TOLERANCE / 4, True), (TOLERANCE, False)]
+    for tolerance, firm in stages:
+        refined = refinement.run(trial.end.rows, problem.max_iter, tolerance, firm, problem.verbose)
         trial = replace(trial, refined=refined)
     return trial
 
@@ -144,25 +144,3 @@ def _with_signs(whitened: WhitenedSamples, start: Ordered) -> Ordered:
     if any(start.lattice.periodic) or start.runner_up:
         return replace(start, rows=rotation)
     return as_given(whitened, rotation, start.lattice.shape)
-
-
-def _refine(
-    problem: Problem,
-    start: Ordered,
-    mixing: str,
-    n_samples: int,
-    steps: int,
-    tolerance: float,
-    firm: bool,
-) -> Refined:
-    return refine(
-        problem.whitened,
-        start.rows,
-        start.lattice,
-        n_samples=n_samples,
-        max_iter=min(steps, problem.max_iter),
-        tolerance=tolerance,
-        linear=mixing == "linear",
-        firm=firm,
-        verbose=problem.verbose,
-    )

@@ -10,8 +10,8 @@ from symlift._core.errors import InputError
 from symlift._lifting.whitening import subspace
 from symlift._lifting.whitening.samples import WhitenedSamples, whiten
 
-MOST_FEATURES = 1024
-LEAST_SAMPLES = 20  # per feature
+MOST_FEATURES = 1024  # a step costs their cube, and a fit takes thousands of steps
+LEAST_SAMPLES = 20  # per feature; with fewer, ICA finds the outliers and not the sites
 
 
 class MixedFeatures:

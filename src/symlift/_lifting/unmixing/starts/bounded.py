@@ -3,6 +3,9 @@
 Ink and counts are non-negative above a baseline, and spins lie between −1 and 1. Either way the
 samples fill a corner or a box whose edges are the sites. Each row is scaled to a common length
 first, so a gain on each row changes nothing.
+
+The loss for a corner is that of Plumbley, "Algorithms for nonnegative independent component
+analysis". Here the samples are not whitened, since neighbouring sites are correlated.
 """
 
 from dataclasses import dataclass
@@ -55,7 +58,10 @@ class Bounded:
 
 
 def _mode(x: np.ndarray) -> np.ndarray:
-    """The densest point, by mean shift over ever fewer rows. It is where a sparse signal rests."""
+    """The densest point, by mean shift over ever fewer rows. It is where a sparse signal rests.
+
+    See Comaniciu and Meer, "Mean shift: a robust approach toward feature space analysis".
+    """
     squares, centre = np.einsum("ni,ni->n", x, x), np.zeros(x.shape[1], x.dtype)
     for count in np.geomspace(len(x) / 2, min(_LEAST_NEIGHBOURS, len(x) / 2), 20).astype(int):
         centre = x[np.argpartition(squares - 2 * x @ centre, count)[:count]].mean(axis=0)

@@ -1,8 +1,12 @@
 """Lowering the entropy of a site, the resolution term of the lifting paper (Eq. 10).
 
 All sites share one density, which is estimated afresh from the outputs at every step. So nothing
-here knows whether the signal has a baseline, two values or heavy tails.
+here knows whether the signal has a baseline, two values or heavy tails. Its score function is
+a binned kernel estimate, as in Pham, "Fast algorithms for mutual information based independent
+component analysis".
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -28,7 +32,7 @@ def resolve(
 
     def gradient(turned: np.ndarray, z: np.ndarray) -> np.ndarray:
         lift = colour @ turned
-        return lift.T @ (_score(z @ lift.T, 0.1)[0].T @ z) / curvature
+        return lift.T @ (next(_score(z @ lift.T, 0.1)).T @ z) / curvature
 
     return stochastic_turns(whitened.training, gradient, rotation, 200, 0.04, rng)
 
@@ -59,7 +63,8 @@ def sharpness(x: np.ndarray, unmixing: np.ndarray) -> float:
     y = _levelled(x, unmixing)[0]
     y /= y.std(axis=0)
     covariance = np.cov(y.T) + 1e-9 * np.eye(y.shape[1])
-    information = _score(y, 2 * _FINEST)[1].mean(axis=0)
+    _, curvature = _score(y, 2 * _FINEST)
+    information = curvature.mean(axis=0)
     return float(np.min(information / np.linalg.inv(covariance).diagonal()))
 
 
@@ -79,7 +84,7 @@ def negate_strongest(rotation: np.ndarray) -> np.ndarray:
 def is_sharper(whitened: WhitenedSamples, first: np.ndarray, second: np.ndarray) -> bool:
     """Whether the sites of the first rotation have clearly less entropy than the second's."""
     x = whitened.unwhitened(100_000 // whitened.size + 2000).astype(np.float64)
-    values = np.stack([(x @ each.T).ravel() for each in (first, second)])
+    values = np.sort([(x @ each.T).ravel() for each in (first, second)])  # SciPy sorts slowly
     with np.errstate(divide="ignore", invalid="ignore"):  # repeated values have no entropy
         entropies = differential_entropy(values, axis=1)
     return bool(entropies[0] < entropies[1] - 0.02)
@@ -94,10 +99,14 @@ def sharpest_alternation(
     """
     faint = wave @ rotation / whitened.variances  # cut off at the edges, it would hold strong waves
     flipped = rotation - np.outer(rotation @ faint, faint) * (2 / (faint @ faint))
-    x = whitened.unwhitened(4_000_000 // whitened.size)
-    now, other = (x @ each.T.astype(np.float32) for each in (rotation, flipped))
-    gains = np.sum(_score((now + other) / 2, 0.05)[0] * (now - other), axis=1)
-    return flipped if gains.mean() > 3 * gains.std() / len(gains) ** 0.5 else rotation
+    for n_values in (400_000, 4_000_000):  # the first are enough for a clear answer
+        x = whitened.unwhitened(n_values // whitened.size)
+        now, other = (x @ each.T.astype(np.float32) for each in (rotation, flipped))
+        gains = np.sum(next(_score((now + other) / 2, 0.05)) * (now - other), axis=1)
+        mean, error = gains.mean(), gains.std() / len(gains) ** 0.5
+        if abs(mean) > 5 * error:
+            break
+    return flipped if mean > 3 * error else rotation
 
 
 def _levelled(x: np.ndarray, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -109,13 +118,16 @@ def _levelled(x: np.ndarray, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return y / sizes, x / sizes
 
 
-def _score(y: np.ndarray, bandwidth: float) -> tuple[np.ndarray, np.ndarray]:
-    """Two derivatives of −log p at each value, for a kernel estimate p from them all."""
+def _score(y: np.ndarray, bandwidth: float) -> Iterator[np.ndarray]:
+    """The first and then the second derivative of −log p, for a kernel estimate p of all values."""
     per_deviation = _BINS / (2 * _REACH)
-    per_unit = per_deviation / y.std()
-    bins = ((y - y.mean()) * per_unit + _BINS / 2).clip(0, _BINS - 1).astype(np.intp)
+    y = y - y.mean()
+    per_unit = per_deviation / np.sqrt(np.vdot(y, y) / y.size)
+    y *= per_unit
+    y += _BINS / 2
+    bins = y.clip(0, _BINS - 1, out=y).astype(np.intp)
     counts = np.bincount(bins.ravel(), minlength=_BINS).astype(np.float64)
     # A little of a wide kernel keeps the slope tame where values are few.
     narrow, wide = (gaussian_filter1d(counts, s * per_deviation) for s in (bandwidth, 0.7))
     first = np.gradient(-np.log(narrow + 0.02 * wide + 1e-9)) * per_unit
-    return first.astype(np.float32)[bins], (np.gradient(first) * per_unit).astype(np.float32)[bins]
+    return (each.astype(np.float32).take(bins) for each in (first, np.gradient(first) * per_unit))

@@ -34,7 +34,11 @@ def deconvolutions(whitened: WhitenedSamples, rows: np.ndarray) -> Iterator[np.n
 
 
 def _minimum_phase(overlaps: np.ndarray) -> np.ndarray:
-    """The causal filter whose shifts have these inner products, by way of its cepstrum."""
+    """The causal filter whose shifts have these inner products, by way of its cepstrum.
+
+    This is Kolmogorov's spectral factorisation; see Sayed and Kailath, "A survey of spectral
+    factorization methods".
+    """
     d = len(overlaps)
     kernel = [np.median(overlaps.diagonal(lag)) for lag in range(min(d, max(4, d // 4)))]
     gain = np.fft.hfft(kernel, 8 * d)[: 4 * d + 1]

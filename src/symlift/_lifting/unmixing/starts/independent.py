@@ -1,7 +1,8 @@
 """Independent component analysis, which gives localised filters in no particular order.
 
 The filters are the sites of the whitened signal, or its innovations, or wavelets. All sites of a
-lattice have one distribution, so all rows share one contrast.
+lattice have one distribution, so all rows share one contrast. The iteration is the symmetric
+FastICA of Hyvärinen, "Fast and robust fixed-point algorithms for independent component analysis".
 """
 
 import numpy as np
@@ -11,8 +12,8 @@ from symlift._core.linalg import polar, power
 from symlift._core.progress import progress
 from symlift._lifting.whitening.samples import WhitenedSamples
 
-_BANDS = 5
-_STEPS = 30
+_BANDS = 5  # of variances: enough to tell the sizes of wavelets apart, and each holds many waves
+_STEPS = 30  # 200 sites take about 25, and wavelets never settle
 _PIECE = 1000  # samples at a time, so that elementwise work stays in cache
 
 
@@ -47,13 +48,16 @@ def _with_stragglers_parted(
 ) -> np.ndarray:
     """Go on with the few rows that are much more Gaussian than the others.
 
-    An even metric of two sites is a saddle of the contrast, which takes many steps to leave.
+    An even mixture of two sites is a saddle of the contrast, which takes many steps to leave.
     """
     weak = np.flatnonzero(strengths < 0.8 * np.median(strengths))
     if 2 <= len(weak) <= len(rotation) / 8:
         rows = rotation[weak]
         for _ in range(_STEPS):
-            rotation[weak] = polar(_pull(z, rotation[weak], skew) @ rows.T) @ rows
+            previous = rotation[weak]
+            rotation[weak] = polar(_pull(z, previous, skew) @ rows.T) @ rows
+            if np.abs(np.sum(previous * rotation[weak], axis=1)).min() > 1 - 1e-6:
+                break
     return rotation
 
 
@@ -79,7 +83,11 @@ def _tail_pull(z: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
     What is removed is the pull of spherical samples, and not of Gaussian ones. The two differ when
     rows differ in length.
     """
-    inverse = 1 / np.sqrt(1 + y * y)
+    inverse = y * y
+    inverse += 1
+    np.reciprocal(np.sqrt(inverse, out=inverse), out=inverse)
+    cube = inverse * inverse
+    cube *= inverse
     # The sum of inverse³ · (|z|² − y²), in which y² · inverse³ = inverse − inverse³.
-    across = (np.einsum("ni,ni->n", z, z) + 1) @ (inverse * inverse * inverse) - inverse.sum(axis=0)
-    return (y * inverse).T @ z - across[:, None] / (z.shape[1] - 1) * rows
+    across = (np.vecdot(z, z) + 1) @ cube - np.ones(len(z), np.float32) @ inverse
+    return (y * inverse).T @ z - across[:, None] / np.float32(z.shape[1] - 1) * rows

@@ -5,6 +5,9 @@ mixing among those of nearly equal variance. Multiplying by a smooth function of
 each wave to its neighbours in frequency, so knowing roughly *where* the rows of any localised
 rotation lie is enough to match the waves one by one, strongest first. The rows' shapes, signs and
 phases play no part.
+
+The pairing is a functional map, grown from low frequencies to high as in Melzi and others,
+"ZoomOut: spectral upsampling for efficient shape correspondence".
 """
 
 from functools import reduce
@@ -31,18 +34,35 @@ def match_waves(
     taken to fall with frequency. The lattice's strongest wave is paired with the data's
     ``first`` strongest.
     """
-    d = lattice.n_sites
-    rank = (np.arange(d) + 0.5) ** (1 / lattice.ndim)  # of each eigenvector, on a frequency scale
-    ideal = _smooth_functions((lattice.coordinates + 0.5) / lattice.shape)
-    rough = _smooth_functions((rankdata(positions, axis=0) - 0.5) / d)
-    seen = (rotation.T * rough[:, None]) @ rotation
-    width = 2 if lattice.ndim == 1 else 0.5 * (1 + np.add.outer(rank, rank) / rank[-1])
-    alike = np.exp(-0.5 * (np.subtract.outer(rank, rank) / width) ** 2)
+    rank = _ranks(lattice)
     for _ in range(2):
         waves = _cosines(lattice) if guide is None else _waves(guide, rank, lattice)
-        guide = waves @ _march((waves.T * ideal[:, None]) @ waves, seen, alike, first)
+        guide = _matched(rotation, positions, lattice, waves, first)
     assert guide is not None
     return guide
+
+
+def match_strongest(rotation: np.ndarray, positions: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """The first columns of a rough ``match_waves``, from as many first columns of a rotation."""
+    return _matched(rotation, positions, lattice, _cosines(lattice)[:, : rotation.shape[1]], 0)
+
+
+def _matched(
+    rotation: np.ndarray, positions: np.ndarray, lattice: Lattice, waves: np.ndarray, first: int
+) -> np.ndarray:
+    ideal = _smooth_functions((lattice.coordinates + 0.5) / lattice.shape)
+    rough = _smooth_functions((rankdata(positions, axis=0) - 0.5) / lattice.n_sites)
+    rank = _ranks(lattice)
+    width = 2 if lattice.ndim == 1 else 0.5 * (1 + np.add.outer(rank, rank) / rank[-1])
+    alike = np.exp(-0.5 * (np.subtract.outer(rank, rank) / width) ** 2)
+    count = waves.shape[1]
+    couplings = (waves.T * ideal[:, None]) @ waves, (rotation.T * rough[:, None]) @ rotation
+    return waves @ _march(*couplings, alike[:count, :count], first)
+
+
+def _ranks(lattice: Lattice) -> np.ndarray:
+    """The rank of each eigenvector, on a frequency scale."""
+    return (np.arange(lattice.n_sites) + 0.5) ** (1 / lattice.ndim)
 
 
 def _cosines(lattice: Lattice) -> np.ndarray:
@@ -76,6 +96,7 @@ def _smooth_functions(unit: np.ndarray) -> np.ndarray:
 def _march(ideal: np.ndarray, seen: np.ndarray, alike: np.ndarray, first: int) -> np.ndarray:
     """The rotation A with ``ideal ≈ A @ seen @ A.T`` that mixes only waves which are ``alike``."""
     d = len(alike)
+    alike = np.where(alike > 1e-12, alike, 0)  # subnormal numbers would slow every product
     pairing = np.zeros((d, d))
     pairing[0, first] = 1
     count = first + 1
@@ -83,6 +104,6 @@ def _march(ideal: np.ndarray, seen: np.ndarray, alike: np.ndarray, first: int) -
         count = min(d, max(count + 1, int(1.1 * count)))
         top = np.s_[..., :count, :count]
         for _ in range(3):
-            coupled = np.sum(ideal[top] @ (alike * pairing)[top] @ seen[top], axis=0)
+            coupled = np.sum(ideal[top] @ (alike[top] * pairing[top]) @ seen[top], axis=0)
             pairing[top] = polar(alike[top] * (coupled + 0.2 * pairing[top]))
     return pairing

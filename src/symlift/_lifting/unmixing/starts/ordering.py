@@ -13,7 +13,7 @@ from symlift._lifting.lattices.seriation import graph_modes
 from symlift._lifting.whitening.samples import WhitenedSamples
 
 _CLEAR = 0.05  # misfit of an order that needs no second opinion
-_MOST_SERIATED = 400
+_MOST_SERIATED = 400  # rows, since each of up to 100 exchanges multiplies two full matrices
 _STRAY = 1.5  # distance of a row's mean log variance from the others', in standard deviations
 
 
@@ -106,7 +106,11 @@ def can_alternate(lattice: Lattice) -> list[bool]:
 
 
 def _seriations(whitened: WhitenedSamples, rows: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-    """Orders from the covariance, which is banded for a moving average, and from its inverse."""
+    """Orders from the covariance, which is banded for a moving average, and from its inverse.
+
+    The first order is that of Atkins, Boman and Hendrickson, "A spectral algorithm for seriation
+    and the consecutive ones problem".
+    """
     everyone = np.tile(np.arange(len(rows)), (len(rows), 1))
     for exponent in (1, -1):
         related = correlation((rows * whitened.variances**exponent) @ rows.T).astype(np.float64)

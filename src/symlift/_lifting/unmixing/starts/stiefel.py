@@ -1,4 +1,8 @@
-"""Minimising a contrast over rotations by stochastic gradient."""
+"""Minimising a contrast over rotations by stochastic gradient descent with momentum.
+
+Each step stays orthogonal through the Cayley transform, as in Wen and Yin, "A feasible method for
+optimization with orthogonality constraints".
+"""
 
 from collections.abc import Callable
 

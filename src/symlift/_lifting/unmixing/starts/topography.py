@@ -1,7 +1,7 @@
 """Roughly where on the lattice each row of a localised rotation lies.
 
 Filters that overlap have correlated output magnitudes, whatever their shapes and signs. This is the
-energy correlation of topographic ICA.
+energy correlation of Hyvärinen, Hoyer and Inki, "Topographic independent component analysis".
 """
 
 import numpy as np
@@ -10,11 +10,12 @@ from symlift._arrays.moments.channels import correlation
 from symlift._arrays.moments.links import nearest_features
 from symlift._domains.lattice import Lattice
 from symlift._lifting.lattices.seriation import graph_modes
-from symlift._lifting.unmixing.starts.matching import match_waves
+from symlift._lifting.unmixing.starts.matching import match_strongest, match_waves
 from symlift._lifting.whitening.samples import WhitenedSamples
 
-_PATTERNS = 9
-_SURVIVORS = (24, 12, 8, 6)  # guesses in each round of the search for a map
+_PATTERNS = 9  # of energy correlation: a grid's two positions, their harmonics, and orientation
+_SURVIVORS = (32, 16, 8, 6)  # guesses in each round of the search for a map
+_FINALISTS = 4  # about every second survivor leads to the sites
 
 
 def energy_correlation(whitened: WhitenedSamples, rotation: np.ndarray) -> np.ndarray:
@@ -52,11 +53,13 @@ def guess_rotations(
     positions = np.linalg.qr(
         likely @ rng.standard_normal((_SURVIVORS[0], _PATTERNS, lattice.ndim))
     ).Q
+    # The strongest waves show where a row lies, and matching all would take twenty times as long.
+    strong = rough[:, : max(64, 3 * len(rough) // 8)]
+    places = lattice.coordinates - lattice.coordinates.mean(axis=0)
     for count in _SURVIVORS:
-        rotations = np.array(
-            [match_waves(rough, each, lattice, None) for each in positions[:count]]
-        )
-        positions = patterns @ (patterns.T @ ((rough @ rotations.mT) ** 2 @ lattice.coordinates))
-        order = np.argsort(-np.min(positions.var(axis=1) / lattice.coordinates.var(axis=0), axis=1))
-        positions = positions[order]
-    return list(rotations)
+        matched = np.array([match_strongest(strong, each, lattice) for each in positions[:count]])
+        positions = patterns @ (patterns.T @ ((strong @ matched.mT) ** 2 @ places))
+        positions = positions[
+            np.argsort(-np.min(positions.var(axis=1) / places.var(axis=0), axis=1))
+        ]
+    return [match_waves(rough, each, lattice, None) for each in positions[:_FINALISTS]]
