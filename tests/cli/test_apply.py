@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import symlift
-from symlift._core import streaming
 from symlift._core.archive import FORMAT_VERSION
+from symlift._core.data import streaming
 from symlift._core.receipts import receipt_of, write_receipt
 
 TESTS = Path(__file__).parent.parent

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from symlift import InputError, NoSymmetryWarning, SymmetryLift, datasets
-from symlift._core import streaming
+from symlift._core.data import streaming
 
 
 def field(shape, periodic=False):

@@ -20,9 +20,9 @@ from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import explained
 from symlift._arrays.moments.screening import Screening
 from symlift._core.archive import Arrays, State, Storable, decode, encode
+from symlift._core.data.streaming import apply_rows, stream_rows
 from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._core.random import Seed, generator
-from symlift._core.streaming import apply_rows, stream_rows
 from symlift._core.threads import idle_cores, one_thread
 
 MOST_CHANNELS = 8192  # the matrices of all pairs then take several gigabytes

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from symlift._arrays.inputs.recording import as_recording
-from symlift._core.containers import as_array, check_rows
+from symlift._core.data.containers import as_array, check_rows
 from symlift._core.errors import InputError
 from symlift._dimensions.quantities import remember_units, rows_as_fitted
 from symlift._domains.geometry import DOMAINS, Domain, spacing

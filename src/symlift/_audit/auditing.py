@@ -21,7 +21,7 @@ from symlift._audit.report import BROKEN, AuditReport, Finding
 from symlift._audit.subject import DOUBLE, kind_of, knows_units, name_of, response, seeded, verb_of
 from symlift._audit.table import InputTable, read_inputs, read_target
 from symlift._audit.trial import TOLERANCE, Conditions, Experiment
-from symlift._core.containers import as_array
+from symlift._core.data.containers import as_array
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._core.random import Seed, generator

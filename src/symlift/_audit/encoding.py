@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from symlift._core.containers import as_array, native
+from symlift._core.data.containers import as_array, native
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import DIMENSIONLESS, Unit
 from symlift._dimensions.headers import find_column

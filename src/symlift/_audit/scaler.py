@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from symlift._audit.declarations import table_encoding
 from symlift._audit.encoding import PURE, Encoding, column_groups
 from symlift._core.archive import Arrays, State, Storable
-from symlift._core.containers import NamedRows, check_rows, named_rows, native
+from symlift._core.data.containers import NamedRows, check_rows, named_rows, native
 from symlift._core.errors import InputError
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import PLAIN, in_units

@@ -10,13 +10,13 @@ import pandas as pd
 from sklearn.base import clone, is_classifier, is_clusterer, is_regressor
 
 from symlift._audit.table import InputTable
-from symlift._core.containers import native
+from symlift._core.data.containers import native
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
     from symlift._audit.networks import TorchModule
 
-DOUBLE = 2.0**-52
+DOUBLE = 2.0**-52  # the machine epsilon of float64
 _EPSILON = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from symlift._audit.encoding import Encoding
-from symlift._core.containers import array_and_units, native
+from symlift._core.data.containers import array_and_units, native
+from symlift._core.data.numeric import split_unit
 from symlift._core.errors import InputError
-from symlift._core.numeric import split_unit
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import in_units
 

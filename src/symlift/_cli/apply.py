@@ -103,7 +103,7 @@ def _write_predictions(frame: pd.DataFrame, out: Path) -> tuple[int, list[str]]:
 
 def _write_transformed(model: Any, table: Table, out: Path) -> tuple[int, list[str]]:
     """Write a row for each of the table's, a block at a time where the model streams."""
-    from symlift._core.containers import NamedRows
+    from symlift._core.data.containers import NamedRows
     from symlift._io.results import write_table
     from symlift._io.tables.geometry import rows_with_units
     from symlift._io.tables.table import naming_cells

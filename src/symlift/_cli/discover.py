@@ -24,7 +24,7 @@ from symlift._core.errors import InputError
 from symlift._core.files import writable_home
 
 if TYPE_CHECKING:
-    from symlift._core.containers import NamedRows
+    from symlift._core.data.containers import NamedRows
     from symlift._io.tables import ReadOptions
     from symlift._lifting.estimator import SymmetryLift
     from symlift._lifting.neural.settings import NeuralSettings

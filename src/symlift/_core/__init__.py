@@ -1,1 +1,1 @@
-"""What every part shares: model files, atomic writes, errors, streaming and linear algebra."""
+"""What every part shares: verdicts, expressions, errors, files, threads and linear algebra."""

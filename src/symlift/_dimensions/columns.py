@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
-from symlift._core.containers import native
+from symlift._core.data.containers import native
+from symlift._core.data.numeric import check_measured, split_unit
 from symlift._core.errors import InputError
-from symlift._core.numeric import check_measured, split_unit
 from symlift._dimensions.analysis import check_count, read_constants
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.headers import did_you_mean, error_bars, find_column, is_unit, split_header

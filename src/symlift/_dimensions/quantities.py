@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from symlift._core.containers import NamedRows, array_and_units
+from symlift._core.data.containers import NamedRows, array_and_units
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Unit
 from symlift._dimensions.parsing import parse_unit, unit_meaning

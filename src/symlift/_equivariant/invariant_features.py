@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.containers import check_rows, native
+from symlift._core.data.containers import check_rows, native
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._dimensions.quantities import remember_units, rows_as_fitted

@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable
-from symlift._core.containers import NamedRows, check_rows
+from symlift._core.data.containers import NamedRows, check_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._dimensions.dimension import Dimension

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symlift._core.containers import NamedRows
+from symlift._core.data.containers import NamedRows
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Dimension, Unit
 from symlift._dimensions.parsing import parse_unit

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
-from symlift._core.containers import as_array
+from symlift._core.data.containers import as_array
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._groups.lie.structure import closure_error, sparse_basis

@@ -16,9 +16,9 @@ from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.channels import explained
 from symlift._arrays.validation import check_input_features, check_samples, check_steps, forget
 from symlift._core.archive import Arrays, State, Storable, decode, encode
+from symlift._core.data.streaming import apply_rows, stream_rows
 from symlift._core.errors import NoSymmetryWarning
 from symlift._core.random import Seed, generator
-from symlift._core.streaming import apply_rows, stream_rows
 from symlift._core.threads import idle_cores
 from symlift._domains import translations
 from symlift._groups.group import Group, trivial_group

@@ -17,9 +17,9 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from sympy.combinatorics import Permutation
 
+from symlift._core.data.streaming import require_finite
 from symlift._core.errors import InputError
 from symlift._core.linalg import polar
-from symlift._core.streaming import require_finite
 from symlift._core.verdict import Measure, Status, Verdict
 from symlift._domains.lattice import Lattice
 from symlift._groups.group import Action

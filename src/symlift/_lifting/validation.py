@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symlift._arrays.inputs.recording import check_size
-from symlift._core.containers import named_rows
+from symlift._core.data.containers import named_rows
 from symlift._core.errors import InputError
 from symlift._domains.lattice import Shape
 from symlift._lifting.lattices.grids import LEAST_FILLED

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.metrics.pairwise import rbf_kernel
 
-from symlift._core.containers import NamedRows
+from symlift._core.data.containers import NamedRows
 from symlift._core.errors import InputError
 from symlift._groups.group import Action
 from symlift._groups.invariants import Polynomials

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
-from symlift._core.containers import named_rows, native
+from symlift._core.data.containers import named_rows, native
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._core.threads import idle_cores

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from symlift._core.containers import native
+from symlift._core.data.containers import native
+from symlift._core.data.numeric import split_unit
 from symlift._core.errors import InputError
-from symlift._core.numeric import split_unit
 from symlift._dimensions.columns import column_to_si, without_error_bars
 from symlift._dimensions.dimension import Unit
 from symlift._dimensions.headers import error_bars, header_unit, split_header

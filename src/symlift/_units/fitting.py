@@ -35,7 +35,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Samples:
+class DesignTable:
     """Design points in SI, in random order and with the outliers, from which the law is found."""
 
     table: np.ndarray
@@ -49,7 +49,7 @@ def fit_model(
     rng: np.random.Generator,
     source: np.ndarray | None = None,
     sigma: np.ndarray | None = None,
-) -> tuple[Model, Samples]:
+) -> tuple[Model, DesignTable]:
     """Fit SI rows whose last column is the target.
 
     ``source`` numbers each row's origin, and ``sigma`` holds each target's error bar in SI.
@@ -135,7 +135,7 @@ def fit_model(
         n_design_points=len(points.table),
     )
     usual = rows[shuffled[:SAMPLE]]
-    return model, Samples(
+    return model, DesignTable(
         points.table[usual], None if points.sigma is None else points.sigma[usual]
     )
 

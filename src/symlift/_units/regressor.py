@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable
-from symlift._core.containers import native
+from symlift._core.data.containers import native
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._core.threads import one_thread
@@ -34,7 +34,7 @@ from symlift._units.collapse.law import Law
 from symlift._units.design.accuracy import Accuracy
 from symlift._units.design.checks import FEWEST_ROWS
 from symlift._units.error_bars import bars_to_si, column_of_bars, nominal, split_uncertain
-from symlift._units.fitting import Options, Samples, fit_model
+from symlift._units.fitting import DesignTable, Options, fit_model
 from symlift._units.formulas.discovery import MOST_ROWS, Reference, find_formulas
 from symlift._units.formulas.formula import Formula
 from symlift._units.formulas.measurements import Measurements
@@ -146,7 +146,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
 
     _law: Law | None
     _formulas: list[Formula] | None
-    _samples: Samples | None  # for the law and, with the next, None in a model from a file
+    _samples: DesignTable | None  # for the law and, with the next, None in a model from a file
     _rows: tuple[Measurements, np.ndarray] | None  # for the search, with a mask of the outliers
 
     def __init__(

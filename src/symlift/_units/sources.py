@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold
 
-from symlift._core.containers import native
+from symlift._core.data.containers import native
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
 from symlift._units.design.accuracy import Accuracy
@@ -17,7 +17,7 @@ from symlift._units.design.replicates import DesignPoints
 from symlift._units.fitting import Options, fit_model, has_one_sign
 from symlift._units.model import Model
 
-_MOST_FOLDS = 10
+_MOST_FOLDS = 10  # each costs a whole fit
 
 
 def read_sources(source: Any, n_rows: int) -> tuple[np.ndarray, list[Hashable]]:

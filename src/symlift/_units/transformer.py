@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.containers import native
+from symlift._core.data.containers import native
 from symlift._core.errors import InputError
 from symlift._dimensions.analysis import analyse, read_constants
 from symlift._dimensions.columns import Columns, check_constants, remember_features

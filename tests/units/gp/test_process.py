@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from symlift._units.design.scaling import Design
-from symlift._units.gp.process import Objective, radial, start
+from symlift._units.gp.process import LogEvidence, radial, start
 from symlift._units.gp.surface import condition
 
 
@@ -24,7 +24,7 @@ def design():
 def test_the_gradient_matches_finite_differences(design, logarithmic, metric, floored):
     process = start(design, logarithmic=logarithmic, warp=0.3, floored=floored)
     process = replace(process, metric=np.array(metric))
-    objective = Objective(process, design, box_cox=True, plane=True)
+    objective = LogEvidence(process, design, box_cox=True, plane=True)
     at = objective.pack(process)
     steps = 1e-6 * np.eye(len(at))
     numeric = [(objective(at + step)[0] - objective(at - step)[0]) / 2e-6 for step in steps]

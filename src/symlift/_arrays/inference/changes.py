@@ -8,7 +8,7 @@ import numpy as np
 
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.similarity import SimilarityMetric
-from symlift._core.streaming import map_rows
+from symlift._core.data.streaming import map_rows
 
 _JUMP = 0.5  # of a typical link, from the weakest stretch on one side to the strongest on the other
 _MOST_CHANNELS = 512  # each stretch of rows needs its own matrix logarithm

@@ -20,7 +20,7 @@ from symlift._arrays.inputs.joining import join, rows_by_name
 from symlift._arrays.inputs.recording import Channels, Recording, from_mne, open_recording
 from symlift._arrays.inputs.sites import moved
 from symlift._arrays.inputs.spike_objects import Piece
-from symlift._core.containers import native
+from symlift._core.data.containers import native
 from symlift._core.errors import InputError
 
 Stretch = tuple[int, int, np.ndarray, np.ndarray]

@@ -11,7 +11,7 @@ import numpy as np
 
 from symlift._arrays.inputs import mne_objects, spike_objects, wfdb_objects
 from symlift._arrays.inputs.rows import with_gaps
-from symlift._core.containers import NamedRows, named_rows
+from symlift._core.data.containers import NamedRows, named_rows
 from symlift._core.errors import InputError
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symlift._core.containers import array_and_units
+from symlift._core.data.containers import array_and_units
 from symlift._core.errors import InputError
 from symlift._dimensions.headers import is_unit, split_header
 from symlift._dimensions.parsing import parse_unit

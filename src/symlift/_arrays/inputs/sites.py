@@ -9,7 +9,7 @@ import pandas as pd
 
 from symlift._arrays.inputs import mne_objects, probe_objects, spike_objects
 from symlift._arrays.inputs.site_tables import site_columns
-from symlift._core.containers import array_and_units, native
+from symlift._core.data.containers import array_and_units, native
 from symlift._core.errors import InputError
 
 MOST_SITES = 2048  # assigning channels to sites takes time cubic in their number

@@ -17,9 +17,9 @@ import numpy as np
 from symlift._arrays.moments.cleaning import Cleaning, canonical_order
 from symlift._arrays.moments.sums import Moments, centred
 from symlift._arrays.moments.views import PLAIN, View
+from symlift._core.data.streaming import Span, finite_then, map_rows, require_finite, spans
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
-from symlift._core.streaming import Span, finite_then, map_rows, require_finite, spans
 
 N_BLOCKS = 32  # a quarter are held out, and eight give a usable jackknife
 MOST_CACHED = 1024  # features up to which each block's plain moments are kept

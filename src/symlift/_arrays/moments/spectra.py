@@ -15,9 +15,9 @@ from scipy import fft
 from scipy.ndimage import median_filter
 
 from symlift._arrays.moments.cleaning import Cleaning
+from symlift._core.data.streaming import Span, map_rows, require_finite
 from symlift._core.errors import InputError
 from symlift._core.progress import progress
-from symlift._core.streaming import Span, map_rows, require_finite
 
 _MOST_VALUES = 2**25  # samples that are transformed, which then take 128 MB
 _BURST = 10.0  # times a channel's usual share of a frame's power, which noise hardly reaches

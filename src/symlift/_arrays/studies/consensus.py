@@ -12,7 +12,7 @@ from math import log
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from symlift._arrays.studies.diagnosis import Diagnosis, diagnose
+from symlift._arrays.studies.diagnosis import PeerDiagnosis, diagnose
 from symlift._arrays.studies.peers import Habit, PeerModel, Peers
 from symlift._arrays.studies.profiles import Profile, Scale
 from symlift._arrays.studies.rigs import FEWEST, common_channels, spread_evenly
@@ -58,7 +58,7 @@ class Consensus:
             if any(len(before[k].differs(self.wirings[k])) for k in others):
                 self._realign(others)
 
-    def diagnose(self, k: int, candidates: Sequence[Repair] = ()) -> Diagnosis:
+    def diagnose(self, k: int, candidates: Sequence[Repair] = ()) -> PeerDiagnosis:
         """Summary ``k`` against all the peers but itself, on its own columns and bands."""
         if self._everyone is None:
             aligned = [self._profiles[j].rewired(w.inverse()) for j, w in self.wirings.items()]

@@ -29,7 +29,7 @@ _PLANTED = 32  # swaps from which the power is counted, and a quarter as many of
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class PeerDiagnosis:
     """The ``explanation`` under ``model``, with the recording's likeness to its peers after it.
 
     Below ``least_likeness`` the peers are no model of this recording, and it is not accused.
@@ -75,7 +75,7 @@ def diagnose(
     positions: np.ndarray | None,
     same_rig: bool,
     rng: np.random.Generator,
-) -> Diagnosis:
+) -> PeerDiagnosis:
     """Look for a few faults and, if they leave the recording unusual, for any wiring at all.
 
     A free search makes even a recording of another rig fairly like its peers. So unless it is known
@@ -100,7 +100,7 @@ def diagnose(
         and (len(kinds) > 1 or "scrambled" in kinds)
     ):
         least = max(least, min(typical - 2.5 * max(usual.std(), _SPREAD), USUAL_LIKENESS))
-    return Diagnosis(model, found, likeness_with(found.best), least)
+    return PeerDiagnosis(model, found, likeness_with(found.best), least)
 
 
 def _placed_afresh(

@@ -14,7 +14,7 @@ from symlift._arrays.wiring.faults import SCORE
 from symlift._arrays.wiring.moves import Wiring
 from symlift._arrays.wiring.results import Fault, MapCheck
 from symlift._arrays.wiring.search import LEVEL
-from symlift._core.containers import NamedRows
+from symlift._core.data.containers import NamedRows
 from symlift._core.errors import InputError
 
 _CONTESTED = 1 / 3  # a way of wiring with this share of a study is too common to be outvoted

@@ -17,8 +17,8 @@ from symlift._arrays.moments.spectra import Reader, Spectra
 from symlift._arrays.wiring.changes import Segments, find_change, rows_of
 from symlift._arrays.wiring.channels import unusable
 from symlift._arrays.wiring.search import Explanation
+from symlift._core.data.streaming import Span
 from symlift._core.errors import InputError
-from symlift._core.streaming import Span
 
 FEWEST_CHANNELS = 3  # two channels have one correlation, which a swap leaves as it is
 MOST_CHANNELS = 1024  # a summary grows with the square of their number, to 20 MB

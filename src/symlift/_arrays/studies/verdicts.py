@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from symlift._arrays.studies.consensus import Consensus
-from symlift._arrays.studies.diagnosis import Diagnosis
+from symlift._arrays.studies.diagnosis import PeerDiagnosis
 from symlift._arrays.studies.peers import PeerModel
 from symlift._arrays.studies.profiles import channel_fits
 from symlift._arrays.studies.summaries import Passage, Summary
@@ -110,7 +110,7 @@ def doubted(check: MapCheck, reason: str) -> MapCheck:
 
 
 def _verdict(
-    found: Diagnosis, faults: list[Fault], power: float, strange: list[int], labels: list[str]
+    found: PeerDiagnosis, faults: list[Fault], power: float, strange: list[int], labels: list[str]
 ) -> tuple[Any, str]:
     n_peers = len(found.model.peers)
     if faults:
@@ -140,7 +140,7 @@ def _verdict(
     return "inconclusive", f"These data cannot tell. {reason}"
 
 
-def _passing_odds(consensus: Consensus, k: int, found: Diagnosis) -> float:
+def _passing_odds(consensus: Consensus, k: int, found: PeerDiagnosis) -> float:
     """How far the peers confirm a change of wiring that the recording itself suggests.
 
     Its passage must be rewired against the rest, and not only be different from it.
@@ -169,7 +169,7 @@ def _over_time(
 
 
 def _blind_spots(
-    summary: Summary, found: Diagnosis, alone: np.ndarray, labels: list[str]
+    summary: Summary, found: PeerDiagnosis, alone: np.ndarray, labels: list[str]
 ) -> list[str]:
     whole = [each for each in found.model.extra if isinstance(each, MapFault)]
     subtle = [fault for fault in whole if fault.kind in ("inverted", "mirrored", "limbs")]

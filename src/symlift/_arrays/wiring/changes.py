@@ -21,7 +21,7 @@ from symlift._arrays.wiring.evidence import (
 from symlift._arrays.wiring.field import canonical_weights
 from symlift._arrays.wiring.moves import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import LEAD, LEVEL, Explanation, Repair, explain
-from symlift._core.streaming import Span
+from symlift._core.data.streaming import Span
 
 _MOST_WINDOWS = 32  # so a fault must last about a sixteenth of the recording
 _MOST_ENTRIES = 2**24  # of all the windows' matrices together

@@ -20,8 +20,8 @@ from symlift._arrays.wiring.moves import Wiring
 from symlift._arrays.wiring.reported import renamed
 from symlift._arrays.wiring.results import Fault, MapCheck, Stretch, Timeline, Traces
 from symlift._arrays.wiring.search import DOUBT, LEAD, Repair
+from symlift._core.data.streaming import Span
 from symlift._core.errors import InputError
-from symlift._core.streaming import Span
 from symlift._core.threads import idle_cores, one_thread
 from symlift._core.verdict import Measure
 

@@ -56,7 +56,7 @@ def _as_dask(values: Any, on_disk: _FileRows) -> Any:
     import dask.array
     import numpy as np
 
-    from symlift._core.streaming import is_dask, spans
+    from symlift._core.data.streaming import is_dask, spans
 
     if is_dask(values):
         return values

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from symlift._core.containers import native
+from symlift._core.data.containers import native
+from symlift._core.data.numeric import placeholders
 from symlift._core.errors import InputError
-from symlift._core.numeric import placeholders
 from symlift._dimensions.quantities import in_units, measured
 from symlift._equivariant.common.inputs import finite
 from symlift._equivariant.dynamics.glitches import find_glitches

@@ -11,11 +11,11 @@ from symlift._core.errors import InputError
 from symlift._equivariant.common.signature import phase_space
 from symlift._equivariant.nn.network import EquivariantNetwork
 
-_STAGES = 4
-_HALVINGS = 14
-_MOST_ATTEMPTS = 300
-_ROUGH = 0.01
-_FAR = 1e6
+_STAGES = 4  # of the Gauss–Legendre method, which makes it of order eight
+_HALVINGS = 14  # of a step; a path that needs more has met a singularity
+_MOST_ATTEMPTS = 300  # steps for one path, so that a stiff one cannot hold up its batch
+_ROUGH = 0.01  # share of the flow's cubic part along a step, above which it is not resolved
+_FAR = 1e6  # distance from the start, in the data's scale, at which a path has run away
 
 
 class HamiltonianNetwork(nn.Module):

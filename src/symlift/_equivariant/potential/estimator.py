@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
+from symlift._core.data.numeric import placeholders
 from symlift._core.errors import InputError, require
-from symlift._core.numeric import placeholders
 from symlift._core.random import Seed, generator
 from symlift._core.threads import idle_cores
 from symlift._core.verdict import Verdict

@@ -9,8 +9,8 @@ import pandas as pd
 
 from symlift._arrays.inputs.site_tables import site_columns
 from symlift._arrays.inputs.sites import Sites, moved
+from symlift._core.data.numeric import NotNumberError
 from symlift._core.errors import InputError
-from symlift._core.numeric import NotNumberError
 from symlift._io.cells import escape, number, unescape
 from symlift._io.encoding import read_text
 from symlift._io.positions.given import GivenMap

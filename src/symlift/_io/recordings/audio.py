@@ -7,7 +7,7 @@ import numpy as np
 
 from symlift._arrays.inputs.recording import Channels, Recording
 from symlift._arrays.inputs.rows import LazyRows
-from symlift._core.containers import NamedRows
+from symlift._core.data.containers import NamedRows
 from symlift._core.errors import require
 from symlift._io.recordings.choice import Choose
 

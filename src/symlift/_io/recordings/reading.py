@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from symlift._arrays.inputs.recording import Channels, Recording
-from symlift._core.containers import NamedRows
+from symlift._core.data.containers import NamedRows
 from symlift._core.errors import InputError, MissingExtraError
 from symlift._core.files import PathLike
 from symlift._io.recordings import audio, mne_files, spike_files, wfdb_files

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from symlift._core.containers import NamedRows
+from symlift._core.data.containers import NamedRows
 from symlift._core.errors import InputError
 from symlift._dimensions.headers import is_unit
 from symlift._dimensions.parsing import parse_unit

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from symlift._core.data.numeric import placeholders
+from symlift._core.data.streaming import NotFiniteError
+from symlift._core.data.views import take_columns
 from symlift._core.errors import InputError
-from symlift._core.numeric import placeholders
-from symlift._core.streaming import NotFiniteError
-from symlift._core.views import take_columns
 from symlift._io.cells import TEXT, number, unescape
 from symlift._io.source import BLOCK_CELLS, Source, check_size, shorten
 from symlift._io.tables.bookkeeping import CLOCK, COUNT, EMPTY, HINTED, RAMP, bookkeeping

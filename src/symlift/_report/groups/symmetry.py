@@ -9,7 +9,7 @@ from matplotlib.patches import FancyArrowPatch
 from scipy.linalg import expm
 from sklearn.utils.validation import check_is_fitted
 
-from symlift._core.containers import check_rows
+from symlift._core.data.containers import check_rows
 from symlift._core.errors import InputError
 from symlift._groups.group import Group
 from symlift._groups.permutations import SignedPermutations, orbit_labels

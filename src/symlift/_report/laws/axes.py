@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from symlift._report.figures import INK
 from symlift._report.page import literal
 
-MOST_DOTS = 5000
+MOST_DOTS = 5000  # more would hide each other
+CURVE_POINTS = 400  # about one for each pixel of a panel
 DOTS: dict[str, Any] = {"s": 14, "color": INK, "alpha": 0.6, "linewidths": 0}
 
 

@@ -9,13 +9,12 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from symlift._report.figures import ALARM, INK
-from symlift._report.laws.axes import DOTS, MOST_DOTS, dress, label, spans_decades
+from symlift._report.laws.axes import CURVE_POINTS, DOTS, MOST_DOTS, dress, label, spans_decades
 from symlift._units.design.checks import FEWEST_ROWS
 from symlift._units.gp.surface import spaced
 from symlift._units.regressor import UnitsRegressor
 
-_MOST_CURVES = 8
-_POINTS = 200
+_MOST_CURVES = 8  # that can be told apart by colour
 
 
 def plot_collapse(model: UnitsRegressor, X: Any, y: Any) -> Figure:
@@ -97,12 +96,12 @@ def _curves(collapse: pd.DataFrame) -> list[_Curve]:
         return []
     model = UnitsRegressor("-", "-", find_formula=False).fit(table[:, :-1], table[:, -1])
     low, high = table[:, 0].min(), table[:, 0].max()
-    across = (np.geomspace if low * high > 0 else np.linspace)(low, high, _POINTS)
+    across = (np.geomspace if low * high > 0 else np.linspace)(low, high, CURVE_POINTS)
     curves = []
     for level in _levels(table[:, 1]) if table.shape[1] == 3 else [None]:
         X = across[:, None] if level is None else np.column_stack([across, 0 * across + level])
         if (seen := model.in_range(X)).any():
-            middle, band = np.full(_POINTS, np.nan), np.full((_POINTS, 2), np.nan)
+            middle, band = np.full(CURVE_POINTS, np.nan), np.full((CURVE_POINTS, 2), np.nan)
             middle[seen], band[seen] = model.predict(X[seen]), model.predict_interval(X[seen])
             curves.append(_Curve(level, across, middle, band))
     return curves

@@ -12,13 +12,11 @@ from scipy.stats import t as student
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Unit
 from symlift._report.figures import ALARM, GREY, INK
-from symlift._report.laws.axes import MOST_DOTS, dress, label
+from symlift._report.laws.axes import CURVE_POINTS, MOST_DOTS, dress, label
 from symlift._units import UnitsRegressor
 from symlift._units.formulas.formula import Formula
 from symlift._units.formulas.measurements import column_symbol
 from symlift._units.gp.surface import spaced
-
-_POINTS = 400  # of a curve
 
 
 def plot_formula(
@@ -132,8 +130,11 @@ def _curves(
     ends = [*columns[along], *(rival.decisive[along] for rival in rivals)]
     space = np.geomspace if axes.get_xscale() == "log" and min(ends) > 0 else np.linspace
     values = {name: column[0] for name, column in columns.items()}
-    values[along] = space(min(ends), max(ends), _POINTS)
-    x, middle = x_unit.from_si(values[along]), best.evaluate(values, source) + np.zeros(_POINTS)
+    values[along] = space(min(ends), max(ends), CURVE_POINTS)
+    x, middle = (
+        x_unit.from_si(values[along]),
+        best.evaluate(values, source) + np.zeros(CURVE_POINTS),
+    )
     axes.plot(
         x,
         y_unit.from_si(middle),
@@ -142,7 +143,7 @@ def _curves(
         label="the formula" if rivals else None,
     )
     for k, rival in enumerate(rivals):
-        heights = y_unit.from_si(rival.evaluate(values)) + np.zeros(_POINTS)
+        heights = y_unit.from_si(rival.evaluate(values)) + np.zeros(CURVE_POINTS)
         axes.plot(x, heights, ("--", ":")[k % 2], color=ALARM, linewidth=1, label=f"rival {k + 1}")
     if best.covariance is not None:
         spare = best.degrees_of_freedom if best.chi_square is None else np.inf

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._arrays.validation import check_samples
+from symlift._core.data.streaming import require_finite
 from symlift._core.errors import InputError, NoSymmetryWarning
-from symlift._core.streaming import require_finite
 from symlift._lifting.estimator import SymmetryLift
 from symlift._report.figures import GREY, INK, WIDTH, new_figure
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
-from symlift._core.containers import NamedRows, check_rows
+from symlift._core.data.containers import NamedRows, check_rows
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._core.random import generator as random_generator

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from symlift._core.containers import NamedRows, array_and_units, as_array, check_rows, native
+from symlift._core.data.containers import NamedRows, array_and_units, as_array, check_rows, native
+from symlift._core.data.numeric import split_unit
 from symlift._core.errors import InputError
-from symlift._core.numeric import split_unit
 from symlift._symmetry.continuous.distributions.criterion import N_BLOCKS
 
 MIN_ROWS = 10 * N_BLOCKS  # ten to a block, so that the sums of blocks are nearly normal

@@ -155,7 +155,7 @@ def tune(
 
     Without ``box_cox`` no power is learned, and without ``plane`` the linear term is left out.
     """
-    objective = Objective(process, design, box_cox, plane)
+    objective = LogEvidence(process, design, box_cox, plane)
     result = minimize(
         objective,
         np.clip(objective.pack(process), *objective.bounds.T),
@@ -178,7 +178,7 @@ def _learns_slope(design: Design) -> bool:
     return len(design.target) > 2 * design.trend.shape[1] + 2
 
 
-class Objective:
+class LogEvidence:
     """Minus the log evidence per row and its gradient, as a function of one vector of settings."""
 
     def __init__(self, process: Process, design: Design, box_cox: bool, plane: bool) -> None:

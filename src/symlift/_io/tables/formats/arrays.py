@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from symlift._core.data.views import as_rows
 from symlift._core.errors import InputError
-from symlift._core.views import as_rows
 from symlift._io.cells import split_frame
 from symlift._io.source import ReadOptions, Source, check_size, choose
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from symlift._core.data.packing import packing, unpacked
 from symlift._core.errors import InputError, require
-from symlift._core.packing import packing, unpacked
 from symlift._io.cells import DATES, TEXT
 from symlift._io.source import ReadOptions, Source, check_size
 from symlift._io.tables.formats.arrays import Header, array_source, check_array, choose_array

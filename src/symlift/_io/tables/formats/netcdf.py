@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from symlift._core.data.packing import NETCDF_FILLS, packing, unpacked
+from symlift._core.data.views import as_rows, mapped
 from symlift._core.errors import InputError, require
-from symlift._core.packing import NETCDF_FILLS, packing, unpacked
-from symlift._core.views import as_rows, mapped
 from symlift._io.cells import DATES
 from symlift._io.source import ReadOptions, Source, check_size
 from symlift._io.tables.formats.arrays import check_array, choose_array, frame_source, is_matrix

@@ -16,8 +16,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from symlift._core.errors import InputError
-from symlift._core.numeric import (
+from symlift._core.data.numeric import (
     check_measured,
     filled,
     frame_numbers,
@@ -25,9 +24,10 @@ from symlift._core.numeric import (
     real_numbers,
     split_unit,
 )
-from symlift._core.packing import packing, unpacked
-from symlift._core.streaming import is_dask
-from symlift._core.views import mapped, take_columns
+from symlift._core.data.packing import packing, unpacked
+from symlift._core.data.streaming import is_dask
+from symlift._core.data.views import mapped, take_columns
+from symlift._core.errors import InputError
 
 
 @dataclass(frozen=True)

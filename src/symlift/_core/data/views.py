@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symlift._core.streaming import is_dask
+from symlift._core.data.streaming import is_dask
 
 
 class _View:

@@ -17,8 +17,8 @@ from sklearn.base import BaseEstimator
 
 import symlift
 from symlift import InputError
-from symlift._core.containers import array_and_units, as_array, check_rows, named_rows, native
-from symlift._core.numeric import placeholders
+from symlift._core.data.containers import array_and_units, as_array, check_rows, named_rows, native
+from symlift._core.data.numeric import placeholders
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import in_units
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from symlift._core.data.views import mapped
 from symlift._core.errors import require
-from symlift._core.views import mapped
 
 _PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
 # NetCDF leaves these in cells that were never written, and sets no attribute to say so.

@@ -1,0 +1,1 @@
+"""Data held in Python or on disk, as numbers that are read a few rows at a time."""
