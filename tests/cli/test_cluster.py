@@ -9,7 +9,7 @@ import dask.array as da
 import h5py
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, LocalCluster
 
 import symlift
 from symlift import SymmetryLift, datasets
@@ -93,7 +93,6 @@ def test_the_workers_summarise_the_recordings_of_a_study(run, cluster):
     for k, X in enumerate(study):
         np.save(f"study/r{k}.npy", X)
     line = "check study --quiet --json"
-    with Client(cluster, set_as_default=False) as client, get_task_stream(client) as stream:
-        spread = run(f"{line} --scheduler {cluster.scheduler_address}", status=1).stdout
-    assert any("_entry" in str(task["key"]) for task in stream.data)
+    spread = run(f"{line} --scheduler {cluster.scheduler_address}", status=1).stdout
+    assert any("_entry" in name for name in cluster.scheduler.task_prefixes)
     assert spread == run(line, status=1).stdout

@@ -99,7 +99,7 @@ def test_a_dense_result_leaves_no_part_of_an_earlier_one(run, discovered):
 
 def test_data_with_no_lattice_are_not_presented_as_a_map(run):
     rng = np.random.default_rng(0)
-    np.save("x.npy", rng.standard_normal((1000, 20)) + rng.standard_normal((1000, 1)))
+    np.save("x.npy", rng.standard_normal((1000, 20)) @ rng.standard_normal((20, 20)))
     result = run("discover x.npy --shape 20 --mixing permutation --out result")
     assert result.stdout.startswith("Verdict: none.")
     assert "Best lattice tried:" in result.stdout

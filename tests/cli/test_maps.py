@@ -158,7 +158,7 @@ def test_a_recording_is_read_only_as_far_as_it_is_sliced(tmp_path, monkeypatch):
     monkeypatch.setattr(mne.io.Raw, "_read_segment_file", spy)
     rows = read_samples(tmp_path / "a_raw.fif").lazy(["E5", "E2"])[100:130]
     np.testing.assert_allclose(rows, 1e-6 * X[100:130, [4, 1]], rtol=1e-5)
-    assert spans == [30]
+    assert spans == [1, 30]  # the last row is read on opening, to catch a truncated file
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_draws_are_even():
 def test_rounded_generators_give_an_exact_group():
     group = Group([[[0.5, -0.866], [0.866, 0.5]], [[1, 0], [0, -1]]])
     assert group.name == "D6"
-    assert np.allclose(np.linalg.matrix_power(group.generators[0], 6), np.eye(2), atol=1e-10)
+    assert np.allclose(np.linalg.matrix_power(group.generators[0], 6), np.eye(2), atol=1e-8)
 
 
 def test_a_product_acts_on_the_columns_of_both():

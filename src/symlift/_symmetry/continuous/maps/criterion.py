@@ -60,7 +60,8 @@ class MapCriterion:
     def doubt(self, spectrum: Spectrum, k: int) -> str | None:
         if flaw := self.flaw():
             return flaw
-        if k < len(spectrum.values) and spectrum.values[k] < _GAP * spectrum.threshold(k):
+        close = k < len(spectrum.values) and spectrum.values[k] < _GAP * spectrum.threshold(k)
+        if close and not self.blurs(spectrum, k):  # which is claimed only as approximate
             return "no gap parts the generators that pass the test from the rest"
         if spectrum.threshold(k) > _RESOLUTION:
             return "the map is fitted too roughly for a plain asymmetry to show"
