@@ -44,16 +44,19 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--max-iter", type=int)
+    parser.add_argument("--no-peer", action="store_true", help="skip the default solver")
     args = parser.parse_args()
     changes = {"max_iter": args.max_iter} if args.max_iter else {}
     for name, case in chosen(parser, args.cases or ["bumps15", "bumps63-warm"], CASES).items():
         scores = []
         for seed in range(args.seeds):
-            print(f"{name:14} seed {seed}  default  {measure(case, seed)}", flush=True)
+            if not args.no_peer:
+                print(f"{name:14} seed {seed}  default  {measure(case, seed)}", flush=True)
             result = train(name, seed, args.device, args.preset, **changes)
             print(f"{name:14} seed {seed}  neural   {result}", flush=True)
             scores.append(result.generator)
-        print(f"{name:14} median neural generator score {np.median(scores):.4f}\n")
+        good = sum(score >= 0.95 for score in scores)  # as in the paper's Table 5
+        print(f"{name:14} median {np.median(scores):.4f}; {good} of {args.seeds} reach 0.95\n")
 
 
 if __name__ == "__main__":

@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy.fft import dct, idct
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import symlift
 from symlift import InputError, NeuralSettings, SymmetryLift, datasets, metrics
 from symlift._core.archive import read_archive, write_archive
 from symlift._lifting.neural import rehearsal, training
+from symlift._lifting.neural.rehearsal import _agree as agree
 from symlift._lifting.neural.trainer import Trainer
 from symlift._lifting.neural.training import train
 from symlift._report.lifts.training import loss_curves, snapshots
@@ -187,22 +189,43 @@ def rehearsals(monkeypatch):
 
     monkeypatch.setattr(training, "for_rehearsal", lambda *a: replace(settings(*a), max_iter=25))
     monkeypatch.setattr(rehearsal, "_SEAMLESS", -1)
+    monkeypatch.setattr(rehearsal, "_agree", lambda *_: False)
     monkeypatch.setattr(rehearsal.Run, "finish", collect)
     return ended
 
 
 def test_training_starts_from_the_rehearsal_with_the_least_loss(rehearsals):
     trained = run(rehearsals=3, max_iter=2)
-    losses = [each.good.history["loss"][-1] for each in rehearsals]
+    losses = [rehearsal._final_losses(each.trainer)[0] for each in rehearsals]
     assert len(set(losses)) == 3
     left, _, right = np.linalg.svd(rehearsals[np.argmin(losses)].matrix(np.inf))
     assert_allclose(trained.history["snapshots"][0], left @ right, atol=1e-3)
+
+
+def test_a_coarse_line_of_a_band_pass_signal_keeps_the_order_of_its_waves():
+    pulses = datasets.make_pulses(20_000, random_state=0)
+    mean, axes, variances = training._principal_axes(pulses)
+    waves = dct(np.eye(63), axis=0, norm="ortho")[:21] @ axes[:, :21]
+    assert abs(waves[:, 0]).argmax() > 3  # the strongest wave is not the slowest
+    data = torch.tensor((pulses - mean) @ axes[:, :21], dtype=torch.float32)
+    spectrum, rng = torch.tensor(variances[:21].copy()).float(), torch.Generator().manual_seed(0)
+    line, sites = rehearsal.coarse_line(data, spectrum, rng), idct(waves, axis=0, norm="ortho")
+    assert max(abs(np.vdot(each, sites)) for each in (line, line[::-1])) > 0.9 * 21
 
 
 def test_a_seamless_rehearsal_is_the_last(rehearsals, monkeypatch):
     monkeypatch.setattr(rehearsal, "_SEAMLESS", np.inf)
     run(rehearsals=3, max_iter=2)
     assert len(rehearsals) == 1
+
+
+def test_rehearsals_end_when_the_best_lift_is_found_twice(rehearsals, monkeypatch):
+    lift = np.linalg.qr(np.random.default_rng(0).standard_normal((20, 20))).Q
+    assert agree(lift, -2 * lift[::-1])
+    assert not agree(lift, lift[[1, 0, *range(2, 20)]])
+    monkeypatch.setattr(rehearsal, "_agree", lambda *_: True)
+    run(rehearsals=3, max_iter=2)
+    assert len(rehearsals) == 2
 
 
 def test_a_resumed_run_repeats_no_finished_rehearsal(rehearsals, tmp_path, monkeypatch):

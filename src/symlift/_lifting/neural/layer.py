@@ -99,7 +99,7 @@ class LiftingLayer(nn.Module):
             phi = phi + noise * torch.empty_like(phi).normal_(generator=rng)
         if bandwidth < math.inf:
             phi = phi * torch.sigmoid(bandwidth - self.wavenumbers)
-        matrix = self._orbit(phi) @ self._orthonormal_frame()
+        matrix = self._orbit(phi) @ orthonormal_columns(self.frame)
         if self.linear is None:
             return matrix
         # The entropy terms would otherwise grow K without bound.
@@ -137,7 +137,7 @@ class LiftingLayer(nn.Module):
         """Make ``frame`` orthonormal again. The output is unchanged; call it now and then in a long
         training run, because gradient steps slowly spoil the frame's condition.
         """
-        self.frame.copy_(self._orthonormal_frame())
+        self.frame.copy_(orthonormal_columns(self.frame))
 
     def _orbit(self, phi: Tensor) -> Tensor:
         """exp(Σ n_a L_a) φ/‖φ‖ in the eigenbasis, one row for each site n."""
@@ -146,14 +146,9 @@ class LiftingLayer(nn.Module):
         cos, sin = angles.cos(), angles.sin()
         return torch.cat([cos * first + sin * second, cos * second - sin * first], dim=1)
 
-    def _orthonormal_frame(self) -> Tensor:
-        # Gram-Schmidt by Cholesky: unlike an eigensolver or matrix_exp, it never waits for a GPU.
-        factor = torch.linalg.cholesky_ex(self.frame.T @ self.frame, upper=True).L
-        return torch.linalg.solve_triangular(factor, self.frame, upper=True, left=False)
-
     def _eigenbasis(self) -> Tensor:
         """The frame, completed to an orthogonal matrix. The lift ignores how it is completed."""
-        frame = self._orthonormal_frame()
+        frame = orthonormal_columns(self.frame)
         rest = torch.linalg.qr(frame.detach(), mode="complete").Q[:, frame.shape[1] :]
         return torch.cat([frame, rest], dim=1)
 
@@ -179,6 +174,12 @@ class FittedLift(nn.Module):
                 f"{tuple(x.shape)}. Give each sample as one flat row."
             )
         return nn.functional.linear(x, self.weight).unflatten(-1, (1, *self.shape))
+
+
+def orthonormal_columns(frame: Tensor) -> Tensor:
+    """Gram-Schmidt by Cholesky: unlike an eigensolver or matrix_exp, it never waits for a GPU."""
+    factor = torch.linalg.cholesky_ex(frame.mT @ frame, upper=True).L
+    return torch.linalg.solve_triangular(factor, frame, upper=True, left=False)
 
 
 def _mesh(axes: list[Tensor]) -> Tensor:

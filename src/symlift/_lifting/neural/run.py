@@ -20,17 +20,17 @@ class Run:
 
     def __init__(self, trainer: Trainer, axes: np.ndarray, saved: Progress | None) -> None:
         self.trainer, self.axes = trainer, axes
-        self.n_steps = trainer.schedule.n_steps
+        first, self.n_steps = trainer.schedule.first, trainer.schedule.n_steps
         if saved is not None:
             trainer.restore(saved.state)
             self.good = saved
             return
         history = {name: np.empty(0) for name in (*CURVES, "rank")} | {
             "step": np.empty(0, int),
-            "snapshot_steps": np.zeros(1, int),
-            "snapshots": self.matrix(trainer.schedule(0).bandwidth)[None].astype(np.float32),
+            "snapshot_steps": np.full(1, first),
+            "snapshots": self.matrix(trainer.schedule(first).bandwidth)[None].astype(np.float32),
         }
-        self.good = Progress(0, trainer.state() | {"axes": axes}, history)
+        self.good = Progress(first, trainer.state() | {"axes": axes}, history)
 
     def finish(self, checkpoint: Checkpoint, verbose: bool, label: str = "Training") -> bool:
         """Train to the last step and return True, or return False on meeting a NaN."""

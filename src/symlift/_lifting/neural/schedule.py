@@ -1,7 +1,8 @@
 """What changes from step to step: learning rates, rank, bandwidth and filter noise."""
 
 import math
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,8 +38,21 @@ class Schedule:
         self.edges = np.append(np.sort(wavenumbers), self.highest + 1)
         # Ten epochs, as in the paper, unless they would be a large part of a short run.
         self.noise_steps = min(_NOISE_EPOCHS * n_rows / settings.batch_size, self.n_steps / 100)
+        self.first, self._settled = 0, 0
+
+    def start_at(self, bandwidth: float) -> None:
+        """Begin at this bandwidth, for a lift that is already right within it.
+
+        The band stays as it is while the estimators catch up and the lift's rate rises from zero.
+        """
+        steps = range(self.n_steps - 1)
+        self._settled = bisect_left(steps, bandwidth, key=lambda step: self(step).bandwidth)
+        self.first = self._settled * 3 // 4
 
     def __call__(self, step: int) -> Stage:
+        if step < self._settled:
+            stage, share = self(self._settled), (step - self.first) / (self._settled - self.first)
+            return replace(stage, lifting_rate=stage.lifting_rate * max(1.5 * share - 0.5, 0))
         time = step / self.n_steps
         rate = self.settings.decay**time
         if self.settings.start == "warm":
