@@ -6,7 +6,13 @@ project = "symlift"
 copyright = "The symlift developers"
 version = release = installed_version("symlift")
 
-extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_click",
+]
 templates_path = ["_templates"]
 myst_heading_anchors = 4
 highlight_language = "text"

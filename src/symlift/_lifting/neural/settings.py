@@ -54,34 +54,43 @@ _LEAST_REHEARSED = 16  # sites; on fewer, one run with the critics is cheap and 
 class NeuralSettings:
     """How ``SymmetryLift(solver="neural")`` trains. ``None`` means "choose from the lattice".
 
+    Below, d is the number of sites and N the longest axis.
+
     Attributes
     ----------
     start : "cold" or "warm"
         From random parameters, or from the default solver's answer.
     rehearsals : int or None
         The most short runs without critics that a cold start makes. Training then goes on from the
-        best of them, as from a warm start. By default there are none on fewer than 16 sites, or if
-        ``max_iter``, ``learning_rate`` or ``coarse_to_fine`` sets a schedule of your own.
+        best of them, as from a warm start. The default is 16 on a line and 4 on a grid. There are
+        none on fewer than 16 sites, or if ``max_iter``, ``learning_rate`` or ``coarse_to_fine``
+        sets a schedule of your own. Each has 900 + 12 × the sum of the axes steps at a rate of
+        0.2/√d, and by default an ``infomax`` of 2, or 1 for a linear mixing.
     max_iter : int or None
-        The number of steps. The schedules are stretched over it, so all of them are taken.
+        The number of steps. The schedules are stretched over it, so all of them are taken. The
+        default is 600 + 60 × the sum of the axes, or 1000 for a warm start.
     batch_size : int
         Rows in a step, over all processes together.
     learning_rate : float or None
-        Adam's initial rate for the lifting layer.
+        Adam's initial rate for the lifting layer: 0.08/√d, or 0.002/√d for a warm start.
     critic_learning_rate, mixture_learning_rate : float
         Its initial rates for the divergence critics and for the Gaussian mixtures.
     decay : float
         The final learning rate over the initial one.
     invariance, resolution, infomax : float
-        The weights of the three loss terms. Zero drops a term; the first and last may be None.
+        The weights of the three loss terms. Zero drops a term. By default ``invariance`` is 1, or
+        (15 d/N²)³ for a cold start if that is less. ``infomax`` is 0.1 for a cold start on a line
+        and otherwise 0.5, or N/60 if that is more.
     gaussian_invariance : float or None
-        The weight of the invariance term's closed form for Gaussians. The paper has none.
+        The weight of the invariance term's closed form for Gaussians: 0.03 for a cold start, and
+        otherwise 0. The paper has none.
     padding : int or None
-        Sites added to each axis of the space that the generators act on.
+        Sites added to each axis of the space that the generators act on: N on a line, or else N/2.
     channels : int
         The width of each critic.
     patch : int or None
-        The side of a coarse-graining patch. 1 turns the coarse critics off.
+        The side of a coarse-graining patch. 1 turns the coarse critics off, and is the default
+        for N under 36. Otherwise it is N // 9.
     coarse_to_fine : bool
         Start the eigenvalues on a Fourier grid, and widen the filter's band as the rank grows.
         If false, eigenvalues and filter start near zero, as in the paper.
@@ -145,6 +154,9 @@ class NeuralSettings:
     def preset(cls, name: str, **changes: Any) -> Self:
         """``"default"``, or the paper's Table 2: ``"paper-1d"``, ``"paper-mnist15"`` or
         ``"paper-mnist27"``. Keywords replace single fields.
+
+        The paper's presets take one, two and three million steps of 5,000 rows, with ``resolution``
+        and ``infomax`` at 0.25, 0.2 and 0.1. They turn the default recipe's departures off.
         """
         if name not in PRESETS:
             raise InputError(f"The neural presets are {', '.join(PRESETS)}; got {name!r}.")
