@@ -7,10 +7,15 @@ WORKERS = -n auto --maxprocesses 4 --dist worksteal
 # Packages are installed uncompiled, which is quicker, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs wheel oldest benchmark
+.PHONY: demo quick test lint docs wheel oldest benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/symlift demo
+
+# The parts that everything rests on, and the wiring check.
+quick: $(VENV)/.dev
+	$(ONE_THREAD) $(BIN)/pytest $(WORKERS) tests/test_layers.py tests/core tests/dimensions tests/groups \
+		tests/io/tables tests/arrays/wiring tests/units/formulas/test_given.py
 
 test: $(VENV)/.dev
 	$(ONE_THREAD) $(BIN)/pytest $(WORKERS)
@@ -26,11 +31,12 @@ docs: $(VENV)/.dev
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/docs
 
 # Build the wheel, install it with no extras outside the checkout, and use it as a stranger would.
-wheel: $(VENV)/.dev
+wheel:
 	rm -rf dist
-	$(BIN)/python -m build --quiet
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
 	$(PYTHON) -m venv "$$scratch" && \
+	"$$scratch/bin/pip" install --quiet build && \
+	"$$scratch/bin/python" -m build --quiet && \
 	"$$scratch/bin/pip" install --quiet --no-compile dist/*.whl && \
 	cd "$$scratch" && \
 	ls lib/python*/site-packages/symlift/py.typed && \

@@ -1,6 +1,13 @@
+import gc
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the millions of objects that the imports made."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """Figures of fitted models. Each returns a Matplotlib figure, and shows or writes nothing."""
 
-from symlift._report.arrays.evidence import channel_fit, similarity
 from symlift._report.arrays.layout import channel_map, faults
+from symlift._report.arrays.similarity import channel_fit, similarity
 from symlift._report.arrays.timeline import timeline, traces
 from symlift._report.groups.algebra import plot_algebra as algebra
 from symlift._report.groups.algebra import plot_spectrum as spectrum

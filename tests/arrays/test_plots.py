@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from symlift import ChannelMap, InputError, check_map, datasets, plots
 from symlift._report.arrays.maps import map_report
-from symlift._report.arrays.sheet import Sheet
+from symlift._report.arrays.projection import Sheet
 
 X, POINTS, NAMES = datasets.make_sensor_array(2000, 24, random_state=0)
 

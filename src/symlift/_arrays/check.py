@@ -11,10 +11,10 @@ from symlift._arrays.inputs.joining import Joined, join
 from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.studies.check import check_against_reference
 from symlift._arrays.wiring.check import check_against_sites
-from symlift._arrays.wiring.moves import Wiring
-from symlift._arrays.wiring.reported import MapFault, reported_faults
+from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.results import MapCheck
 from symlift._arrays.wiring.search import LEAD, LEVEL
+from symlift._arrays.wiring.whole_map_faults import MapFault, reported_faults
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 

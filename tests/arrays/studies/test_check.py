@@ -9,7 +9,7 @@ from scipy.signal import resample_poly
 
 from symlift import InputError, check_study
 from symlift._arrays.inputs.recording import Recording
-from symlift._arrays.wiring.reported import ECG_LEADS
+from symlift._arrays.wiring.whole_map_faults import ECG_LEADS
 
 NAMES = [f"E{j + 1}" for j in range(12)]
 SWAP = np.array([0, 9, 2, 3, 4, 5, 6, 7, 8, 1, 10, 11])

@@ -9,7 +9,7 @@ from symlift._arrays.studies.matching import inversion_gains, swap_gains
 from symlift._arrays.studies.peers import PeerModel, Peers
 from symlift._arrays.studies.profiles import Profile, Scale, agreement
 from symlift._arrays.studies.summaries import summarise
-from symlift._arrays.wiring.moves import Move, Wiring
+from symlift._arrays.wiring.faults import Move, Wiring
 
 WIRING = Wiring(np.random.default_rng(0).permutation(12), np.where(np.arange(12) % 5, 1, -1))
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from symlift import InputError, check_map, plots
-from symlift._arrays.wiring.moves import Move
+from symlift._arrays.wiring.faults import Move
 
 GRID = np.argwhere(np.ones((4, 6))).astype(float)
 SWAP = Move("swap", 2, 1, 17)

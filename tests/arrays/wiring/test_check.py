@@ -9,7 +9,7 @@ from scipy.signal import butter, lfilter, sosfilt
 from scipy.spatial.distance import pdist
 
 from symlift import InputError, check_map, datasets, plots
-from symlift._arrays.wiring.moves import Move
+from symlift._arrays.wiring.faults import Move
 
 LINE = np.arange(32.0)[:, None]
 GRID = np.argwhere(np.ones((4, 6))).astype(float)

@@ -17,9 +17,9 @@ from symlift._arrays.studies.peers import Habit, PeerModel, Peers
 from symlift._arrays.studies.profiles import Profile, Scale
 from symlift._arrays.studies.rigs import FEWEST, common_channels, spread_evenly
 from symlift._arrays.studies.summaries import Summary
-from symlift._arrays.wiring.moves import Move, Wiring
-from symlift._arrays.wiring.reported import ECG_LEADS, LIMB_LEADS, as_moves, reported_faults
+from symlift._arrays.wiring.faults import Move, Wiring
 from symlift._arrays.wiring.search import Repair
+from symlift._arrays.wiring.whole_map_faults import ECG_LEADS, LIMB_LEADS, as_moves, reported_faults
 
 _ENOUGH_REFERENCES = 8  # with as many, the recordings under test add nothing as peers
 

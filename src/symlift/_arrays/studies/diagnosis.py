@@ -9,8 +9,7 @@ import numpy as np
 from symlift._arrays.studies.matching import best_matches, swap_gains
 from symlift._arrays.studies.peers import PeerModel
 from symlift._arrays.studies.profiles import likeness
-from symlift._arrays.wiring.moves import Move, Wiring
-from symlift._arrays.wiring.reported import MapFault, named
+from symlift._arrays.wiring.faults import Move, Wiring
 from symlift._arrays.wiring.search import (
     LEAD,
     LEVEL,
@@ -20,6 +19,7 @@ from symlift._arrays.wiring.search import (
     explain,
     planted,
 )
+from symlift._arrays.wiring.whole_map_faults import MapFault, named
 
 # People differ, and their likeness to a study goes down to 0.7. Repeats of one subject are more
 # alike, which is no reason to expect as much of the next recording.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from symlift._arrays.studies.profiles import Profile, affinities, agreement
-from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.faults import Wiring
 
 
 def swap_gains(given: Profile, expected: Profile) -> np.ndarray:

@@ -15,7 +15,7 @@ import numpy as np
 
 from symlift._arrays.studies.matching import inversion_gains, swap_gains
 from symlift._arrays.studies.profiles import Profile, agreement, usual_likeness
-from symlift._arrays.wiring.moves import Move, Wiring, shortlist
+from symlift._arrays.wiring.faults import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import LEAD, Repair
 
 # Before the peers are asked, the variance of Fisher's z over n entries with mean m is taken to be

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from symlift._arrays.studies.summaries import Bands, Summary, of_matrices
-from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.faults import Wiring
 
 
 @dataclass(frozen=True)

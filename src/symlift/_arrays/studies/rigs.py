@@ -11,7 +11,7 @@ from symlift._arrays.studies.diagnosis import USUAL_LIKENESS
 from symlift._arrays.studies.matching import best_matches
 from symlift._arrays.studies.profiles import Profile, Scale, likeness, usual_likeness
 from symlift._arrays.studies.summaries import Summary
-from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.faults import Wiring
 
 FEWEST = 3  # recordings; of two that disagree, nothing says which is right
 _MOST_PEERS = 24  # more add time, and no power

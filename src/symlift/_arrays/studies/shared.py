@@ -10,10 +10,10 @@ from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.studies.consensus import Consensus
 from symlift._arrays.studies.rigs import FEWEST
 from symlift._arrays.wiring.check import check_against_sites
-from symlift._arrays.wiring.faults import SCORE
-from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.results import Fault, MapCheck
 from symlift._arrays.wiring.search import LEVEL
+from symlift._arrays.wiring.wording import SCORE
 from symlift._core.data.containers import NamedRows
 from symlift._core.errors import InputError
 

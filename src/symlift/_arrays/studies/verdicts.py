@@ -13,11 +13,11 @@ from symlift._arrays.studies.peers import PeerModel
 from symlift._arrays.studies.profiles import channel_fits
 from symlift._arrays.studies.summaries import Passage, Summary
 from symlift._arrays.wiring.check import LEAST_POWER
-from symlift._arrays.wiring.faults import describe, fault_of, listed, timed
-from symlift._arrays.wiring.moves import Wiring
-from symlift._arrays.wiring.reported import MapFault
+from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.results import Fault, MapCheck, Stretch
 from symlift._arrays.wiring.search import DOUBT, LEVEL, Repair
+from symlift._arrays.wiring.whole_map_faults import MapFault
+from symlift._arrays.wiring.wording import describe, fault_of, listed, timed
 from symlift._core.verdict import Measure
 
 LIKENESS = "likeness to the other recordings"

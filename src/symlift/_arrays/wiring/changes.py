@@ -18,8 +18,8 @@ from symlift._arrays.wiring.evidence import (
     channel_fits,
     sharpened,
 )
+from symlift._arrays.wiring.faults import Move, Wiring, shortlist
 from symlift._arrays.wiring.field import canonical_weights
-from symlift._arrays.wiring.moves import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import LEAD, LEVEL, Explanation, Repair, explain
 from symlift._core.data.streaming import Span
 

@@ -11,7 +11,7 @@ from symlift._arrays.moments.channels import clear_polarity, set_aside
 from symlift._arrays.moments.similarity import disattenuation, typical_link, unexplained
 from symlift._arrays.moments.spectra import Spectra, evened
 from symlift._arrays.wiring.evidence import sharpened, student_ratio
-from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.faults import Wiring
 
 _NEIGHBOURS = 3  # enough for a majority when one of them is bad too
 _WRONG_GAIN = 3.0  # the least ratio to its neighbours, in most octaves, that is named

@@ -15,11 +15,11 @@ from symlift._arrays.moments.spectra import Reader, Spectra
 from symlift._arrays.wiring import channels, limits
 from symlift._arrays.wiring.changes import Rewiring, Segments, find_change, rows_of, undone
 from symlift._arrays.wiring.diagnosis import Diagnosis, diagnose
-from symlift._arrays.wiring.faults import describe, fault_of, listed, timed
-from symlift._arrays.wiring.moves import Wiring
-from symlift._arrays.wiring.reported import renamed
+from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.results import Fault, MapCheck, Stretch, Timeline, Traces
 from symlift._arrays.wiring.search import DOUBT, LEAD, Repair
+from symlift._arrays.wiring.whole_map_faults import renamed
+from symlift._arrays.wiring.wording import describe, fault_of, listed, timed
 from symlift._core.data.streaming import Span
 from symlift._core.errors import InputError
 from symlift._core.threads import idle_cores, one_thread

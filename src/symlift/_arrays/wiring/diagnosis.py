@@ -14,8 +14,8 @@ from symlift._arrays.placement.embedding import Neighbourhoods
 from symlift._arrays.placement.symmetries import symmetries
 from symlift._arrays.wiring.channels import Polarity, likely_signs
 from symlift._arrays.wiring.evidence import Calibrated, Weighing
+from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.field import Field
-from symlift._arrays.wiring.moves import Wiring
 from symlift._arrays.wiring.search import LEVEL, Explanation, Repair, Suspect, explain
 from symlift._domains.geometry import principal_axes
 

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from symlift._arrays.moments.links import nearest_features
-from symlift._arrays.wiring.moves import Wiring
+from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.search import MOST_FAULTS, Repair
 
 _RIDGE = 0.01  # the share of a channel's variance below which detail is taken for noise

@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 
 from symlift._arrays.wiring.channels import noisy
 from symlift._arrays.wiring.evidence import Agreement, Weighing, balanced, logarithm, sharpened
-from symlift._arrays.wiring.moves import Move, Wiring, shortlist
+from symlift._arrays.wiring.faults import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import Repair
 from symlift._domains.geometry import spacing
 

@@ -10,9 +10,9 @@ from symlift._arrays.placement.graph import arrays_on_sites
 from symlift._arrays.wiring.channels import nearest_columns, related
 from symlift._arrays.wiring.diagnosis import GOOD_FIT, Diagnosis, fit_needed
 from symlift._arrays.wiring.evidence import sharpened
-from symlift._arrays.wiring.faults import listed
-from symlift._arrays.wiring.moves import Move
+from symlift._arrays.wiring.faults import Move
 from symlift._arrays.wiring.search import LEVEL, planted
+from symlift._arrays.wiring.wording import listed
 
 NEIGHBOUR_SWAP = "swap of neighbours"
 FIT, NEXT = "share explained", "best score left"

@@ -14,7 +14,7 @@ from typing import Protocol
 
 import numpy as np
 
-from symlift._arrays.wiring.moves import Move, Wiring
+from symlift._arrays.wiring.faults import Move, Wiring
 
 LEVEL = 3.0  # log odds from which a fault is reported
 DOUBT = 0.0  # log odds from which a map is not passed

@@ -12,7 +12,7 @@ from symlift._io.source import ReadOptions, Source, check_size
 from symlift._io.tables.bookkeeping import UNNAMED
 from symlift._io.tables.formats import arrays, hdf5, parquet
 from symlift._io.tables.formats.compression import is_compressed, plain_suffix
-from symlift._io.tables.formats.flat import read_flat
+from symlift._io.tables.formats.flat_binary import read_flat
 from symlift._io.tables.formats.matlab import read_mat
 from symlift._io.tables.formats.netcdf import read_netcdf
 from symlift._io.tables.formats.sheets import read_workbook

@@ -7,12 +7,12 @@ import pandas as pd
 
 from symlift._arrays.wiring.results import MapCheck
 from symlift._io.source import shorten
-from symlift._report.arrays.evidence import channel_fit, similarity
 from symlift._report.arrays.layout import faults
+from symlift._report.arrays.similarity import channel_fit, similarity
 from symlift._report.arrays.timeline import timeline, traces
-from symlift._report.figures import relabelled
 from symlift._report.measures import measure_record, measure_rows, number
 from symlift._report.page import render
+from symlift._report.style import relabelled
 
 _KINDS = {
     "swap of neighbours": "Two neighbours exchanged",

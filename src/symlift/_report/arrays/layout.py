@@ -12,7 +12,7 @@ from matplotlib.patches import FancyArrowPatch
 from symlift._arrays.channel_map import ChannelMap
 from symlift._arrays.inputs.joining import as_sites
 from symlift._arrays.wiring.results import MapCheck
-from symlift._report.arrays.sheet import (
+from symlift._report.arrays.projection import (
     AMBER,
     PALE,
     Sheet,
@@ -20,7 +20,7 @@ from symlift._report.arrays.sheet import (
     drawn_positions,
     flatten,
 )
-from symlift._report.figures import ALARM, GREY, INK, new_figure
+from symlift._report.style import ALARM, GREY, INK, new_figure
 
 _FAULT_COLOURS = (ALARM, "#7a3fb0", "#00807a", "#b5338a", "#7a5200")
 _MOST_ARROWS = 200  # more would hide the array

@@ -7,11 +7,11 @@ import pandas as pd
 
 from symlift._arrays.channel_map import ChannelMap
 from symlift._io.source import shorten
-from symlift._report.arrays.evidence import channel_fit, similarity
 from symlift._report.arrays.layout import channel_map
-from symlift._report.figures import relabelled
+from symlift._report.arrays.similarity import channel_fit, similarity
 from symlift._report.measures import measure_rows, number, verdict_record
 from symlift._report.page import MOST_LISTED, render
+from symlift._report.style import relabelled
 
 
 def facts(model: ChannelMap, names: list[str]) -> dict[str, str]:

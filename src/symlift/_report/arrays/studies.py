@@ -14,9 +14,9 @@ from symlift._arrays.studies.rigs import all_names
 from symlift._arrays.studies.verdicts import LIKENESS
 from symlift._arrays.wiring.results import MapCheck
 from symlift._report.arrays import checks
-from symlift._report.figures import ALARM, GREY, INK, WIDTH, abbreviate, label_features
 from symlift._report.measures import measure_rows, number
 from symlift._report.page import literal, render
+from symlift._report.style import ALARM, GREY, INK, WIDTH, abbreviate, label_features
 
 _SHOWN = 30  # recordings that are named on the terminal, or in a figure
 _SHORTFALL = LinearSegmentedColormap.from_list("shortfall", ["#f7f9fb", INK])

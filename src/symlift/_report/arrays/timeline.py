@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from symlift._arrays.wiring.channels import nearest_columns
 from symlift._arrays.wiring.results import Fault, MapCheck
 from symlift._core.errors import InputError
-from symlift._report.arrays.sheet import channel_labels
-from symlift._report.figures import ALARM, GREY, INK, label_features, new_figure
+from symlift._report.arrays.projection import channel_labels
 from symlift._report.page import literal
+from symlift._report.style import ALARM, GREY, INK, label_features, new_figure
 
 _MOST_LINES = 6  # accused channels that are drawn one by one
 _LINE_COLOURS = (ALARM, "#7a3fb0", "#00807a", "#d98a00", "#b5338a", "#7a5200")

@@ -8,9 +8,9 @@ from matplotlib.figure import SubFigure
 from sklearn.datasets import load_sample_images
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.figures import GREY
 from symlift._report.lifts.samples import lift_rows
 from symlift._report.lifts.summary import lattice_of
+from symlift._report.style import GREY
 from symlift.datasets import make_photo_patches, mix
 from symlift.metrics import signal_score
 

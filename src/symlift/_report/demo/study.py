@@ -8,7 +8,7 @@ from matplotlib.figure import SubFigure
 
 from symlift._arrays.studies.check import check_study
 from symlift._report.arrays.layout import draw_faults
-from symlift._report.arrays.sheet import Sheet
+from symlift._report.arrays.projection import Sheet
 from symlift._report.arrays.studies import overview_cells
 from symlift.datasets import make_sensor_array
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from sklearn.kernel_ridge import KernelRidge
 
 from symlift._equivariant.symmetrized import Symmetrized
-from symlift._report.figures import GREY, INK
+from symlift._report.style import GREY, INK
 from symlift._symmetry.finder import SymmetryFinder
 
 

@@ -13,9 +13,9 @@ from symlift._core.data.containers import check_rows
 from symlift._core.errors import InputError
 from symlift._groups.group import Group
 from symlift._groups.permutations import SignedPermutations, orbit_labels
-from symlift._report.figures import ALARM, GREY, INK, WIDTH, abbreviate
 from symlift._report.measures import number
 from symlift._report.page import literal, render
+from symlift._report.style import ALARM, GREY, INK, WIDTH, abbreviate
 from symlift._symmetry.finder import SymmetryFinder
 
 _MOST_PANELS = 6  # which stay legible in one figure

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from symlift._report.figures import INK
 from symlift._report.page import literal
+from symlift._report.style import INK
 
 MOST_DOTS = 5000  # more would hide each other
 CURVE_POINTS = 400  # about one for each pixel of a panel

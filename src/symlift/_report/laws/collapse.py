@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from symlift._report.figures import ALARM, INK
 from symlift._report.laws.axes import CURVE_POINTS, DOTS, MOST_DOTS, dress, label, spans_decades
+from symlift._report.style import ALARM, INK
 from symlift._units.design.checks import FEWEST_ROWS
 from symlift._units.gp.surface import spaced
 from symlift._units.regressor import UnitsRegressor

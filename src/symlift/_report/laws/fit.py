@@ -11,8 +11,8 @@ from scipy.stats import t as student
 
 from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Unit
-from symlift._report.figures import ALARM, GREY, INK
 from symlift._report.laws.axes import CURVE_POINTS, MOST_DOTS, dress, label
+from symlift._report.style import ALARM, GREY, INK
 from symlift._units import UnitsRegressor
 from symlift._units.formulas.formula import Formula
 from symlift._units.formulas.measurements import column_symbol

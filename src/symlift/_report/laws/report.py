@@ -9,11 +9,11 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from symlift._dimensions.analysis import ASSUMPTION
-from symlift._report.figures import ALARM
 from symlift._report.laws.axes import DOTS, MOST_DOTS, dress
 from symlift._report.laws.collapse import plot_collapse
 from symlift._report.laws.fit import plot_formula
 from symlift._report.page import render
+from symlift._report.style import ALARM
 from symlift._units import UnitsRegressor
 from symlift._units.collapse.law import Law
 from symlift._units.formulas.formula import Formula

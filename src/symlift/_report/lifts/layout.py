@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.figures import (
+from symlift._report.style import (
     WIDTH,
     abbreviate,
     feature_labels,

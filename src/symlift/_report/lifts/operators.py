@@ -8,7 +8,9 @@ from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.figures import (
+from symlift._report.lifts.samples import lift_rows
+from symlift._report.lifts.summary import lattice_of
+from symlift._report.style import (
     ALARM,
     GREY,
     INK,
@@ -19,8 +21,6 @@ from symlift._report.figures import (
     reach,
     whole_numbers,
 )
-from symlift._report.lifts.samples import lift_rows
-from symlift._report.lifts.summary import lattice_of
 
 
 def generators(model: SymmetryLift, names: Sequence[str] | None = None) -> Figure:

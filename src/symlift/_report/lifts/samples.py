@@ -15,7 +15,7 @@ from symlift._arrays.validation import check_samples
 from symlift._core.data.streaming import require_finite
 from symlift._core.errors import InputError, NoSymmetryWarning
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.figures import GREY, INK, WIDTH, new_figure
+from symlift._report.style import GREY, INK, WIDTH, new_figure
 
 _CANDIDATES = 16  # rows, of which the most varied is shown
 _MOST_SLICES = 9  # tiles that stay legible in one small panel

@@ -8,8 +8,8 @@ import pandas as pd
 from symlift._domains.lattice import Lattice
 from symlift._io.source import shorten
 from symlift._lifting.estimator import SymmetryLift
-from symlift._report.figures import relabelled
 from symlift._report.measures import verdict_record
+from symlift._report.style import relabelled
 
 STABLE = 0.9  # the least stability of a site that is not called doubtful
 

@@ -11,8 +11,8 @@ from symlift._dimensions.dimension import Dimension
 from symlift._dimensions.rational import solve
 from symlift._units.formulas.search import views
 from symlift._units.formulas.search.grammar import shape, simplified
-from symlift._units.formulas.search.library import Library
 from symlift._units.formulas.search.moves import Neighbourhood, factored, rewritten
+from symlift._units.formulas.search.parts import Library
 from symlift._units.formulas.search.scoring import Fit, SearchRows, fit, rounded
 from symlift._units.formulas.solver.patterns import PatternTest
 

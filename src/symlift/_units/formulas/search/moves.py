@@ -32,7 +32,7 @@ from symlift._units.formulas.search.grammar import (
     terms_of,
     with_unit_term,
 )
-from symlift._units.formulas.search.library import Candidates, Library, parts_of
+from symlift._units.formulas.search.parts import Candidates, Library, parts_of
 from symlift._units.formulas.search.scoring import Fit
 from symlift._units.formulas.search.sparse import best_families
 from symlift._units.formulas.search.views import size_of

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symlift._units.formulas.search.library import Candidates
+from symlift._units.formulas.search.parts import Candidates
 from symlift._units.formulas.solver.least_squares import span
 
 Subset = tuple[int, ...]

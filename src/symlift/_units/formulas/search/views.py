@@ -25,7 +25,7 @@ from symlift._core.expression import (
 from symlift._units.design.lattice import lengths
 from symlift._units.design.scaling import log_product
 from symlift._units.formulas.search.grammar import scaled, simplified
-from symlift._units.formulas.search.library import Candidates, Library
+from symlift._units.formulas.search.parts import Candidates, Library
 from symlift._units.formulas.search.scoring import TEMPERED_ROWS
 from symlift._units.formulas.search.sparse import best_subsets
 from symlift._units.formulas.solver.least_squares import solve

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from symlift import check_map, datasets
-from symlift._arrays.wiring.moves import Move, Wiring
-from symlift._arrays.wiring.reported import ECG_LEADS, named, reported_faults
+from symlift._arrays.wiring.faults import Move, Wiring
+from symlift._arrays.wiring.whole_map_faults import ECG_LEADS, named, reported_faults
 
 COLUMNS = np.arange(48)
 SNAKE = np.where(COLUMNS // 8 % 2, COLUMNS // 8 * 8 + 7 - COLUMNS % 8, COLUMNS)

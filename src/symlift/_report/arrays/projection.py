@@ -14,7 +14,7 @@ from symlift._arrays.channel_map import ChannelMap
 from symlift._arrays.wiring.results import MapCheck
 from symlift._core.errors import InputError
 from symlift._domains.geometry import SPHERE, domain_of, on_unit_sphere, principal_axes, spacing
-from symlift._report.figures import GREY, WIDTH, abbreviate, feature_labels
+from symlift._report.style import GREY, WIDTH, abbreviate, feature_labels
 
 AMBER, PALE = "#d98a00", "#c5ccd4"
 _ELONGATED = 4  # length over width, beyond which an array is drawn in strips

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from symlift._arrays.placement.assignment import swap_gains
-from symlift._arrays.wiring import moves
-from symlift._arrays.wiring.moves import Move, Wiring, shortlist
+from symlift._arrays.wiring import faults
+from symlift._arrays.wiring.faults import Move, Wiring, shortlist
 
 
 @pytest.mark.parametrize("d", range(5, 15))
@@ -13,7 +13,7 @@ def test_running_sums_give_the_true_gain_of_every_move(d):
     upper = np.triu(np.random.default_rng(d).standard_normal((2, d, d)), 1)
     similarity, expected = upper + upper.transpose(0, 2, 1)
     swaps = swap_gains(similarity, expected)
-    for kind in (moves._reversals, moves._banks, moves._slips):
+    for kind in (faults._reversals, faults._banks, faults._slips):
         for gain, move in kind(similarity, expected, swaps):
             truth = np.vdot(similarity, move.wiring(d).pairs(expected) - expected)
             assert gain == pytest.approx(truth, abs=1e-9)

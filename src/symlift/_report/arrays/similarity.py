@@ -10,8 +10,8 @@ from symlift._arrays.channel_map import ChannelMap
 from symlift._arrays.inference.thresholds import DOUBT
 from symlift._arrays.wiring.results import MapCheck
 from symlift._domains.geometry import spacing
-from symlift._report.arrays.sheet import AMBER, channel_labels, drawn_positions, spatial_order
-from symlift._report.figures import ALARM, GREY, INK, label_features, new_figure
+from symlift._report.arrays.projection import AMBER, channel_labels, drawn_positions, spatial_order
+from symlift._report.style import ALARM, GREY, INK, label_features, new_figure
 
 _MOST_PIXELS = 512  # channels along a matrix that is drawn
 _MOST_PAIRS = 6000  # dots in a scatter plot, beyond which they only cover each other

@@ -14,10 +14,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from symlift._arrays.wiring.faults import describe
-from symlift._arrays.wiring.moves import Move, Wiring
+from symlift._arrays.wiring.faults import Move, Wiring
 from symlift._arrays.wiring.results import MapCheck
 from symlift._arrays.wiring.search import MOST_FAULTS, Repair
+from symlift._arrays.wiring.wording import describe
 
 ECG_LEADS = ("I", "II", "III", "aVR", "aVL", "aVF", "V1", "V2", "V3", "V4", "V5", "V6")
 # Each limb lead as a sum of the potentials of the right arm, the left arm and the left leg.
