@@ -17,6 +17,7 @@ from ._audit import audit as audit
 from ._audit.report import AuditReport as AuditReport
 from ._audit.report import Finding as Finding
 from ._core.errors import InputError as InputError
+from ._core.errors import MissingExtraError as MissingExtraError
 from ._core.errors import NoSymmetryWarning as NoSymmetryWarning
 from ._core.expression import Expression as Expression
 from ._core.verdict import Measure as Measure
@@ -32,6 +33,7 @@ from ._equivariant import EquivariantRegressor as EquivariantRegressor
 from ._equivariant.common.evidence import ActiveSymmetry as ActiveSymmetry
 from ._equivariant.common.evidence import HiddenVectorEvidence as HiddenVectorEvidence
 from ._equivariant.invariant_features import InvariantFeatures as InvariantFeatures
+from ._equivariant.potential.calculator import PotentialCalculator as PotentialCalculator
 from ._equivariant.symmetrized import Symmetrized as Symmetrized
 from ._groups.group import Group as Group
 from ._io.models import load as load

@@ -224,18 +224,25 @@ def test_predicting_needs_a_fit():
         EquivariantRegressor(TWO, "scalar").predict(X)
 
 
-def test_without_torch_the_classes_import_and_say_what_to_install():
+def test_without_the_extras_the_classes_import_and_say_what_to_install():
     script = """if True:
-        import sys, symlift
+        import sys, numpy, symlift
+        sys.modules["ase"] = None
         model = symlift.EquivariantRegressor(["vector"], "scalar")
-        symlift.EquivariantDynamics, symlift.audit, symlift.encodings
+        symlift.EquivariantDynamics, symlift.PotentialCalculator, symlift.audit, symlift.encodings
+        x = numpy.random.default_rng(0).normal(size=(20, 2, 3))
+        potential = symlift.EquivariantPotential([1, 1]).fit(x, numpy.full(20, 7.0))
+        potential.forces(x)
         assert "torch" not in sys.modules
         sys.modules["torch"] = None
-        model.fit([[1, 2, 3]], [1])
+        try:
+            potential.calculator()
+        finally:
+            model.fit([[1, 2, 3]], [1])
     """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "EquivariantRegressor needs torch" in result.stderr
-    assert "[torch]" in result.stderr
+    for advice in ("EquivariantRegressor needs torch", "[torch]", "calculator needs ase", "[ase]"):
+        assert advice in result.stderr
 
 
 def test_a_second_copy_of_a_hidden_vector_is_not_needed_however_well_it_fits():

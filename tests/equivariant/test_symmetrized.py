@@ -1,13 +1,16 @@
 """Models and features are exactly invariant, whatever the kind of group."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
+import pint
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -78,6 +81,73 @@ def test_words_and_names_reach_a_pipeline():
         Symmetrized(Ridge(), mirror).fit(pd.DataFrame({"left": [1.0, 2]}), [1, 2])
 
 
+SWAP, TURN = Group.named("S2", columns=["a", "b"]), Group.named("O(2)", columns=["x", "y"])
+
+
+@pytest.fixture
+def table():
+    return pd.DataFrame(np.random.default_rng(0).standard_normal((80, 4)), columns=list("abxy"))
+
+
+def test_training_rows_that_lie_on_a_mirror_do_not_switch_it_off(table):
+    level = table.assign(b=table.a.where(table.index < 60, table.b))
+    model = Symmetrized(DecisionTreeRegressor(), SWAP * TURN).fit(level, table[["a", "x"]])
+    swapped = table.rename(columns={"a": "b", "b": "a"})
+    assert np.allclose(pickle.loads(pickle.dumps(model)).predict(swapped), model.predict(table))
+
+
+def test_weights_reach_the_last_step_of_a_pipeline(table):
+    y, weights = np.where(table.index < 40, 1.0, 9), table.index < 40
+    model = Symmetrized(make_pipeline(StandardScaler(), Ridge()), SWAP).fit(table, y, weights)
+    assert np.allclose(model.predict(table), 1)
+
+
+@pytest.mark.parametrize("group", [SWAP, TURN, Group.named("C3", columns=["x", "y"])], ids=repr)
+def test_columns_that_stay_put_reach_the_model_as_they_came(table, group):
+    table, seen = table.assign(kind=pd.Categorical(["p", "q"] * 40), gaps=np.nan), []
+
+    def numbers(frame):
+        seen.append(frame.kind.dtype)
+        return frame.drop(columns=["kind", "gaps"])
+
+    inner = make_pipeline(FunctionTransformer(numbers), Ridge())
+    Symmetrized(inner, group.on(table.columns)).fit(table, table.a).predict(table)
+    assert set(seen) == {table.kind.dtype}
+
+
+@pytest.mark.parametrize("form", [np.array, np.ndarray.tolist, "str", "category"])
+def test_exchanged_words_in_any_container(form):
+    words = np.random.default_rng(0).choice(["p", "q", "r"], (60, 7))
+    y, mirrored = (words == "p").sum(1), words[:, ::-1]
+    if isinstance(form, str):
+        gappy = pd.DataFrame(words).mask(np.eye(60, 7, dtype=bool))
+        given = [
+            each.set_axis(list("abcdefg"), axis=1).astype(form)
+            for each in (gappy, gappy.iloc[:, ::-1])
+        ]
+    else:
+        given = form(words), form(mirrored)
+    model = Symmetrized(make_pipeline(OneHotEncoder(), Ridge()), Group.named("S7")).fit(given[0], y)
+    assert np.allclose(*map(model.predict, given))
+    with pytest.raises(InputError, match="cannot flip"):
+        model.set_params(group=Group(-np.eye(7))).fit(given[0], y)
+
+
+def test_quantities_are_converted_or_refused(table):
+    units = pint.get_application_registry()
+    a, b, y = (values * units.m for values in (*table[["a", "b"]].T.values, table.x.values))
+    model = Symmetrized(Ridge(), SWAP).fit({"a": a, "b": b}, y)
+    other = pd.DataFrame({"note": "ignored", "a": list(a.to("cm")), "b": list(b)})
+    assert model.score(other, y.to("km")) == pytest.approx(model.score({"a": a, "b": b}, y))
+    with pytest.raises(InputError, match="in meter with one in centimeter"):
+        model.fit({"a": a, "b": b.to("cm")}, y)
+
+
+def test_features_of_an_array_take_the_names_that_are_given():
+    features = InvariantFeatures(Group.from_permutations([[(0, 2)]], 3)).fit(np.eye(3))
+    assert list(features.get_feature_names_out(list("abc"))) == ["a_sorted0", "a_sorted1", "b"]
+
+
 def test_a_grid_search_sees_no_image_of_a_test_row():
     """With noise for labels, a leak would let the nearest neighbour score above chance."""
     rng = np.random.default_rng(0)
@@ -90,8 +160,8 @@ def test_a_grid_search_sees_no_image_of_a_test_row():
 
 def test_the_images_stay_within_max_rows():
     X = np.random.default_rng(0).standard_normal((50, 3))
-    model = Symmetrized(KNeighborsRegressor(), Group.named("I"), max_rows=420).fit(X, X[:, 0])
-    assert model.estimator_.n_samples_fit_ == 400
+    model = Symmetrized(KNeighborsRegressor(), Group.named("I"), max_rows=np.int64(420))
+    assert model.fit(X, X[:, 0]).estimator_.n_samples_fit_ == 400
 
 
 def test_auto_drops_a_symmetry_of_the_rows_that_the_labels_break():

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
@@ -93,6 +94,28 @@ def test_columns_are_found_by_name_and_printed():
     assert (moved.generators[0] @ [4, 9, 3, 2, 1]).tolist() == [4, 9, 2, 1, 3]
 
 
+def test_columns_may_come_from_a_frame_and_be_labelled_by_numbers():
+    assert Group(columns=pd.Index(["a", "b"])).columns == ("a", "b")
+    assert str(Group.from_permutations([[(1, 2)]], [1, 2, 3])).endswith("(1 2)")
+
+
+def test_groups_with_the_same_orders_of_elements_are_told_apart():
+    twisted = Group.from_permutations([[(0, 1, 2, 3)], [(1, 3), (4, 5, 6, 7)]], 8)
+    quaternions = [[(0, 1, 2, 3), (4, 5, 6, 7)], [(0, 4, 2, 6), (1, 7, 3, 5)], [(8, 9)]]
+    assert twisted.name == "group of order 16"
+    assert Group.from_permutations(quaternions, 10).name == "Q8 × C2"
+
+
+def test_the_units_of_the_columns_change_no_name_and_hide_no_term():
+    turn = Group([[[0.5, -0.866e-3], [866, 0.5]]], columns=["km", "m"])
+    assert str(turn) == "C6, of order 6\n  km → 0.5 km - 0.000866 m, m → 866 km + 0.5 m"
+    units = np.array([1, 1, 1, 1 / 3e8])
+    lorentz = Group(algebra=Group.named("SO(3,1)").algebra * units[:, None] / units)
+    assert lorentz.name == "SO(3,1)"
+    assert [line.count("/dt") for line in str(lorentz).splitlines()[1:]] == [2] * 6
+    assert Group.named("SO(3,1)").contains(lorentz.sample(1, 0)[0] / units[:, None] * units, 1e-6)
+
+
 def test_groups_are_values():
     assert Group.named("D6") == Group(Group.named("D6").elements())
     assert Group.named("D2") != Group.named("C4")
@@ -114,6 +137,12 @@ def test_groups_are_values():
         (lambda: Group.from_permutations([[("a", "z")]], ["a", "b"]), "'z' is not one"),
         (lambda: Group.from_permutations([{"a": "b"}], ["a", "b"]), "no permutation"),
         (lambda: Group.named("C4", columns=["x", "y"]).on(["x", "z"]), "'y'"),
+        (
+            lambda: Group(columns=["a"]) * Group.named("C4"),
+            "both groups in a product, or of neither",
+        ),
+        (lambda: Group(columns=["a"]) * Group(columns=["a"]), "have a column 'a'"),
+        (lambda: Group.from_permutations([], 0), "whole number"),
     ],
 )
 def test_bad_input_names_its_cause(build, message):

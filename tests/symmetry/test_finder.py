@@ -154,6 +154,7 @@ def test_a_table_without_symmetry(rng):
         ({"search": "finite"}, np.eye(3), "search must be"),
         ({"tolerance": 2}, np.eye(3), "tolerance must be"),
         ({}, pd.DataFrame({"a": ["x", None], "b": [1, 2]}), "row 1, column 'a'"),
+        ({}, [[1, 2], [3, -999], [2, 4]], "-999, which stands for a missing value"),
     ],
 )
 def test_bad_input_names_its_cause(options, X, message):

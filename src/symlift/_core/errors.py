@@ -1,6 +1,7 @@
 """The errors and warnings that symlift raises on purpose."""
 
 import importlib
+from numbers import Integral
 from types import ModuleType
 
 
@@ -14,6 +15,13 @@ class MissingExtraError(ImportError):
 
 class NoSymmetryWarning(UserWarning):
     """A model is being used although its fit found no symmetry."""
+
+
+def whole_number(value: object, name: str, least: int = 0) -> int:
+    """An option as an integer of at least ``least``, or an error that names it."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:

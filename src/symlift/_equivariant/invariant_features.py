@@ -11,13 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.data.containers import check_rows, native
+from symlift._core.data.numeric import check_measured
 from symlift._core.errors import InputError
 from symlift._core.random import Seed
 from symlift._dimensions.quantities import remember_units, rows_as_fitted
 from symlift._groups.group import Action, Group
 from symlift._groups.invariants import Invariants
-from symlift._symmetry.continuous.inputs import numbers
-from symlift._symmetry.finder import SymmetryFinder, word_columns
+from symlift._symmetry.continuous.inputs import label_units, numbers, read_labels
+from symlift._symmetry.finder import SymmetryFinder, word_columns, word_frame
 
 Table: TypeAlias = np.ndarray | pd.DataFrame
 
@@ -26,9 +27,10 @@ class InvariantFeatures(TransformerMixin, BaseEstimator):
     """Turn each row into features that a group leaves unchanged, for any model that follows.
 
     Exchangeable columns give their sorted values, and sums of products that show how they are
-    paired. A continuous group gives its invariant polynomials up to degree 3, such as the lengths
-    and angles of vectors. A finite group of matrices gives the largest projections of a row's
-    images onto fixed directions. Columns that the group does not move pass through.
+    paired. A continuous group gives its invariant polynomials, such as the lengths and angles of
+    vectors: up to degree 3 in at most 15 columns, and else to degree 2, which loses handedness. A
+    finite group of matrices gives the largest projections of a row's images onto fixed directions.
+    Columns that the group does not move pass through.
 
     Parameters
     ----------
@@ -67,21 +69,19 @@ class InvariantFeatures(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Match the group to the columns of X or, with ``"auto"``, find it."""
-        if not isinstance(group := self.group, Group) and group != "auto":
-            raise InputError(f'group must be a Group or "auto"; got {group!r}.')
         table = self._numbers(X, reset=True)
-        if not isinstance(group, Group):
+        if (group := given_group(self, table)) is None:
             # A fold of a cross-validation may hold one class only.
+            y = read_labels(y)
             labels = y if y is not None and len(pd.unique(np.asarray(y).ravel())) > 1 else None
             group = SymmetryFinder(random_state=self.random_state).fit(table, labels).group_
         action, self._columns = acting_on(group, table)
         self.group_ = group.on(table.columns) if isinstance(table, pd.DataFrame) else group
-        names = [self.group_._symbols()[j] for j in self._columns.places]
-        self._invariants = Invariants(action, names)
+        self._invariants = Invariants(action)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The invariants, followed by any columns that the group does not name."""
+        """The invariants, followed by any columns that the group does not move."""
         check_is_fitted(self)
         table: np.ndarray = np.asarray(self._numbers(X, reset=False))
         return self._columns.beside(table, self._invariants(self._columns.taken(table)), [])
@@ -95,7 +95,9 @@ class InvariantFeatures(TransformerMixin, BaseEstimator):
         given = names if input_features is None else list(input_features)
         if hasattr(self, "feature_names_in_") and given != names:
             raise InputError("input_features is not equal to feature_names_in_.")
-        return np.array([*self._invariants.names, *np.delete(names, self._columns.places)], object)
+        places = self._columns.places
+        invariants = self._invariants.names([given[j] for j in places])
+        return np.array([*invariants, *np.delete(given, places).tolist()], object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -109,14 +111,22 @@ class InvariantFeatures(TransformerMixin, BaseEstimator):
 
 
 def read_table(estimator: BaseEstimator, X: Any, reset: bool) -> Table:
-    """A frame if the fit had named columns, and otherwise numbers. Only a frame may hold words."""
+    """A frame if the fit had named columns or there are words, and otherwise an array."""
     X = native(X)
-    if isinstance(X, pd.DataFrame) and word_columns(X).any():
+    if (frame := word_frame(X)) is not None:
         # A row of column numbers shows where the usual check of names takes each column from.
-        places = pd.DataFrame([range(X.shape[1])], columns=X.columns)
+        places = pd.DataFrame([range(frame.shape[1])], columns=frame.columns)
         rows = check_rows(estimator, places, reset=reset)
-        table = X.iloc[:, rows.values[0].astype(int)].reset_index(drop=True)
-        return table.set_axis(rows.names or [f"x{j}" for j in range(table.shape[1])], axis=1)
+        table = frame.iloc[:, rows.values[0].astype(int)].reset_index(drop=True)
+        table.columns = rows.names or [f"x{j}" for j in range(table.shape[1])]
+        if word_columns(table).any():
+            if label_units(table):
+                raise InputError("Beside columns of words, give plain numbers and no quantities.")
+            for name, column in table.items():
+                check_measured(column, name)
+            if reset:
+                remember_units(estimator)
+            return table
     rows = check_rows(estimator, X, reset=reset)
     if reset:
         remember_units(estimator, X=rows.units)
@@ -127,9 +137,29 @@ def read_table(estimator: BaseEstimator, X: Any, reset: bool) -> Table:
     return values if names is None else pd.DataFrame(values, columns=names)
 
 
+def given_group(estimator: Any, table: Table) -> Group | None:
+    """The estimator's ``group``, or None for "auto". Call it after ``read_table``."""
+    if isinstance(group := estimator.group, str) and group == "auto":
+        return None
+    if not isinstance(group, Group):
+        raise InputError(f'group must be a Group or "auto"; got {group!r}.')
+    if len(set(units := estimator.units_in_.get("X", [])) - {None}) > 1:
+        # A group whose matrices are not orthogonal may hold the conversion itself.
+        action, columns = acting_on(group, table)
+        g = Group._of(action).sample(24, random_state=0)
+        if np.allclose(g @ g.mT, np.eye(action.n_features), atol=1e-6):
+            for i, j in columns.places[np.argwhere(abs(g).max(0) > 0.1)]:
+                if units[i] and units[j] and units[i] != units[j]:
+                    raise InputError(
+                        f"The group mixes a column in {units[i]} with one in {units[j]}. Give "
+                        "both in one unit."
+                    )
+    return group
+
+
 @dataclass(frozen=True)
 class GroupColumns:
-    """The ``places`` in a table of the columns that a group acts on."""
+    """The ``places`` in a table of the columns that a group moves."""
 
     places: np.ndarray
 
@@ -149,6 +179,13 @@ class GroupColumns:
             table[:, self.places] = values
             return table
         new = pd.DataFrame(values, table.index, table.columns[self.places]).infer_objects()
+        old = table.take(self.places, axis=1)
+        kinds = old.dtypes[word_columns(old)]
+        if len(kinds) and all(isinstance(kind, pd.CategoricalDtype) for kind in kinds):
+            # Each column may receive the categories of the others.
+            categories = dict.fromkeys(label for kind in kinds for label in kind.categories)
+            shared = pd.CategoricalDtype(list(categories), kinds.iloc[0].ordered)
+            new = new.astype(dict.fromkeys(kinds.index, shared))
         return pd.concat([new, table.drop(columns=new.columns)], axis=1)[table.columns]
 
     def beside(self, table: Table, features: np.ndarray, names: list[str]) -> Any:
@@ -160,13 +197,27 @@ class GroupColumns:
 
 
 def acting_on(group: Group, table: Table) -> tuple[Action, GroupColumns]:
-    """Named columns are found by name, and others by position."""
+    """The action on just the columns that it moves. Those go by name, or else by position."""
+    action, places = group._action.trimmed()
     if isinstance(table, pd.DataFrame):
         group.on(table.columns)  # which names any column that is missing
         if group.columns is not None:
-            return group._action, GroupColumns(table.columns.get_indexer(group.columns))
+            places = table.columns.get_indexer(group.columns)[places]
+        _check_words(action, table.take(places, axis=1))
     elif table.shape[1] != group.n_features:
         raise InputError(
             f"The group acts on {group.n_features} columns, and X has {table.shape[1]} feature(s)."
         )
-    return group._action, GroupColumns(np.arange(group.n_features))
+    return action, GroupColumns(places)
+
+
+def _check_words(action: Action, moved: pd.DataFrame) -> None:
+    """A column of words may only receive another such column, and words have no negatives."""
+    if action.permutations:
+        words = word_columns(moved)
+        sources = action.permutations.generators[:, : len(words)]
+        if (wrong := words & ~np.isin(sources, np.flatnonzero(words)).all(0)).any():
+            raise InputError(
+                f"Column {moved.columns[wrong][0]!r} holds words, so the group cannot flip its "
+                "sign, or exchange it with numbers."
+            )

@@ -76,9 +76,10 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
 
     Attributes
     ----------
-    verdict_ : Verdict
+    verdict_ : Verdict or None
         ``"found"`` if what the law leaves looks like noise. ``"approximate"`` if it has a pattern,
-        but is under 1% of the target. Otherwise ``"none"``, with the likely cause.
+        but is under 1% of the target. Otherwise ``"none"``, with the likely cause. None for a
+        model that was saved by a version without verdicts.
     formula_ : str or None
         The law as text, if it is a short sum without tensors or ``units``. The inputs go by the
         names of their columns, or else are x0, x1 and so on. h is a hidden vector, k a known one.
@@ -343,7 +344,9 @@ class EquivariantRegressor(RegressorMixin, EquivariantModel, Storable):
                 list(map(str, scales.units)),
                 str(scales.target),
             )
-        state["yardsticks"] = scales and [list(map(str, d.exponents)) for d in scales.yardsticks]
+        state["yardsticks"] = scales and [
+            list(map(str, d.exponents)) for d in scales.base_dimensions
+        ]
         state["offset"], state["names"] = self._offset, getattr(self, "feature_names_in_", None)
         return state, arrays
 

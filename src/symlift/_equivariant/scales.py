@@ -19,16 +19,17 @@ from symlift._equivariant.common.signature import Signature, common_dimension
 class RowScales:
     """Makes inputs and output dimensionless without touching their directions.
 
-    A yardstick is the joint Euclidean size of all inputs of one dimension, which no rotation, shift
-    of origin or relabelling changes. Each object is divided by the product of powers of the
-    ``yardsticks`` that has its dimension, so a change of units cancels row by row.
+    Each of the ``base_dimensions`` has a characteristic scale: the joint Euclidean size of all
+    inputs of that dimension, which no rotation, shift of origin or relabelling changes. Each object
+    is divided by the product of powers of these scales that has its dimension, so a change of units
+    cancels row by row.
     """
 
     signature: Signature
     names: list[Hashable]
     units: list[Unit]
     target: Unit
-    yardsticks: list[Dimension]
+    base_dimensions: list[Dimension]
 
     @classmethod
     def choose(
@@ -39,7 +40,7 @@ class RowScales:
         target_units: Any,
         X: NamedRows,
     ) -> "RowScales":
-        """Read the declared units, and take as yardsticks the dimensions that vary least."""
+        """Read the declared units, and take as a base the dimensions that vary least."""
         if units is None or target_units is None:
             raise InputError("Give both units and target_units, or neither; '-' is a pure number.")
         parsed = [
@@ -57,7 +58,7 @@ class RowScales:
         sizes = scales._sizes(scales._in_si(X), distinct)
         spread = [np.log(size).std() if size.all() else np.inf for size in sizes.T]
         ranked = [distinct[i] for i in np.argsort(np.round(spread, 6), kind="stable")]
-        scales.yardsticks.extend(ranked[i] for i in independent(ranked))
+        scales.base_dimensions.extend(ranked[i] for i in independent(ranked))
         return scales
 
     @property
@@ -71,15 +72,16 @@ class RowScales:
     def reduce(self, rows: NamedRows) -> tuple[np.ndarray, np.ndarray]:
         """The dimensionless rows, and for each the size of the output's unit in SI."""
         X = self._in_si(rows)
-        sizes = self._sizes(X, self.yardsticks)
+        sizes = self._sizes(X, self.base_dimensions)
         if not sizes.all():
             row, j = np.argwhere(sizes == 0)[0]
             raise InputError(
-                f"In row {row}, every input of dimension {self.yardsticks[j]} is zero, so nothing "
-                "sets that unit. Drop the row, or add a constant of that dimension as a column."
+                f"In row {row}, every input of dimension {self.base_dimensions[j]} is zero, so "
+                "nothing sets that unit. Drop the row, or add a constant of that dimension as a "
+                "column."
             )
         dimensions = [unit.dimension for unit in (*self.units, self.target)]
-        powers = np.array([solve(self.yardsticks, d) for d in dimensions], float)
+        powers = np.array([solve(self.base_dimensions, d) for d in dimensions], float)
         natural = np.exp(np.log(sizes) @ powers.T)
         return X / natural[:, :-1], natural[:, -1]
 

@@ -7,22 +7,25 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from symlift._core.errors import InputError
+from symlift._core.errors import InputError, whole_number
 from symlift._core.random import Seed, generator
 from symlift._core.verdict import Verdict
-from symlift._equivariant.invariant_features import Table, acting_on, read_table
+from symlift._dimensions.quantities import as_fitted
+from symlift._equivariant.invariant_features import Table, acting_on, given_group, read_table
 from symlift._groups.group import Group, trivial_group
 from symlift._groups.invariants import Invariants, Polynomials
 from symlift._groups.permutations import SignedPermutations
-from symlift._symmetry.continuous.inputs import check_lengths, codes, read_labels
+from symlift._symmetry.continuous.inputs import check_lengths, codes, label_units, read_labels
 from symlift._symmetry.finder import SymmetryFinder
 
 _MOST_AVERAGED = 256  # elements; a prediction takes that many times as long
@@ -32,6 +35,14 @@ _MOST_KERNEL_ROWS = 8000  # whose kernel matrix takes 0.5 GB
 
 def _has(method: str) -> Callable[["Symmetrized"], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+def _weight_option(estimator: Any) -> str:
+    """The argument of ``fit`` that takes the weights. A pipeline wants the name of its step."""
+    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, step = estimator.steps[-1]
+        return f"{name}__{_weight_option(step)}"
+    return "sample_weight"
 
 
 class Symmetrized(MetaEstimatorMixin, BaseEstimator):
@@ -89,6 +100,9 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
     True
     """
 
+    units_in_: dict[str, Any]
+    verdict_: Verdict | None
+
     def __init__(
         self,
         estimator: Any,
@@ -112,7 +126,7 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
         y : array-like of shape (n_samples,) or (n_samples, m)
             Labels, which the group leaves unchanged.
         sample_weight : array-like of shape (n_samples,), optional
-            Passed to the estimator, for every image of a row.
+            Passed to the estimator, or to the last step of a pipeline, for every image of a row.
         groups : array-like of shape (n_samples,), optional
             With ``group="auto"``, rows that share a value need not be independent.
 
@@ -122,24 +136,20 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
         """
         if y is None:
             raise InputError("Symmetrized requires y to be passed, but the target y is None.")
-        if not isinstance(self.group, Group) and self.group != "auto":
-            raise InputError(f'group must be a Group or "auto"; got {self.group!r}.')
-        if self.max_rows is not None and not (
-            isinstance(self.max_rows, int) and self.max_rows >= 1
-        ):
-            raise InputError(
-                f"max_rows must be a whole number of at least 1; got {self.max_rows!r}."
-            )
-        table, y = read_table(self, X, reset=True), np.asarray(read_labels(y))
+        if self.max_rows is not None:
+            whole_number(self.max_rows, "max_rows", least=1)
+        table = read_table(self, X, reset=True)
+        group, units, y = given_group(self, table), label_units(y), np.asarray(read_labels(y))
+        if units:
+            self.units_in_["y"] = units
         weights = None if sample_weight is None else np.asarray(sample_weight)
         check_lengths(len(table), y=y, sample_weight=weights, groups=groups)
         if is_classifier(self):
             y = column_or_1d(y, warn=True)
             check_classification_targets(y)
         rng = generator(self.random_state)
-        if isinstance(self.group, Group):
-            group, self.verdict_ = self.group, None
-        else:
+        self.verdict_ = None
+        if group is None:
             group, self.verdict_ = self._find(table, y, weights, groups, rng)
         self._model = _Averaged(clone(self.estimator), group, table, self.max_rows)
         self.estimator_, self.method_ = self._model.fit(table, y, weights, rng), self._model.method
@@ -168,7 +178,8 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of a classifier, or the R² of a regressor."""
         metric = accuracy_score if is_classifier(self) else r2_score
-        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+        predicted, y = self.predict(X), as_fitted(self, "y", read_labels(y), label_units(y))
+        return float(metric(y, predicted, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -209,8 +220,8 @@ class Symmetrized(MetaEstimatorMixin, BaseEstimator):
                 outcome = (
                     f"In a cross-validation it gave {errors[0] / errors[1]:.2f} times the error"
                 )
-            except InputError as error:
-                errors, outcome = [1.0, 0.0], str(error).rstrip(".")
+            except ValueError as error:  # such as a rare word that one fold has never seen
+                errors, outcome = [1.0, 0.0], f"It could not be tried ({str(error).rstrip('.')})"
             if errors[0] <= errors[1]:
                 return finder.group_, replace(verdict, message=f"{verdict} {outcome}, and is used.")
             verdicts.insert(0, Verdict("none", f"{verdict} {outcome}, so it is not used."))
@@ -260,14 +271,15 @@ class _Averaged:
             few = inner.order <= min(_MOST_AVERAGED, self._max_rows / len(table))
             inner, self.method = (inner, "orbit") if few else (inner.remainder, "sorting")
         if inner.order > _MOST_AVERAGED:
-            self._features, self.method = Invariants(action, group._symbols()), "invariants"
+            self._features, self.method = Invariants(action), "invariants"
             self._elements = [None]
             return
         if group.dimension:
             self._features, self.method = Polynomials.of(action), "invariants"
         self._elements = [None, *inner.elements()[1:]]
         if self._features:  # a mirror that changes no invariant needs no copies
-            X = self._columns.taken(table)[:50]
+            # The training rows will not do for this test: they may happen to lie on the mirror.
+            X = generator(0).standard_normal((50, action.n_features)) * action.spread()
             images = (self._features(action.move(X, g)) for g in inner.elements()[1:])
             if all(np.allclose(each, self._features(X), 1e-7, 0) for each in images):
                 self._elements = [None]
@@ -285,7 +297,9 @@ class _Averaged:
         origins = np.nonzero(used.T)[1]
         stacked = pd.concat(images) if isinstance(table, pd.DataFrame) else np.vstack(images)
         stacked = stacked.take(np.argsort(origins, kind="stable"), axis=0)
-        options = {} if weights is None else {"sample_weight": weights.repeat(copies)}
+        options = (
+            {} if weights is None else {_weight_option(self._estimator): weights.repeat(copies)}
+        )
         self._estimator.fit(stacked, y.repeat(copies, axis=0), **options)
         return self._estimator
 
@@ -316,4 +330,6 @@ class _Averaged:
         X = X if element is None else self._action.move(X, element)
         if self._features is None:
             return self._columns.replaced(table, X)
-        return self._columns.beside(table, self._features(X), self._features.names)
+        columns = np.asarray(getattr(table, "columns", range(table.shape[1])), str)
+        names = self._features.names(columns[self._columns.places].tolist())
+        return self._columns.beside(table, self._features(X), names)

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.data.containers import as_array
-from symlift._core.errors import InputError
+from symlift._core.errors import InputError, whole_number
 from symlift._core.random import Seed, generator
 from symlift._groups.lie.structure import closure_error, sparse_basis
 from symlift._groups.matrices import MatrixGroup
@@ -61,6 +61,11 @@ class Action:
             return np.eye(self.inner.size), np.eye(self.inner.size)
         return self.analysis, self.synthesis
 
+    def spread(self) -> np.ndarray:
+        """The size of each column when z is of size 1, or 1 for a column that z leaves out."""
+        sizes = np.linalg.norm(self.frame()[1], axis=1)
+        return np.where(sizes > 0, sizes, 1)
+
     def outer(self, matrices: np.ndarray) -> np.ndarray:
         """Elements on z as elements on x."""
         if self.analysis is None:
@@ -72,8 +77,6 @@ class Action:
         """Rows under one element of ``inner``."""
         if self.permutations:
             return permute(X, element)
-        if X.dtype == object:
-            raise InputError("A group of general matrices cannot act on columns of words.")
         return X @ self.outer(self.inner.matrices(element)).T
 
     def sort(self, X: np.ndarray) -> np.ndarray:
@@ -96,6 +99,18 @@ class Action:
         (analysis, synthesis), picks = self.frame(), np.eye(width)[places]
         return type(self)(self.inner, analysis @ picks, picks.T @ synthesis, columns)
 
+    def trimmed(self) -> tuple[Self, np.ndarray]:
+        """The action without the columns that take no part in it, and the places of the others."""
+        d, generators = self.n_features, self.inner.generators
+        if self.permutations and len(places := np.flatnonzero(self.permutations.moved)):
+            points = np.r_[places, places + d]
+            renumbered = np.searchsorted(points, generators[:, points])
+            return type(self)(replace(self.permutations, generators=renumbered)), places
+        if self.analysis is None or self.synthesis is None:
+            return self, np.arange(d)
+        places = np.flatnonzero(self.analysis.any(0) | self.synthesis.any(1))
+        return type(self)(self.inner, self.analysis[:, places], self.synthesis[places]), places
+
 
 class Group(Storable):
     """An immutable group of matrices that act on a row as ``x → g @ x``.
@@ -103,7 +118,7 @@ class Group(Storable):
     It may be finite, continuous or both. The finders return one, and :class:`Symmetrized`,
     :class:`InvariantFeatures` and :func:`audit` take one. Build your own from matrices, with
     :meth:`from_permutations`, or with :meth:`named`. ``first * second`` is the direct product,
-    which acts on the columns of both.
+    which acts on the columns of both. They must be different columns, and named in both or neither.
 
     Parameters
     ----------
@@ -135,17 +150,23 @@ class Group(Storable):
     ) -> None:
         finite, continuous = _stack(generators, "generators"), _stack(algebra, "algebra")
         sizes = {stack.shape[1] for stack in (finite, continuous) if len(stack)}
-        if len(sizes | ({len(columns)} if columns is not None else set())) != 1:
+        if names := _checked_names(columns):
+            sizes.add(len(names))
+        if len(sizes) != 1:
             raise InputError(
                 "A Group needs generators, an algebra or columns, all of one size; got shapes "
                 f"{finite.shape} and {continuous.shape}, and columns={columns!r}."
             )
-        d = sizes.pop() if sizes else len(columns or ())
-        inner = _generated(finite.reshape(-1, d, d), continuous.reshape(-1, d, d))
-        self._action = Action(inner, columns=_checked_names(columns))
+        d = sizes.pop()
+        finite, continuous = finite.reshape(-1, d, d), continuous.reshape(-1, d, d)
+        if (scales := _column_scales(np.vstack([finite, continuous]))) is None:
+            self._action = Action(_generated(finite, continuous), columns=names)
+        else:
+            inner = _generated(*(each * scales / scales[:, None] for each in (finite, continuous)))
+            self._action = Action(inner, np.diag(1 / scales), np.diag(scales), names)
 
     @classmethod
-    def from_permutations(cls, permutations: Any, columns: Sequence[str] | int) -> Self:
+    def from_permutations(cls, permutations: Any, columns: Any) -> Self:
         """The group that some exchanges of columns generate.
 
         Parameters
@@ -164,9 +185,12 @@ class Group(Storable):
         'S3'
         """
         names = None if isinstance(columns, int | np.integer) else _checked_names(columns)
-        d = len(names) if names is not None else int(columns)  # type: ignore[arg-type]
+        d = len(names) if names else whole_number(columns, "columns", least=1)
         points: dict[Any, int] = {f"-{name}": j + d for j, name in enumerate(names or ())}
-        points |= {j: j for j in range(d)} | {name: j for j, name in enumerate(names or ())}
+        points |= {name: j for j, name in enumerate(names or ())}
+        # A number is a position, unless the columns themselves are labelled by numbers.
+        numbered = np.iterable(columns) and not all(isinstance(label, str) for label in columns)
+        points |= {label: j for j, label in enumerate(columns if numbered else range(d))}
         listed = [_parsed(each, points, d) for each in permutations]
         inner = SignedPermutations(np.array(listed, int).reshape(-1, 2 * d))
         return cls._of(Action(inner, columns=names))
@@ -187,8 +211,7 @@ class Group(Storable):
         columns : sequence of str, optional
             The names of the columns.
         """
-        if not isinstance(copies, int | np.integer) or copies < 1:
-            raise InputError(f"copies must be a whole number of at least 1; got {copies!r}.")
+        copies = whole_number(copies, "copies", least=1)
         generators, algebra = (np.kron(np.eye(copies), stack) for stack in _familiar(name))
         if columns is not None and len(columns) != generators.shape[1]:
             raise InputError(
@@ -238,9 +261,7 @@ class Group(Storable):
         """``(dimension, d, d)``: a sparse basis of the Lie algebra."""
         if not isinstance(inner := self._action.inner, MatrixGroup) or not self.dimension:
             return np.zeros((0, self.n_features, self.n_features))
-        analysis, synthesis = self._action.frame()
-        spread = np.linalg.norm(synthesis, axis=1)
-        spread[spread == 0] = 1
+        (analysis, synthesis), spread = self._action.frame(), self._action.spread()
         return sparse_basis(synthesis @ inner.algebra @ analysis, spread[:, None] / spread)
 
     def elements(self) -> np.ndarray:
@@ -253,8 +274,7 @@ class Group(Storable):
 
     def sample(self, n: int = 1, random_state: Seed = None) -> np.ndarray:
         """Draw ``(n, d, d)`` elements: evenly from a compact group, and with boosts up to 0.5."""
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise InputError(f"n must be a whole number of at least 1; got {n!r}.")
+        n = whole_number(n, "n", least=1)
         return self._matrices(self._action.inner.sample(n, generator(random_state)))
 
     def contains(self, g: Any, tol: float = 0.01) -> bool:
@@ -282,8 +302,14 @@ class Group(Storable):
     def __mul__(self, other: "Group") -> "Group":
         if not isinstance(other, Group):
             return NotImplemented
-        named = self.columns is not None and other.columns is not None
-        columns = _checked_names((self.columns or ()) + (other.columns or ())) if named else None
+        if (self.columns is None) != (other.columns is None):
+            raise InputError("Name the columns of both groups in a product, or of neither.")
+        if shared := [name for name in self.columns or () if name in (other.columns or ())]:
+            raise InputError(
+                f"Both groups in the product have a column {shared[0]!r}. Build each on its own "
+                "columns, or give all the generators to one Group."
+            )
+        columns = (*(self.columns or ()), *(other.columns or ())) or None
         d, width = self.n_features, self.n_features + other.n_features
         first = self._action.placed(np.arange(d), columns, width)
         second = other._action.placed(np.arange(d, width), columns, width)
@@ -312,14 +338,15 @@ class Group(Storable):
         return list(self.columns or (f"x{j}" for j in range(self.n_features)))
 
     def _algebra_lines(self) -> list[str]:
-        return [substitution_text(each, self._symbols(), rate=True) for each in self.algebra]
+        names, spread = self._symbols(), self._action.spread()
+        return [substitution_text(each, names, spread, rate=True) for each in self.algebra]
 
     def _generator_lines(self) -> list[str]:
         """Each finite generator, as cycles of columns or as a substitution."""
         names = self._symbols()
         if self._action.permutations:
             return [cycle_text(each, names) for each in self._action.inner.generators]
-        return [substitution_text(each, names) for each in self.generators]
+        return [substitution_text(each, names, self._action.spread()) for each in self.generators]
 
     def __str__(self) -> str:
         size = f"of dimension {self.dimension}" if self.dimension else f"of order {self.order:,}"
@@ -361,17 +388,38 @@ def cycle_text(element: np.ndarray, names: Sequence[str]) -> str:
     return "".join(f"({' '.join(labels[p] for p in cycle)})" for cycle in cycles(element)) or "()"
 
 
-def substitution_text(matrix: np.ndarray, names: Sequence[str], rate: bool = False) -> str:
-    """An element as the new value of each column or, with ``rate``, a generator as its velocity."""
-    parts = []
-    for name, row, unmoved in zip(names, matrix, np.eye(len(matrix)) * (not rate), strict=True):
-        if abs(row - unmoved).max() > 0.005:
-            shown = np.flatnonzero(abs(row) > 0.005 * abs(row).max()).tolist()
+def substitution_text(
+    matrix: np.ndarray, names: Sequence[str], spread: np.ndarray, rate: bool = False
+) -> str:
+    """An element as the new value of each column or, with ``rate``, a generator as its velocity.
+
+    A term is left out only if its effect is slight, on columns of the sizes ``spread``.
+    """
+    effects, parts = matrix * spread / spread[:, None], []
+    changes = effects / abs(effects).max() if rate else effects - np.eye(len(matrix))
+    for name, row, effect, change in zip(names, matrix, abs(effects), abs(changes), strict=True):
+        if change.max() > 0.005:
+            shown = np.flatnonzero(effect > 0.005 * effect.max()).tolist()
             terms = " ".join(f"{row[j]:+.3g} {names[j]}" for j in shown)
             terms = re.sub(r"(?<!\S)([+-])(?:1 )?", r"\1 ", terms).removeprefix("+ ")
             terms = re.sub("^- ", "-", terms)
             parts.append(f"d{name}/dt = {terms}" if rate else f"{name} → {terms}")
     return ", ".join(parts)
+
+
+def _column_scales(matrices: np.ndarray) -> np.ndarray | None:
+    """The columns' sizes, if the matrices show that these differ widely, as metres and seconds do.
+
+    A change of units multiplies one of two opposite entries by a ratio, and divides the other.
+    """
+    unit = matrices / abs(matrices).max((1, 2), keepdims=True, initial=1e-300)
+    if np.allclose(unit @ unit.mT, unit.mT @ unit, atol=4 * _TYPED):  # rotations, in like units
+        return None
+    products, eye = abs(unit * unit.mT), np.eye(unit.shape[1])
+    k, i, j = np.nonzero(np.triu(products > _TYPED * products.max((1, 2), keepdims=True), 1))
+    ratios = abs(unit[k, i, j] / unit[k, j, i])
+    scales = np.exp(np.linalg.lstsq(eye[i] - eye[j], np.log(ratios) / 2)[0])
+    return scales if scales.max() > 3 * scales.min() else None
 
 
 def _generated(generators: np.ndarray, algebra: np.ndarray) -> SignedPermutations | MatrixGroup:

@@ -1,5 +1,6 @@
 """Functions of a row that a group leaves unchanged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -32,8 +33,7 @@ class Polynomials:
         """Linear and quadratic ones come in a basis that is sparse in the user's columns."""
         (analysis, synthesis), inner = action.frame(), action.inner
         algebra, m = getattr(inner, "algebra", np.zeros((0, inner.size, inner.size))), inner.size
-        spread = np.linalg.norm(synthesis, axis=1)
-        spread[spread == 0] = 1
+        spread = action.spread()
         outside = null_space(synthesis.T / spread).T / spread
         fixed = null_space(np.vstack([np.zeros((1, m)), *algebra.mT]), _EXACT).T
         linear = sparse_basis(np.vstack([fixed @ analysis, outside]), 1 / spread)
@@ -54,8 +54,8 @@ class Polynomials:
             raise InputError(f"{inner.name} keeps no polynomial of degree 3 or less.")
         return cls(linear, quadratic, cubic, analysis)
 
-    @property
-    def names(self) -> list[str]:
+    def names(self, columns: Sequence[str]) -> list[str]:
+        """As for ``Invariants``, although a polynomial is not named after its columns."""
         count = len(self.linear) + len(self.quadratic) + len(self.cubic)
         return [f"invariant{j}" for j in range(count)]
 
@@ -100,15 +100,31 @@ class Invariants:
     "Group-invariant max filtering".
     """
 
-    def __init__(self, action: Action, names: list[str]) -> None:
+    def __init__(self, action: Action) -> None:
         self._action, inner = action, action.inner
         if isinstance(inner, MatrixGroup):
             self._prepare_filters(inner)
             return
         if action.analysis is not None:
             self._outside = null_space(action.frame()[1].T).T
-            names = [f"z{j}" for j in range(inner.size)]
-        self._prepare_orbits(inner, names)
+        self._prepare_orbits(inner)
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        """The name of each feature, given those of the columns."""
+        inner, names = self._action.inner, []
+        if isinstance(inner, MatrixGroup):
+            names = [f"invariant{j}" for j in range(len(self._kept))]
+            return names + [f"max_filter{j}" for j in range(len(self._templates))]
+        if self._action.analysis is not None:
+            columns = [f"z{j}" for j in range(inner.size)]
+        for members, _, unsigned in self._orbits:
+            stem = f"abs({columns[members[0]]})" if unsigned else columns[members[0]]
+            ranks = [f"{stem}_sorted{k}" for k in range(len(members))]
+            names += ranks if len(members) > 1 else [stem]
+        for i, j, _, powers in self._pairs:
+            factors = zip((columns[i[0]], columns[j[0]]), powers, strict=True)
+            names.append(f"sum({'*'.join(x if n == 1 else f'{x}^{n}' for x, n in factors)})")
+        return names + [f"invariant{j}" for j in range(self._action.n_features - inner.size)]
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if isinstance(self._action.inner, MatrixGroup):
@@ -124,7 +140,7 @@ class Invariants:
         synthesis = self._action.frame()[1]
         count = self._polynomials(synthesis.T).shape[1]
         points = rng.standard_normal((4 * count + 8, self._action.n_features))
-        points *= np.linalg.norm(synthesis, axis=1) + ~synthesis.any(1)
+        points *= self._action.spread()
         values = self._polynomials(points)
         scale = np.linalg.norm(values, axis=0) / np.sqrt(len(points))
         dual = np.linalg.pinv(values / scale)
@@ -139,26 +155,18 @@ class Invariants:
         templates = rng.standard_normal((2 * count * (rank < count), count))
         templates /= np.linalg.norm(templates, axis=1, keepdims=True)
         self._templates = np.einsum("ti,gij->tgj", templates, matrices) / scale
-        self.names = [f"invariant{j}" for j in range(rank)]
-        self.names += [f"max_filter{j}" for j in range(len(templates))]
 
-    def _prepare_orbits(self, inner: SignedPermutations, names: list[str]) -> None:
+    def _prepare_orbits(self, inner: SignedPermutations) -> None:
         m, labels = inner.size, orbit_labels(inner.generators)
         orbits = np.minimum(labels[:m], labels[m:])
-        self._orbits, self.names = [], []
+        self._orbits = []
         for members in (np.flatnonzero(orbits == orbit) for orbit in dict.fromkeys(orbits)):
             first = members[0]
             unsigned = bool(labels[first] == labels[first + m])
             self._orbits.append(
                 (members, np.where(labels[members] == labels[first], 1, -1), unsigned)
             )
-            stem = f"abs({names[first]})" if unsigned else names[first]
-            ranks = [f"{stem}_sorted{k}" for k in range(len(members))]
-            self.names += ranks if len(members) > 1 else [stem]
         self._pairs = _pair_orbits(inner, labels) if inner.remainder.order > 1 else []
-        for i, j, _, (a, b) in self._pairs:
-            self.names.append(f"sum({names[i[0]]}^{a}*{names[j[0]]}^{b})".replace("^1", ""))
-        self.names += [f"invariant{j}" for j in range(self._action.n_features - m)]
 
     def _orbit_features(self, Z: np.ndarray) -> np.ndarray:
         columns = [

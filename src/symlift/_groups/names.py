@@ -1,4 +1,4 @@
-"""The name of a finite group, by the orders of its elements and the size of its centre."""
+"""The name of a finite group, by the orders of its elements, its centre and its squares."""
 
 import math
 from collections import Counter
@@ -12,7 +12,8 @@ from sympy.combinatorics import Permutation, PermutationGroup, named_groups
 
 MOST_LISTED = 2000  # elements; the symmetries of the 24-cell, 1152, are the most in common use
 
-_Marks = tuple[Counter[int], int]
+_Marks = tuple[Counter[int], int, int]
+"""The number of elements of each order, of those in the centre, and of those that are squares."""
 
 
 def finite_name(generators: np.ndarray, order: int) -> str | None:
@@ -65,9 +66,10 @@ def _marks_of(name: str) -> _Marks:
         return _marks(np.array([each.array_form for each in build(n).generators]))
     n //= 2 if family == "Q" else 1
     turns = Counter(n // math.gcd(n, k) for k in range(n))
+    squares = n // math.gcd(n, 2)
     if family == "C":
-        return turns, n
-    return turns + Counter({2 if family == "D" else 4: n}), 2 - n % 2
+        return turns, n, squares
+    return turns + Counter({2 if family == "D" else 4: n}), 2 - n % 2, squares
 
 
 def _marks(generators: np.ndarray) -> _Marks:
@@ -81,17 +83,18 @@ def _marks(generators: np.ndarray) -> _Marks:
                 listed.append(image)
     elements, orders = np.array(listed), Counter[int]()
     central = np.all([(elements[:, g] == g[elements]).all(1) for g in generators], axis=0)
+    squares = {each[each].tobytes() for each in listed}
     powers, exponent = elements, 1
     while len(elements):
         back = (powers == identity).all(1)
         orders += Counter({exponent: int(back.sum())})
         elements, exponent = elements[~back], exponent + 1
         powers = np.take_along_axis(powers[~back], elements, axis=1)
-    return orders, int(central.sum())
+    return orders, int(central.sum()), len(squares)
 
 
 def _product(first: _Marks, second: _Marks) -> _Marks:
     orders: Counter[int] = Counter()
     for (a, count_a), (b, count_b) in product(first[0].items(), second[0].items()):
         orders[math.lcm(a, b)] += count_a * count_b
-    return orders, first[1] * second[1]
+    return orders, first[1] * second[1], first[2] * second[2]

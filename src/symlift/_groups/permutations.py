@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -82,6 +83,11 @@ class SignedPermutations:
     def size(self) -> int:
         return self.generators.shape[1] // 2
 
+    @property
+    def moved(self) -> np.ndarray:
+        """A mask of the coordinates that some element exchanges or flips."""
+        return (self.generators[:, : self.size] != np.arange(self.size)).any(0)
+
     @cached_property
     def flippable(self) -> np.ndarray:
         """A mask of the coordinates whose sign may change alone."""
@@ -117,7 +123,10 @@ class SignedPermutations:
         X = X.copy()
         X[:, self.flippable] = abs(X[:, self.flippable])
         for members in self.sets:
-            X[:, members] = np.sort(X[:, members], axis=1)
+            keys = part = X[:, members]
+            if X.dtype == object:  # words cannot be compared with a missing value
+                keys = pd.factorize(part.ravel(), sort=True)[0].reshape(part.shape)
+            X[:, members] = np.take_along_axis(part, keys.argsort(1), axis=1)
         return X
 
     @cached_property

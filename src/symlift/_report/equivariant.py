@@ -19,7 +19,7 @@ def findings(model: Any) -> dict[str, str]:
     """The results in words, by their headings."""
     found = {"Verdict": model.verdict_.message}
     error = "Held-out error" if model.verdict_.n_held_out else "Error"
-    found[error] = f"{percent(model.validation_error_)} of {_yardstick(model)}"
+    found[error] = f"{percent(model.validation_error_)} of {_error_scale(model)}"
     columns = model.columns_ or {}
     if isinstance(model, EquivariantPotential):
         total, pulls = potential_columns(model)
@@ -91,7 +91,7 @@ def equivariant_report(model: Any, observations: tuple[Any, ...], source: str) -
     )
 
 
-def _yardstick(model: Any) -> str:
+def _error_scale(model: Any) -> str:
     """What ``validation_error_`` is a fraction of."""
     if isinstance(model, EquivariantDynamics):
         size = "a step" if model.law_ == "hamiltonian" else "the acceleration"

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.data.containers import named_rows, native
+from symlift._core.data.numeric import check_measured
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
 from symlift._core.threads import idle_cores
@@ -187,15 +188,23 @@ def word_columns(frame: pd.DataFrame) -> np.ndarray:
     return np.array([kind in ("string", "categorical") for kind in kinds], bool)
 
 
+def word_frame(X: Any) -> pd.DataFrame | None:
+    """A frame, an array or a list of rows as a frame, if it has a column of words."""
+    first = X[0] if isinstance(X, list) and X else None
+    listed = isinstance(first, list | tuple) and any(isinstance(cell, str) for cell in first)
+    if listed or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU"):
+        X = pd.DataFrame(X).infer_objects()
+    return X if isinstance(X, pd.DataFrame) and word_columns(X).any() else None
+
+
 def _read_columns(X: Any, search: str) -> tuple[np.ndarray, np.ndarray, tuple[str, ...] | None]:
     """The table as numbers, a mask of the columns that were words, and the columns' names."""
     shape: Any = getattr(X, "shape", ())
     if len(shape) == 2 and isinstance(shape[1], int):
         check_columns(shape[1], search)  # before a large or sparse table is loaded
     X, words = native(X), np.zeros(0, bool)
-    if isinstance(X, list | np.ndarray) and np.ndim(X) == 2 and np.asarray(X).dtype.kind in "OU":
-        X = pd.DataFrame(X)
-    if isinstance(X, pd.DataFrame) and (words := word_columns(X)).any():
+    if (frame := word_frame(X)) is not None:
+        X, words = frame, word_columns(frame)
         if search == "linear":
             raise InputError(
                 f"Column {X.columns[words][0]!r} holds words, which a matrix cannot mix. Use "
@@ -211,6 +220,8 @@ def _read_columns(X: Any, search: str) -> tuple[np.ndarray, np.ndarray, tuple[st
         twice = pd.Index(rows.names)[pd.Index(rows.names).duplicated()][0]
         raise InputError(f"Two columns are called {twice!r}. Rename one of them.")
     values = inputs.numbers(rows.values, "X", columns=rows.names)
+    for j, column in enumerate(values.T):
+        check_measured(column, rows.names[j] if rows.names else j)
     names = tuple(rows.names) if rows.names else None
     return values, words if len(words) else np.zeros(d, bool), names
 

@@ -1,6 +1,7 @@
 """A potential takes ASE's frames and files, and runs in ASE's dynamics and optimisers."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,7 @@ def test_the_calculator_says_once_when_the_atoms_leave_the_training(model, frame
     assert (len(caught), atoms.calc.n_out_of_range) == (1, 2)
 
 
+@pytest.mark.filterwarnings("ignore:The energy does not fit")
 def test_a_model_in_other_units_is_converted_or_refused(frames):
     ordered = [computed(a[np.argsort(a.numbers)]) for a in frames]
     positions = np.array([a.positions for a in ordered]) / units.Bohr
@@ -94,6 +96,12 @@ def test_a_model_in_other_units_is_converted_or_refused(frames):
         model.calculator()
     calculator = model.calculator(length_unit="Bohr", energy_unit="kJ/mol")
     assert_allclose(calculator.get_forces(frames[3]), frames[3].get_forces(), atol=0.02)
+    with pytest.warns(UserWarning, match="lengths are taken as ångström"):
+        model.predict(frames[3])
+    with pytest.raises(InputError, match="this model's lengths are not"):
+        model.set_params(n_centres=0).fit(100 * positions, forces=forces).predict(frames[3])
+    again = pickle.loads(pickle.dumps(calculator))
+    assert_allclose(again.get_forces(frames[4]), frames[4].get_forces(), atol=0.02)
 
 
 def test_names_and_units_of_the_file_are_followed(frames):
@@ -103,7 +111,7 @@ def test_names_and_units_of_the_file_are_followed(frames):
         new.arrays["REF_forces"] = old.get_forces() / units.Ha
     lone = Atoms("H", info={"config_type": "IsolatedAtom", "REF_energy": -0.5})
     expected = quickly(frames).predict(frames[:3])
-    assert_allclose(quickly([lone, *renamed]).predict(frames[:3]), expected, atol=1e-4)
+    assert_allclose(quickly(iter([lone, *renamed])).predict(iter(frames[:3])), expected, atol=1e-4)
     renamed[0].info["other_energy"] = 0.0
     with pytest.raises(InputError, match="Name the energy"):
         quickly(renamed)

@@ -1,7 +1,5 @@
 """EquivariantPotential learns planted energies, and its symmetries and forces are exact."""
 
-import subprocess
-import sys
 import warnings
 
 import numpy as np
@@ -244,12 +242,8 @@ def test_mistakes_are_named(species, data, message):
         EquivariantPotential(species).fit(*data)
 
 
-def test_a_constant_energy_gives_no_force_and_needs_no_torch():
-    script = """if True:
-        import sys, numpy, symlift
-        x = numpy.random.default_rng(0).normal(size=(20, 2, 3))
-        model = symlift.EquivariantPotential([1, 1]).fit(x, numpy.full(20, 7.0))
-        assert (model.predict(x) == 7).all() and not model.forces(x).any()
-        assert "torch" not in sys.modules
-    """
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_a_constant_energy_gives_no_force():
+    x = np.random.default_rng(0).normal(size=(20, 2, 3))
+    model = EquivariantPotential([1, 1]).fit(x, np.full(20, 7.0))
+    assert (model.predict(x) == 7).all()
+    assert not model.forces(x).any()

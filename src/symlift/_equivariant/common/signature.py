@@ -6,7 +6,7 @@ from itertools import accumulate, permutations
 from numbers import Integral
 from typing import Any
 
-from symlift._core.errors import InputError
+from symlift._core.errors import InputError, whole_number
 from symlift._dimensions.dimension import Dimension, Unit
 
 RANKS = {"scalar": 0, "vector": 1, "tensor": 2, "pseudoscalar": 0, "pseudovector": 1}
@@ -51,11 +51,11 @@ class Signature:
         signature = cls(
             tuple(inputs),
             output,
-            count(dim, "dim", least=1),
+            whole_number(dim, "dim", least=1),
             _indices(positions, len(inputs), "The positions"),
             tuple(_indices(particle, len(inputs), "A particle") for particle in particles),
             bool(per_particle),
-            count(n_outputs, "n_outputs", least=1),
+            whole_number(n_outputs, "n_outputs", least=1),
         )
         signature._check_positions()
         signature._check_particles()
@@ -175,13 +175,6 @@ def common_dimension(units: Sequence[Unit], columns: Sequence[Hashable]) -> Dime
                 "units, or declare the columns as scalars."
             )
     return units[0].dimension
-
-
-def count(value: Any, name: str, least: int = 0) -> int:
-    """``value`` as an integer of at least ``least``."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-    return int(value)
 
 
 def _indices(chosen: Any, n_inputs: int, subject: str) -> tuple[int, ...]:

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable
-from symlift._core.errors import InputError
+from symlift._core.errors import InputError, whole_number
 from symlift._core.random import Seed
 from symlift._core.verdict import Verdict
 from symlift._dimensions.quantities import PLAIN
 from symlift._equivariant.common.evidence import HiddenVectorEvidence
 from symlift._equivariant.common.inputs import FEWEST_SAMPLES, finite
 from symlift._equivariant.common.residuals import is_pattern
-from symlift._equivariant.common.signature import count, phase_space, second_law
+from symlift._equivariant.common.signature import phase_space, second_law
 from symlift._equivariant.dynamics.forecasting import Forecaster
 from symlift._equivariant.dynamics.shooting import short_laws
 from symlift._equivariant.dynamics.trajectories import Motion, Units, clock_readings, interval
@@ -91,11 +91,12 @@ class EquivariantDynamics(EquivariantModel, Storable):
 
     Attributes
     ----------
-    verdict_ : Verdict
+    verdict_ : Verdict or None
         ``"found"`` if the law leaves no more than the noise of the measurements. ``"approximate"``
         if it leaves under 1% of the motion, or if another short law fits as well. ``"none"`` if no
         such law fits, with the likely cause. ``"inconclusive"`` if noise hides the motion, and
-        ``"unidentifiable"`` if only a flexible law fits, along a single orbit.
+        ``"unidentifiable"`` if only a flexible law fits, along a single orbit. None for a
+        model that was saved by a version without verdicts.
     formula_ : str or None
         The law as text, if it is a short sum. Body 1 has the position q1, the momentum p1, the
         velocity v1 and the acceleration a1. h is a hidden vector, and k a known one.
@@ -167,7 +168,8 @@ class EquivariantDynamics(EquivariantModel, Storable):
         ----------
         q : array of shape (n, steps, bodies, dim), or a list of arrays (steps, bodies, dim)
             The positions. Trajectories may differ in length. A frame with a NaN, or with a code
-            such as −999, is left out. p : array or list like ``q``, optional
+            such as −999, is left out.
+        p : array or list like ``q``, optional
             The momenta. Velocities will do if the masses are equal.
         dt : float, optional
             The time between frames, if it is always the same.
@@ -284,7 +286,10 @@ class EquivariantDynamics(EquivariantModel, Storable):
         network = self._with_vectors(known_vectors, hidden_vectors).requires_grad_(False)
         from symlift._equivariant.nn.hamiltonian import integrate
 
-        start, n_steps = self._fitting_states(q0, p0, ("n",)), count(n_steps, "n_steps", least=1)
+        start, n_steps = (
+            self._fitting_states(q0, p0, ("n",)),
+            whole_number(n_steps, "n_steps", least=1),
+        )
         _check_size(start.size * n_steps)
         dt = self.dt_ if dt is None else interval(dt, self._fitted_units()[2])[0]
         # A longer interval than in training is covered in equal parts of about that length.

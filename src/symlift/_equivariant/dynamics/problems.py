@@ -74,7 +74,7 @@ class Collocation(PathProblem):
     def between(cls, start: Tensor, end: Tensor, dt: Tensor, alike: bool) -> "Collocation":
         """Straight paths between states ``(n, 2, n_bodies, dim)``, of bodies ``alike`` or not."""
         step = end - start
-        # Where nothing moves, as the momenta of free flight, the state's own size is the yardstick.
+        # Where nothing moves, as the momenta of free flight, the state's own size sets the scale.
         gain = _gains(step, 1e-6 * start.square().sum(-1).mean((0, 2))[:, None], alike)
         nodes = start[:, None] + _fractions(step) * step[:, None]
         return cls(nodes, step, step.new_ones(len(step)), gain, start, dt)
@@ -139,7 +139,7 @@ class WeakForm(PathProblem):
         cls, y: Tensor, quadrature: Tensor, smooth: Tensor, response: Tensor, alike: bool
     ) -> "WeakForm":
         """Start from the polynomials that smooth the windows."""
-        # Without any acceleration, what would move a body by its own distance is the yardstick.
+        # Without any acceleration, what would move a body by its own distance sets the scale.
         still = 1e-6 * smooth[:, :, 0].square().mean() / response[:, :, 0].square().mean()
         gain = _gains(y, still, alike)
         return cls(smooth, y, y.new_ones(len(y)), gain, quadrature, smooth, response)

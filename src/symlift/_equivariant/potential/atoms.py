@@ -20,6 +20,9 @@ ASE_UNITS = "angstrom", "eV"
 _VACUUM = 6.0
 """In ångström: a molecule this far from its periodic images counts as isolated."""
 
+_SPACING = 0.6, 5.0
+"""In ångström: the least and the most that lies between an atom and its nearest neighbour."""
+
 
 def holds_atoms(frames: Any) -> bool:
     """Whether this is one ``Atoms`` or a sequence of them, such as a list or a trajectory."""
@@ -67,7 +70,7 @@ class Molecules:
             _check_isolated(atoms, f)
             orders.append(np.argsort(atoms.numbers, kind="stable")[places])
         positions = [
-            atoms.positions[order] * _stated(atoms, "length|positions?|pos", "angstrom")
+            atoms.positions[order] * _stated_length(atoms)
             for atoms, order in zip(frames, orders, strict=True)
         ]
         return cls(frames, species, np.array(orders), np.array(positions))
@@ -110,10 +113,10 @@ class Molecules:
         for f, (atoms, store) in enumerate(zip(self.frames, stores, strict=True)):
             if name not in store:
                 raise InputError(f"Frame {f} has no {name!r}; it has {', '.join(store) or 'none'}.")
-            unit = _stated(atoms, "energy", "eV")
+            unit = _stated(atoms, r"(ref_|dft_)?energy", "eV")
             if standard == "forces":
-                unit /= _stated(atoms, "length|positions?|pos", "angstrom")
-                unit = _stated(atoms, "forces?", "eV/angstrom", unit)
+                unit /= _stated_length(atoms)
+                unit = _stated(atoms, r"(ref_|dft_)?forces?", "eV/angstrom", unit)
             values.append(store[name] * unit)
         return np.array(values)
 
@@ -133,16 +136,28 @@ def in_ase_units(
             raise InputError(f"This model was fitted in {own}, and not in {other}.")
     if not all(own or other for own, other in zip(known, given, strict=True)):
         advice = "Name its units, as in calculator(length_unit='angstrom', energy_unit='kcal/mol')."
-        if not (0.6 < spacing * factors[0] < 5 and work * factors[1] < 8):
+        if not (_SPACING[0] < spacing * factors[0] < _SPACING[1] and work * factors[1] < 8):
             raise InputError(f"This model's numbers are not those of eV and ångström. {advice}")
-        warnings.warn(f"This model's numbers are taken as eV and ångström. {advice}", stacklevel=3)
+        warnings.warn(f"This model's numbers are taken as eV and ångström. {advice}", stacklevel=4)
     return factors[0], factors[1]
+
+
+def length_in_angstrom(unit: str | None, spacing: float) -> float:
+    """A model's unit of length. If it has none, the ``spacing`` of its atoms must suit ångström."""
+    if unit:
+        return _factor(unit, "angstrom")
+    advice = "Pass positions as an array in the units of the fit, or fit with units."
+    if not _SPACING[0] < spacing < _SPACING[1]:
+        raise InputError(f"Atoms are in ångström, and this model's lengths are not. {advice}")
+    warnings.warn(f"This model's lengths are taken as ångström. {advice}", stacklevel=4)
+    return 1.0
 
 
 def _factor(unit: str, wanted: str) -> float:
     """The size of ``unit`` in the ``wanted`` one. "Per mole" means for each molecule."""
     registry = pint.get_application_registry()
     spelled = re.sub(r"(?i)\bang\b|\bA\b", "angstrom", unit)
+    spelled = re.sub(r"\bHa\b", "hartree", spelled)
     spelled = re.sub(r"(?i)hartree|bohr|angstrom", lambda match: match[0].lower(), spelled)
     try:
         size = registry.Quantity(1.0, spelled)
@@ -159,6 +174,10 @@ def _stated(atoms: Any, quantity: str, wanted: str, otherwise: float = 1.0) -> f
         if re.fullmatch(f"({quantity})_units?", key.lower()):
             return _factor(str(unit), wanted)
     return otherwise
+
+
+def _stated_length(atoms: Any) -> float:
+    return _stated(atoms, "length|distance|positions?|pos", "angstrom")
 
 
 def _store(atoms: Any, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
@@ -178,7 +197,7 @@ def _check_isolated(atoms: Any, frame: int) -> None:
     # Along each axis, the empty slab between the atoms and their next images.
     heights = 1 / np.linalg.norm(np.linalg.inv(atoms.cell.complete()), axis=0)
     gaps = (1 - np.ptp(atoms.get_scaled_positions(wrap=False), axis=0)) * heights
-    if gaps[periodic].min() < _VACUUM:
+    if gaps[periodic].min() * _stated_length(atoms) < _VACUUM:
         raise InputError(
             f"Frame {frame} is periodic, with less than {_VACUUM:g} Å of vacuum between the atoms "
             "and their images, and this potential has no periodic boundaries. For a single "

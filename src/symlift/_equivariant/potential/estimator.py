@@ -1,9 +1,9 @@
 """Learning the energy of particles of several species, and with it the force on each."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -11,19 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.data.numeric import placeholders
-from symlift._core.errors import InputError, require
+from symlift._core.errors import InputError, whole_number
 from symlift._core.random import Seed, generator
 from symlift._core.threads import idle_cores
 from symlift._core.verdict import Verdict
 from symlift._dimensions.quantities import PLAIN, measured
 from symlift._equivariant.common.evidence import ActiveSymmetry, HiddenVectorEvidence
 from symlift._equivariant.common.inputs import FEWEST_SAMPLES, finite, hidden_count, unit_vectors
-from symlift._equivariant.common.signature import count
 from symlift._equivariant.potential.atoms import (
     ASE_UNITS,
     Molecules,
     holds_atoms,
-    in_ase_units,
+    length_in_angstrom,
     without_lone_atoms,
 )
 from symlift._equivariant.potential.fitting import fit_energy
@@ -31,6 +30,9 @@ from symlift._equivariant.potential.frames import Frames
 from symlift._equivariant.potential.model import EnergyModel, Prediction
 from symlift._equivariant.potential.pairs import Particles, spacing
 from symlift._equivariant.potential.verdict import judge_energy
+
+if TYPE_CHECKING:
+    from symlift._equivariant.potential.calculator import PotentialCalculator
 
 MAX_PARTICLES, MAX_SPECIES, MAX_CENTRES = 128, 10, 12_000
 """Beyond these, a fit needs more than a few gigabytes."""
@@ -94,9 +96,10 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
 
     Attributes
     ----------
-    verdict_ : Verdict
+    verdict_ : Verdict or None
         ``"found"`` if the held-out frames keep only noise. ``"approximate"`` if they keep under 10%
         and show no fault, as is usual for a molecule. Otherwise ``"none"``, with the likely cause.
+        None for a model that was saved by a version without verdicts.
     species_ : list
         The label of each particle, in the order that arrays of positions must have.
     energy_error_, force_error_ : float or None
@@ -177,6 +180,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         self
         """
         labels, anchored = self.species, not self.translation_invariant
+        positions = list(positions) if isinstance(positions, Iterator) else positions
         if from_atoms := holds_atoms(positions):
             molecules = Molecules.gathered(without_lone_atoms(positions), labels)
             labels, (energy, forces) = molecules.species, molecules.observed(energy, forces)
@@ -187,7 +191,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         dim = positions.shape[2]
         wanted = hidden_count(self.hidden_vectors, dim)
         known = unit_vectors(self.known_vectors, "known_vectors", dim)
-        if count(self.n_centres, "n_centres") > MAX_CENTRES:
+        if whole_number(self.n_centres, "n_centres") > MAX_CENTRES:
             raise InputError(f"n_centres can be at most {MAX_CENTRES:,}; got {self.n_centres:,}.")
         if len(species) + anchored < 2:
             raise InputError(
@@ -198,7 +202,7 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         length = spacing(positions, anchored)
         frames, scale, mean = Frames.reduced(positions, energy, forces, length)
         particles = Particles.seen_in(frames.positions, species, anchored)
-        effort = self.n_centres, count(self.max_iter, "max_iter")
+        effort = self.n_centres, whole_number(self.max_iter, "max_iter")
         with idle_cores():
             rng = generator(self.random_state)
             fit = fit_energy(particles, frames, known, wanted, *effort, rng, self.verbose)
@@ -280,11 +284,10 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         """
         return self._evaluate(positions, known_vectors, hidden_vectors).spread() <= self._limit()
 
-    def calculator(self, *, length_unit: str | None = None, energy_unit: str | None = None) -> Any:
+    def calculator(
+        self, *, length_unit: str | None = None, energy_unit: str | None = None
+    ) -> "PotentialCalculator":
         """An ASE calculator, for dynamics and optimisers. It needs the ``ase`` extra.
-
-        Its ``results`` also hold ``uncertainty``, in eV, and ``in_range``. It warns at the first
-        frame that is out of range, and counts such frames in ``n_out_of_range``.
 
         Parameters
         ----------
@@ -293,28 +296,11 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
 
         Returns
         -------
-        ase.calculators.calculator.Calculator
+        PotentialCalculator
         """
-        check_is_fitted(self)
-        require("ase", "ase", "A calculator")
         from symlift._equivariant.potential.calculator import PotentialCalculator
 
-        fit, given = self._fit, (length_unit, energy_unit)
-        length, energy = in_ase_units(fit.units, given, fit.length, fit.scale)
-        if self.hidden_vectors_.shape[1] != 3:
-            raise InputError("ASE works in three dimensions, and this model does not.")
-
-        def evaluate(atoms: Any) -> dict[str, Any]:
-            molecules = Molecules.gathered([atoms], self.species_)
-            found = self._evaluate(molecules.positions / length)
-            forces = molecules.in_own_order(found.forces)[0] * energy / length
-            results = {"energy": energy * found.energy[0], "forces": forces}
-            if fit.limit is not None:
-                spread = found.spread()[0]
-                results |= {"uncertainty": energy * spread, "in_range": spread <= self._limit()}
-            return results
-
-        return PotentialCalculator(evaluate)
+        return PotentialCalculator(self, length_unit=length_unit, energy_unit=energy_unit)
 
     def score(self, positions: Any, energy: Any, sample_weight: Any = None) -> float:
         """R² of the predicted energies. ``energy`` may be a Pint quantity."""
@@ -336,10 +322,10 @@ class EquivariantPotential(RegressorMixin, BaseEstimator, Storable):
         """In the units of the fit."""
         check_is_fitted(self)
         fit, dim = self._fit, self.hidden_vectors_.shape[1]
+        positions = list(positions) if isinstance(positions, Iterator) else positions
         if holds_atoms(positions):
             molecules = Molecules.gathered(positions, self.species_)
-            unit = fit.units[0] or "angstrom"
-            length = in_ase_units((unit, "eV"), (None, None), fit.length, fit.scale)[0]
+            length = length_in_angstrom(fit.units[0], fit.length)
             found = self._evaluate(molecules.positions / length, known_vectors, hidden_vectors)
             return found._replace(forces=molecules.in_own_order(found.forces))
         known, hidden = np.split(fit.model.vectors, [fit.n_known])

@@ -13,14 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, decode, encode
-from symlift._core.errors import InputError, require
+from symlift._core.errors import InputError, require, whole_number
 from symlift._core.random import Seed, generator
 from symlift._core.threads import idle_cores
 from symlift._core.verdict import Verdict
 from symlift._dimensions.quantities import PLAIN, measured
 from symlift._equivariant.common.evidence import ActiveSymmetry, HiddenVectorEvidence
 from symlift._equivariant.common.inputs import constant_vectors, hidden_count, unit_vectors
-from symlift._equivariant.common.signature import count
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -107,7 +106,7 @@ class EquivariantModel(BaseEstimator):
         from symlift._equivariant.sparse.fitting import fit_network
 
         rng, (wanted, known) = generator(self.random_state), self._vectors(candidates[0][0]["dim"])
-        max_iter = count(self.max_iter, "max_iter")
+        max_iter = whole_number(self.max_iter, "max_iter")
         options = [
             (self._builder(blueprint, problem, known, rng, output_scale, parity), problem)
             for blueprint, problem in candidates

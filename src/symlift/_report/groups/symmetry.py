@@ -81,9 +81,9 @@ def plot_group(finder: SymmetryFinder, X: Any = None) -> Figure:
 
 def _orbits(permutations: SignedPermutations) -> list[np.ndarray]:
     """The sets of columns that the group mixes or flips."""
-    d, generators = permutations.size, permutations.generators
-    labels, moved = orbit_labels(generators % d)[:d], (generators[:, :d] != np.arange(d)).any(0)
-    return [np.flatnonzero(labels == label) for label in dict.fromkeys(labels[moved])]
+    d = permutations.size
+    labels = orbit_labels(permutations.generators % d)[:d]
+    return [np.flatnonzero(labels == label) for label in dict.fromkeys(labels[permutations.moved])]
 
 
 def _draw_exchanges(

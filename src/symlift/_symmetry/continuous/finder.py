@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from symlift._core.archive import Arrays, State, Storable, decode, encode
 from symlift._core.data.containers import NamedRows, check_rows
-from symlift._core.errors import InputError
+from symlift._core.errors import InputError, whole_number
 from symlift._core.random import Seed
 from symlift._core.random import generator as random_generator
 from symlift._core.threads import idle_cores
@@ -221,7 +221,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         ndarray of shape (n_elements, d, d)
             If ``affine`` is true, the matrices are one larger and act on ``[x, 1]``.
         """
-        _check_count("n_elements", n_elements)
+        whole_number(n_elements, "n_elements", least=1)
         elements = self._elements(n_elements, scale, random_generator(random_state))[0]
         return elements if self.affine else elements[:, :-1, :-1]
 
@@ -253,7 +253,7 @@ class LieAlgebraFinder(Storable, BaseEstimator):
             The copies, with their labels if ``y`` was given.
         """
         check_is_fitted(self)
-        _check_count("n_copies", n_copies)
+        whole_number(n_copies, "n_copies", least=1)
         X, units, y = self._like_fit(X), inputs.label_units(y), inputs.read_labels(y)
         y = as_fitted(self, "y", y, units)
         inputs.check_lengths(n := len(X), y=y)
@@ -296,8 +296,9 @@ class LieAlgebraFinder(Storable, BaseEstimator):
     def _search(self, X: NamedRows, y: Any, groups: Any) -> AlgebraSearch:
         if self.labels not in inputs.LABEL_KINDS:
             raise InputError(f"labels must be one of {inputs.LABEL_KINDS}; got {self.labels!r}.")
-        _check_count("max_iter", self.max_iter)
-        _check_count("n_generators", 1 if self.n_generators is None else self.n_generators)
+        whole_number(self.max_iter, "max_iter", least=1)
+        if self.n_generators is not None:
+            whole_number(self.n_generators, "n_generators", least=1)
         rng = random_generator(self.random_state)
         sample = inputs.prepare(X, y, groups, self.labels, rng)
         return AlgebraSearch(sample, bool(self.affine), self.max_iter, rng, self.verbose)
@@ -342,11 +343,6 @@ class LieAlgebraFinder(Storable, BaseEstimator):
         result = decode(FoundAlgebra, state, arrays)
         model = cls._restore_setup(state, len(result.whitening.mean))
         return model._adopt(result, state["feature_names"])
-
-
-def _check_count(name: str, value: object) -> None:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name} must be a whole number of at least 1; got {value!r}.")
 
 
 def _moved(values: Any, name: str, elements: np.ndarray, picks: np.ndarray) -> Any:

@@ -310,7 +310,7 @@ Test = DistributionTest | ExactTest | LabelTest
 
 
 def _fit_labels(train: Rows, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
-    """A blend of kernel ridge regression, for smooth maps, and boosting, for rough ones."""
+    """A weighted mean of kernel ridge regression, for smooth maps, and boosting, for rough ones."""
     Z, Y = train.standardised(train.X).astype(float), np.asarray(train.Y)
     seed, check = int(rng.integers(2**31)), np.unique(train.groups, return_inverse=True)[1] % 5 == 0
 
