@@ -52,6 +52,11 @@ def array():
 
 
 @pytest.fixture(scope="module")
+def sheet(array):
+    return mapped(array[0].to_numpy())
+
+
+@pytest.fixture(scope="module")
 def globe(field_at):
     points = shuffled(sphere(60))
     return mapped(field_at(points, reach=0.8), known=dict(enumerate(points[:4]))), points
@@ -186,21 +191,17 @@ def spoiled(kind, X):
 
 
 @pytest.mark.parametrize(
-    ("kind", "note"),
+    ("first", "second", "note"),
     [
-        ("reference", ""),
-        ("average reference", ""),
-        ("hum", "hum"),
-        ("drift", ""),
-        ("artefact", "50, 700"),
-        ("missing", ""),
-        ("fill value", "-9999"),
-        ("repeated rows", ""),
+        ("reference", "missing", ""),
+        ("average reference", "artefact", "50, 700"),
+        ("drift", "hum", "hum"),
+        ("repeated rows", "fill value", "-9999"),
     ],
 )
-def test_a_raw_recording_needs_no_cleaning(kind, note, field_at):
+def test_a_raw_recording_needs_no_cleaning(first, second, note, field_at):
     truth = shuffled(grid(4, 6))
-    model = mapped(spoiled(kind, field_at(truth)), truth)
+    model = mapped(spoiled(second, spoiled(first, field_at(truth))), truth)
     np.testing.assert_allclose(pdist(model.positions_), pdist(truth))
     assert model.verdict_.positive
     assert note in model.verdict_.message
@@ -314,15 +315,15 @@ def test_held_out_rows_judge_the_map_and_do_not_move_it(field_at):
     assert (first.verdict_.positive, second.verdict_.positive) == (True, False)
 
 
-def test_a_dask_array_gives_the_map_of_one_in_memory(array):
+def test_a_dask_array_gives_the_map_of_one_in_memory(array, sheet):
     X = array[0].to_numpy()
-    model, lazy = mapped(X), da.from_array(X, (700, 10))
+    model, lazy = sheet, da.from_array(X, (700, 10))
     np.testing.assert_allclose(mapped(lazy).positions_, model.positions_, atol=0.01)
     np.testing.assert_allclose(model.transform(lazy).compute(), model.transform(X), atol=1e-5)
 
 
-def test_an_image_passes_through_the_channels_and_bridges_a_missing_value(array):
-    model = mapped(array[0].to_numpy())
+def test_an_image_passes_through_the_channels_and_bridges_a_missing_value(sheet):
+    model = sheet
     ramp = model.positions_[:, 1][None].copy()
     image = model.transform(ramp).reshape(model.shape_)
     middle = image[len(image) // 2]
@@ -364,11 +365,11 @@ def test_unusable_input_gets_one_clear_error(part, options, message, array):
         ChannelMap(**options).fit(array[0].to_numpy()[part])
 
 
-def test_a_plane_has_no_rotations(array):
-    model = mapped(array[0])
+def test_a_plane_has_no_rotations(array, sheet):
+    model = sheet
     assert not hasattr(model, "generators_")
     with pytest.raises(InputError, match="this map is a plane"):
-        model.act(array[0], 1)
+        model.act(array[0].to_numpy(), 1)
 
 
 @pytest.mark.filterwarnings("ignore::symlift.NoSymmetryWarning")

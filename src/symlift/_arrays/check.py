@@ -12,11 +12,14 @@ from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.studies.check import check_against_reference
 from symlift._arrays.wiring.check import check_against_sites
 from symlift._arrays.wiring.faults import Wiring
+from symlift._arrays.wiring.limits import FIT
 from symlift._arrays.wiring.results import MapCheck
 from symlift._arrays.wiring.search import LEAD, LEVEL
 from symlift._arrays.wiring.whole_map_faults import MapFault, reported_faults
 from symlift._core.errors import InputError
 from symlift._core.random import Seed, generator
+
+_SAME_FIT = 0.02  # two maps fit alike if the shares that they explain differ by less
 
 
 def check_map(
@@ -85,7 +88,7 @@ def check_map(
     The 8 channels 8 to 15 are in reverse order.
     """
     recording, rng = open_recording(X), generator(random_state)
-    suspects = _as_repairs(candidates or {}, len(recording.channels))
+    suspects = _as_repairs({} if candidates is None else candidates, len(recording.channels))
     repairs = [repair for repair in suspects.values() if len(repair.change.changed)]
     if reference is None:
         result = _by_sites(recording, join(positions, recording), repairs, rng, verbose)
@@ -101,17 +104,26 @@ def _by_sites(
     rng: np.random.Generator,
     verbose: bool,
 ) -> MapCheck:
-    """If the map is faulty and its repair unsure, a reported fault of a whole map may settle it.
+    """If the repair is unsure or takes several steps, a reported fault of a whole map may beat it.
 
     Those are tried only then, because one that nearly maps an array onto itself can gain by chance.
+    Small steps alone can end at a wrong map, such as a snake of which one half is left mirrored.
     """
     result = check_against_sites(recording, joined, repairs, rng, verbose)
-    if all(fault.mended or fault.rows for fault in result.faults):
+    lasting = [fault for fault in result.faults if not fault.rows]
+    if (sure := all(fault.mended for fault in lasting)) and len(lasting) < 2:
         return result
     reported = reported_faults(len(joined.placed), result.names)
     tried = repairs + [fault for fault in reported if fault.change.signs.min() > 0]
     again = check_against_sites(recording, joined, tried, rng, verbose)
-    return again if again.faults and all(fault.mended for fault in again.faults) else result
+    if not again.faults:
+        return result
+    if not sure and all(fault.mended for fault in again.faults):
+        return again
+    # Between two mirror images it stays unsure, but it still says what to look for.
+    is_reported = any(fault.sentence in again.faults[0].sentence for fault in reported)
+    fits = again.evidence[FIT].value > result.evidence[FIT].value - _SAME_FIT
+    return again if is_reported and fits and len(again.faults) <= len(result.faults) else result
 
 
 def _as_repairs(candidates: Mapping[str, Any], d: int) -> dict[str, MapFault]:
@@ -145,7 +157,25 @@ def _with_candidate(result: MapCheck, suspects: dict[str, MapFault]) -> MapCheck
         ]
     found += [name for name, each in suspects.items() if each.sentence in map(str, sure)]
     if not found:
-        return replace(result, message=f"{result.message} The data confirm none of the candidates.")
+        message = f"{result.message} The data confirm none of the candidates."
+        return replace(result, message=message + _untried(result, suspects))
     sentence = suspects[found[0]].sentence
     message = result.message if sentence in result.message else f"{result.message} {sentence}"
+    for name, each in suspects.items():
+        if name != found[0] and not len(each.change.differs(suspects[found[0]].change)):
+            message += f" The candidate {name!r} is the same wiring."
     return replace(result, message=message, candidate=found[0])
+
+
+def _untried(result: MapCheck, suspects: dict[str, MapFault]) -> str:
+    """A sentence on the candidates that positions say nothing for or against."""
+    if not result._by_site or result.positions is None:
+        return ""
+    unplaced = np.isnan(result.positions[:, 0])
+    names = [repr(name) for name, each in suspects.items() if unplaced[each.change.changed].any()]
+    if not names:
+        return ""
+    return (
+        f" These move a channel that has no position, and could not be tried: {', '.join(names)}. "
+        "Give it a position, or give a reference."
+    )

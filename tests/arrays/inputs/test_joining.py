@@ -47,7 +47,7 @@ def test_a_column_of_numbers_joins_and_stays_when_mended(heading, first, names):
     table = TABLE.assign(**{heading: np.arange(N) + first}).iloc[SHUFFLE]
     channels = Channels.of(names, N)
     np.testing.assert_array_equal(join(table, channels).positions, POINTS)
-    repaired = mended(table, channels, CYCLE).sort_values(heading)
+    repaired = mended(table, channels, CYCLE, np.ones(len(CYCLE))).sort_values(heading)
     np.testing.assert_array_equal(repaired[["x", "y"]], POINTS[CYCLE])
 
 
@@ -137,7 +137,7 @@ def test_a_map_counts_the_channels_that_are_not_used(given):
     others = np.r_[:5, 6:N]
     typed = raw_of(COUNTED, ["seeg"] * 5 + ["misc"] + ["seeg"] * 6)
     np.testing.assert_array_equal(join(given, typed).positions, POINTS[others])
-    np.testing.assert_array_equal(join(given, typed).device_channels, others)
+    np.testing.assert_array_equal(join(given, typed).channels.device_channels, others)
     deleted = raw_of(COUNTED).drop_channels(["ch5"])
     np.testing.assert_array_equal(join(given, deleted).positions, POINTS[others])
 
@@ -149,14 +149,16 @@ def test_a_probe_group_has_its_global_order_and_each_probe_its_unit():
     interleaved = np.argsort(np.r_[0:N:2, 1:N:2])
     group = probeinterface.ProbeGroup.from_numpy(group.to_numpy(complete=True)[interleaved])
     np.testing.assert_allclose(join(group, UNNAMED).positions, POINTS)
-    wiring = mended(group, UNNAMED, CYCLE).to_numpy(complete=True)["device_channel_indices"]
+    wiring = mended(group, UNNAMED, CYCLE, np.ones(len(CYCLE))).to_numpy(complete=True)[
+        "device_channel_indices"
+    ]
     np.testing.assert_array_equal(np.argsort(wiring), CYCLE)
 
 
 def test_a_mended_raw_has_its_digitised_points_mended_too():
     raw = raw_of(WORDS).set_montage("biosemi32")
     before = np.array([channel["loc"][:3] for channel in raw.info["chs"]])
-    repaired = mended(raw, Channels.of(WORDS, N), CYCLE)
+    repaired = mended(raw, Channels.of(WORDS, N), CYCLE, np.ones(len(CYCLE)))
     listed = np.argsort(
         [mne.channels.make_standard_montage("biosemi32").ch_names.index(w) for w in WORDS]
     )

@@ -1,13 +1,16 @@
 """A mended object is of the kind that was given, and holds the true signal at every site."""
 
+import dask.array as da
 import mne
 import numpy as np
 import pandas as pd
+import pint
 import polars as pl
 import probeinterface
 import pyarrow as pa
 import pytest
 import wfdb
+import xarray
 from spikeinterface.core import NumpyRecording
 
 from symlift import InputError
@@ -48,6 +51,9 @@ KINDS = {
     "pandas": lambda X: pd.DataFrame(X, columns=NAMES),
     "polars": lambda X: pl.DataFrame(X, NAMES),
     "arrow": lambda X: pa.table(dict(zip(NAMES, X.T, strict=True))),
+    "xarray": lambda X: xarray.DataArray(X, {"channel": NAMES}, ("time", "channel")),
+    "dask": lambda X: da.from_array(X, (64, 6)),
+    "pint": lambda X: pint.get_application_registry().Quantity(X, "mV"),
     "raw": raw,
     "placed raw": lambda X: raw(X, True),
     "epochs": lambda X: mne.make_fixed_length_epochs(raw(X, True), 1, verbose="error"),
@@ -90,12 +96,12 @@ def test_a_mended_recording_has_the_true_signal_at_each_site(kind, by_site, sign
 def test_the_mark_of_a_bad_channel_follows_its_samples():
     given = raw(TRUE[:, ORDER])
     given.info["bads"] = ["Fp1"]
-    assert mended(given, open_recording(given).channels, ORDER).info["bads"] == ["Cz"]
+    assert mended(given, open_recording(given).channels, ORDER, PLAIN).info["bads"] == ["Cz"]
 
 
 def test_the_check_of_one_sensor_type_mends_the_whole_recording():
     whole = raw(TRUE[:, ORDER]).set_channel_types({"STI": "ecog"}, verbose="error")
-    result = mended(whole, open_recording(whole.copy().pick("eeg")).channels, ORDER)
+    result = mended(whole, open_recording(whole.copy().pick("eeg")).channels, ORDER, PLAIN)
     np.testing.assert_array_equal(result.get_data("eeg").T, TRUE)
 
 
@@ -106,7 +112,7 @@ def test_a_map_says_what_it_cannot_hold_and_a_recording_what_it_lacks():
         result = mended(table, channels, ORDER, SIGNS)
     assert result.equals(table.with_columns(x=POINTS[ORDER, 0], y=POINTS[ORDER, 1]))
     with pytest.raises(InputError, match="lacks some channels"):
-        mended(raw(TRUE).drop_channels("O2"), channels, ORDER)
+        mended(raw(TRUE).drop_channels("O2"), channels, ORDER, PLAIN)
     with pytest.raises(InputError, match="until row 130, and this recording has 100"):
         mended(raw(TRUE[:100]), channels, ORDER, SIGNS, [STRETCH])
 
@@ -124,3 +130,21 @@ def test_a_spikeinterface_recording_is_read_only_where_it_is_sliced(monkeypatch)
     result = mended(recording, open_recording(recording).channels, ORDER, SIGNS, [STRETCH])
     assert open_recording(result).samples.values[95:103].shape == (8, 6)
     assert spans == [5, 3]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_the_other_columns_of_a_table_are_left_as_they_are(frame):
+    def table(X):
+        others = {"ns": 2**60 + np.arange(200), "note": ["rest", None] * 100}
+        return frame(others | dict(zip(NAMES[::-1], X.T[::-1], strict=True)))
+
+    channels = open_recording(KINDS["pandas"](TRUE)).channels
+    assert mended(table(TRUE[:, ORDER] * SIGNS), channels, ORDER, SIGNS).equals(table(TRUE))
+
+
+def test_a_mended_wfdb_record_can_be_written(tmp_path):
+    X, folder = TRUE * np.arange(1, 7) + 300, str(tmp_path)
+    wfdb.wrsamp("a", 100, ["mV"] * 6, NAMES, X[:, ORDER] * SIGNS, fmt=["16"] * 6, write_dir=folder)
+    given = wfdb.rdrecord(tmp_path / "a", physical=False)
+    mended(given, open_recording(given).channels, ORDER, SIGNS).wrsamp(write_dir=folder)
+    np.testing.assert_allclose(wfdb.rdrecord(tmp_path / "a").p_signal, X, atol=0.2)

@@ -71,7 +71,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_map_is_matched_and_mended_in_its_own_form(form):
     given = FORMS[form]()
-    repaired = mended(given, Channels.of(NAMES, 4), CYCLE)
+    repaired = mended(given, Channels.of(NAMES, 4), CYCLE, np.ones(len(CYCLE)))
     assert type(repaired) is type(given)
     np.testing.assert_array_equal(channel_sites(repaired, NAMES, 4).positions, POINTS[CYCLE])
     np.testing.assert_array_equal(channel_sites(given, NAMES, 4).positions, POINTS)

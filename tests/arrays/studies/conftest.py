@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
+
+from symlift._arrays.studies import sources
 
 # An irregular array, so that no mirror image of it fits as well.
 SITES = np.random.default_rng(4).uniform(-0.3, 0.3, (12, 2)) + np.argwhere(np.ones((3, 4)))
@@ -14,6 +18,26 @@ def simulate(seed, n_rows=1000, sites=SITES):
     root = np.linalg.cholesky(np.exp(-cdist(worn, worn) / rng.uniform(1.2, 2)))
     X = lfilter([1], [1, -0.7], rng.standard_normal((n_rows, len(sites))) @ root.T, axis=0)
     return X * rng.lognormal(0, 0.2, len(sites))
+
+
+@pytest.fixture(scope="session")
+def summaries():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def _summarise_once(summaries, monkeypatch):
+    """The same people take part in most of the studies, and their summaries are half the work."""
+    summarise = sources.summarise
+
+    def remembered(recording, positions, n_stretches):
+        X, names = np.asarray(recording.samples.values), tuple(recording.channels.names or ())
+        key = X.tobytes(), X.shape, names, recording.rate, recording.bad, n_stretches
+        if key not in summaries:
+            summaries[key] = summarise(recording, positions, n_stretches)
+        return replace(summaries[key], positions=positions, channels=recording.channels)
+
+    monkeypatch.setattr(sources, "summarise", remembered)
 
 
 @pytest.fixture(scope="session")

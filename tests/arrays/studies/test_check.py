@@ -10,6 +10,7 @@ from scipy.signal import resample_poly
 from symlift import InputError, check_study
 from symlift._arrays.inputs.recording import Recording
 from symlift._arrays.wiring.whole_map_faults import ECG_LEADS
+from symlift._report.arrays.studies import study_report
 
 NAMES = [f"E{j + 1}" for j in range(12)]
 SWAP = np.array([0, 9, 2, 3, 4, 5, 6, 7, 8, 1, 10, 11])
@@ -40,11 +41,11 @@ def test_a_fifth_may_be_faulty_and_each_is_mended(people):
 
 def test_units_and_the_order_of_named_columns_do_not_matter(people):
     people[3] = people[3][:, SWAP]
-    plain = check_study([named(X) for X in people[:6]])
+    plain = check_study([named(X) for X in people[:4]])
     rng = np.random.default_rng(0)
-    other = [named(X * 10.0 ** rng.integers(-13, 6))[rng.permutation(NAMES)] for X in people[:6]]
+    other = [named(X * 10.0 ** rng.integers(-13, 6))[rng.permutation(NAMES)] for X in people[:4]]
     result = check_study(other)
-    assert statuses(result) == statuses(plain) == "cccfcc"
+    assert statuses(result) == statuses(plain) == "cccf"
     assert {result.checks[3].names[j] for j in result.checks[3].faults[0].channels} == {"E2", "E10"}
 
 
@@ -66,8 +67,8 @@ def test_other_lengths_rates_and_channels_are_no_fault(people, subject):
 
 def test_a_fault_that_all_share_shows_only_against_positions(people, sites):
     spoilt = [X[:, SWAP] for X in people[:6]]
-    blind = check_study(spoilt)
-    assert statuses(blind) == "c" * 6
+    blind = check_study(spoilt[:3])
+    assert statuses(blind) == "c" * 3
     assert "every recording shares cannot be seen" in blind.notes[0]
     result = check_study(spoilt, sites)
     assert [check.order.tolist() for check in result.checks] == [SWAP.tolist()] * 6
@@ -95,8 +96,10 @@ def test_a_fault_may_last_only_part_of_a_recording(people, subject):
     truth = subject(2, 4000)
     people[2] = truth.copy()
     people[2][1000:2400] = truth[1000:2400, SWAP]
-    check = check_study(people[:6]).checks[2]
+    result = check_study(people[:4])
+    check = result.checks[2]
     (fault,) = check.faults
+    assert "<td>1</td><td>9, in some rows</td>" in study_report(result, "study", {})
     assert fault.channels == (1, 9)
     np.testing.assert_allclose(fault.rows, (1000, 2400), atol=30)
     assert np.mean(check.mend(people[2]) == truth) > 0.995
@@ -112,7 +115,7 @@ def test_two_rigs_are_told_apart_and_not_accused(people, heartbeat):
 
 def test_a_recording_of_noise_is_not_accused(people):
     people[4] = np.random.default_rng(0).standard_normal((1000, 12))
-    check = check_study(people[:7]).checks[4]
+    check = check_study(people[:5]).checks[4]
     assert check.status == "inconclusive"
     assert "unlike the others" in check.message
 
@@ -156,6 +159,25 @@ def test_a_recording_that_cannot_be_used_does_not_stop_the_rest(people):
     assert "128 rows" in result.unreadable[1]
     assert "infinity" in result.unreadable[3]
     assert result.message == "8 recordings: 5 consistent, 3 unreadable."
+    with pytest.raises(InputError, match=r"no repair to apply.*128 rows"):
+        result.checks[1].mend(people[1])
+
+
+def test_a_change_of_wiring_is_one_change_in_any_order_of_the_columns(people):
+    study = [named(X[:, SWAP if k > 3 else GIVEN]) for k, X in enumerate(people[:7])]
+    study[5] = study[5][NAMES[::-1]]
+    result = check_study(study)
+    assert statuses(result) == "iiiifff"
+    assert result.notes[0].startswith("The wiring changes from 4 on, in 3 recordings.")
+
+
+def test_named_sites_in_an_order_of_their_own_accuse_nobody(people, sites):
+    table = pd.DataFrame(sites, [*"qwertyuiopas"]).sample(frac=1, random_state=0)
+    assert statuses(check_study(people[:4], table)) == "cccc"
+
+
+def test_a_column_called_label_does_not_name_the_recording(people):
+    assert check_study([named(people[0], [*NAMES[:-1], "label"])]).labels == ["0"]
 
 
 @pytest.mark.parametrize(

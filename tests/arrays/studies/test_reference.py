@@ -18,6 +18,24 @@ def test_a_shuffled_recording_gets_its_names_back(people):
     np.testing.assert_array_equal(result.mend(people[0][:, order]), people[0])
 
 
+@pytest.mark.parametrize("lacking", [["E10"], ["E10", "E5"]])
+def test_a_column_that_carries_a_missing_channel_is_neither_passed_nor_moved(people, lacking):
+    X, *known = (pd.DataFrame(X, columns=NAMES) for X in people[:6])
+    result = check_map(X.assign(E2=X["E10"]).drop(columns=lacking), reference=known)
+    assert result.status != "consistent"
+    assert "which this recording lacks" in result.message
+    np.testing.assert_array_equal(result.order, np.arange(12 - len(lacking)))
+
+
+@pytest.mark.filterwarnings("ignore:These channels have no position")
+def test_a_candidate_that_positions_cannot_test_or_that_has_a_twin_is_named(people, sites):
+    sites, given = np.r_[sites[:11], [[np.nan] * 2]], np.arange(12)
+    result = check_map(people[0], sites, candidates={"rolled": np.roll(given, 1)})
+    assert "could not be tried: 'rolled'" in result.message
+    result = check_map(people[0], reference=people[1:6], candidates={"a": given, "b": given})
+    assert (result.candidate, "'b' is the same wiring" in result.message) == ("a", True)
+
+
 def test_one_reference_is_enough(people):
     assert check_map(people[0], reference=people[1]).status == "consistent"
     people[0][:, [2, 8]] = people[0][:, [8, 2]]
@@ -53,7 +71,7 @@ def test_candidates_that_the_data_cannot_tell_apart_are_not_confirmed(subject, a
         ({"reference": []}, "no recordings"),
         ({"reference": np.zeros((500, 12))}, "reference 0 cannot be used"),
         ({"positions": np.arange(12), "candidates": {"a": np.arange(1, 13)}}, "subtract 1"),
-        ({"positions": np.arange(12), "candidates": [np.arange(12)]}, "map names to orders"),
+        ({"positions": np.arange(12), "candidates": np.arange(12)}, "map names to orders"),
     ],
 )
 def test_bad_input_is_refused(people, arguments, message):

@@ -78,3 +78,9 @@ def test_every_account_adds_up_to_its_wiring():
             order[start:stop] = [run[::-1], np.roll(run, rng.integers(-2, 3))][rng.integers(2)]
         wiring = Wiring(order, np.where(rng.random(16) < 0.05, -1, 1))
         assert not len(total(named(wiring), 16).differs(wiring))
+
+
+def test_a_snake_on_a_symmetric_grid_is_one_fault_and_its_side_is_not_guessed(field_at):
+    grid = np.argwhere(np.ones((6, 8)))
+    (fault,) = check_map(field_at(grid, 2000)[:, SNAKE], grid).faults
+    assert (fault.kind, fault.mended) == ("snake", False)

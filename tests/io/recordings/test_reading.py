@@ -110,4 +110,4 @@ def test_bids_sidecars_give_types_and_bad_channels(folder, tmp_path):
     table = read_samples(path)
     recording = recording_of(table, table.lazy())
     assert (table.names, recording.bad) == (["Fp1", "Cz", "C4"], (1,))
-    assert recording.device_channels.tolist() == [0, 6, 7]
+    assert recording.channels.device_channels.tolist() == [0, 6, 7]

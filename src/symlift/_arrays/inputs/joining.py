@@ -46,9 +46,10 @@ class Joined:
     assumed: bool = False
     """Whether the sites have names that the recording lacks, and were taken in their order."""
 
-    @property
-    def device_channels(self) -> np.ndarray:
-        return self.channels.device_channels
+    @classmethod
+    def of(cls, points: np.ndarray, channels: Channels, assumed: bool) -> "Joined":
+        """From the ``positions`` that an earlier join gave."""
+        return cls(Sites(points), channels, np.arange(len(points)), assumed)
 
     @property
     def placed(self) -> np.ndarray:

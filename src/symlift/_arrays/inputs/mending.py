@@ -5,7 +5,7 @@ so, the channels are given their real sites. A sign, a fault that lasts only som
 repair of a recording without positions are beyond a map, and are mended in the samples.
 """
 
-import copy
+import sys
 import warnings
 from collections.abc import Sequence
 from operator import itemgetter
@@ -21,6 +21,9 @@ from symlift._arrays.inputs.recording import Channels, Recording, from_mne, open
 from symlift._arrays.inputs.sites import moved
 from symlift._arrays.inputs.spike_objects import Piece
 from symlift._core.data.containers import native
+from symlift._core.data.numeric import is_quantity
+from symlift._core.data.packing import packing
+from symlift._core.data.streaming import is_dask
 from symlift._core.errors import InputError
 
 Stretch = tuple[int, int, np.ndarray, np.ndarray]
@@ -31,7 +34,7 @@ def mended(
     given: Any,
     channels: Channels,
     order: np.ndarray,
-    signs: np.ndarray | None = None,
+    signs: np.ndarray,
     stretches: Sequence[Stretch] = (),
     *,
     by_site: bool = True,
@@ -41,7 +44,6 @@ def mended(
     ``order`` and ``signs`` hold outside the ``stretches``. Without ``by_site``, a recording keeps
     its own positions too, and its samples go to their true channels.
     """
-    signs = np.ones(len(order)) if signs is None else np.asarray(signs)
     beyond_a_map = bool(len(stretches) or (signs < 0).any())
     if not _holds_samples(given, channels):
         if beyond_a_map:
@@ -51,26 +53,24 @@ def mended(
                 stacklevel=3,
             )
         return _like(given, moved(given, join(given, channels).repair(order)))
+    unmoved = np.arange(len(order))
+    if channels.names and _headings(given):
+        table = native(given)
+        covering = _covering(stretches, order, signs, len(table))
+        pieces = _pieces(covering, unmoved, unmoved, len(order))
+        return _like(given, _with_columns(table, channels.names, pieces), channels.names)
     recording = _opened(given, channels)
-    columns, unmoved = _columns(channels, recording.channels), np.arange(len(order))
-    kept = unmoved  # column j of the result is to be the true channel kept[j]
+    columns = _columns(channels, recording.channels)
+    kept = unmoved
     if by_site and recording.positions is not None:
         joined = join(recording.positions, recording.channels).take(columns.tolist())
         if joined.placed[order != unmoved].all():
             given, kept = _with_sites(given, joined.repair(order)), order
             if not beyond_a_map:
                 return given
-    n_rows, device = len(recording.samples.values), recording.channels.device_channels[columns]
-    pieces = []
-    for start, stop, wired, polarity in _covering(stretches, order, signs, n_rows):
-        source, factors = (
-            np.arange(recording.channels.n_device),
-            np.ones(recording.channels.n_device),
-        )
-        carriers = np.argsort(wired)[kept]
-        source[device], factors[device] = device[carriers], np.asarray(polarity)[carriers]
-        pieces.append((start, stop, source, factors))
-    return _with_samples(given, pieces)
+    covering = _covering(stretches, order, signs, len(recording.samples.values))
+    device = recording.channels.device_channels[columns]
+    return _with_samples(given, _pieces(covering, kept, device, recording.channels.n_device))
 
 
 def _holds_samples(given: Any, channels: Channels) -> bool:
@@ -79,15 +79,20 @@ def _holds_samples(given: Any, channels: Channels) -> bool:
         return mne_objects.info_of(given) is not given
     if spike_objects.is_recording(given) or wfdb_objects.is_record(given):
         return True
-    if hasattr(given, "open_recording"):
+    if hasattr(given, "_open_recording"):
         raise InputError("Input files are never changed. Open the file, and mend that object.")
+    if headings := _headings(given):
+        return bool(channels.names) and headings >= {*(channels.names or [])}
     shape: tuple[int, ...] = getattr(given, "shape", ())
     if len(shape) != 2:
         return False
-    headings = getattr(given, "column_names", getattr(given, "columns", []))
-    if headings := {heading for heading in headings if isinstance(heading, str)}:
-        return bool(channels.names) and headings >= {*(channels.names or [])}
     return shape[1] == len(channels) and (shape[1] > 3 or shape[0] > channels.n_device)
+
+
+def _headings(given: Any) -> set[str]:
+    """The names of a data frame's columns. Those of an Arrow table are not its ``columns``."""
+    headings = getattr(given, "column_names", getattr(given, "columns", []))
+    return {heading for heading in headings if isinstance(heading, str)}
 
 
 def _opened(given: Any, channels: Channels) -> Recording:
@@ -125,6 +130,18 @@ def _covering(
     return [each for each in covering if each[0] < each[1]]
 
 
+def _pieces(
+    covering: list[Stretch], kept: np.ndarray, device: np.ndarray, n_device: int
+) -> list[Piece]:
+    """How to rewrite the device's channels, so that ``device[j]`` holds the true ``kept[j]``."""
+    pieces = []
+    for start, stop, order, signs in covering:
+        source, factors, carriers = np.arange(n_device), np.ones(n_device), np.argsort(order)[kept]
+        source[device], factors[device] = device[carriers], signs[carriers]
+        pieces.append((start, stop, source, factors))
+    return pieces
+
+
 def _with_sites(recording: Any, rows: np.ndarray) -> Any:
     if spike_objects.is_recording(recording):
         return spike_objects.with_probe(recording, moved(spike_objects.probe_of(recording), rows))
@@ -137,17 +154,36 @@ def _with_samples(given: Any, pieces: list[Piece]) -> Any:
     if mne_objects.info_of(given) is not None:
         return mne_objects.with_samples(given, lambda X: _rewritten(X, pieces), pieces[-1][2])
     if wfdb_objects.is_record(given):
-        record = copy.deepcopy(given)
-        record.p_signal = _rewritten(wfdb_objects.samples_of(given), pieces)
-        if given.d_signal is not None:
-            record.d_signal = record.adc()
-            record.p_signal = None if given.p_signal is None else record.p_signal
-        return record
-    values = native(given)
-    result = _rewritten(np.asarray(values), pieces)
-    if isinstance(values, pd.DataFrame):
-        return _like(given, pd.DataFrame(result, values.index, values.columns))
+        samples = _rewritten(wfdb_objects.samples_of(given), pieces)
+        return wfdb_objects.with_samples(given, samples, *pieces[-1][2:])
+    return _with_values(given, pieces)
+
+
+def _with_columns(table: pd.DataFrame, names: list[str], pieces: list[Piece]) -> pd.DataFrame:
+    """Other columns, such as a clock or a label, keep their values and their types."""
+    values, result = np.asarray(table[names]), table.copy()
+    if values.shape[1] > len(names):
+        raise InputError("Two channels have the same name. Rename one, and check again.")
+    result[names] = _rewritten(values, pieces)
     return result
+
+
+def _with_values(array: Any, pieces: list[Piece]) -> Any:
+    """An array of any library, with the unit or the labels that it had."""
+    if is_quantity(array):
+        return _with_values(array.magnitude, pieces) * array.units
+    if is_dask(array) and hasattr(array, "blocks"):
+        parts = (array[a:b, source] * factors.astype("f4") for a, b, source, factors in pieces)
+        return np.concatenate(list(parts))  # it stays lazy, because it may not fit in memory
+    values = native(array)
+    result = _rewritten(np.asarray(values), pieces)
+    if hasattr(type(array), "dims"):  # xarray's, whose values are now unpacked
+        labelled = array.copy(data=result)
+        labelled.attrs = {k: v for k, v in array.attrs.items() if k not in packing(array)}
+        return labelled
+    if isinstance(values, pd.DataFrame):
+        return pd.DataFrame(result, values.index, values.columns)
+    return sys.modules["torch"].from_numpy(result) if hasattr(type(array), "detach") else result
 
 
 def _rewritten(X: np.ndarray, pieces: list[Piece]) -> np.ndarray:
@@ -161,8 +197,8 @@ def _rewritten(X: np.ndarray, pieces: list[Piece]) -> np.ndarray:
     return result
 
 
-def _like(given: Any, result: Any) -> Any:
-    """A pandas frame as a frame of the library that ``given`` belongs to."""
+def _like(given: Any, result: Any, changed: list[str] | None = None) -> Any:
+    """A pandas frame in the library of ``given``. Only the ``changed`` columns are converted."""
     if isinstance(given, pd.DataFrame) or not isinstance(result, pd.DataFrame):
         return result
     frame = narwhals.from_native(given, eager_only=True, pass_through=True)
@@ -170,6 +206,7 @@ def _like(given: Any, result: Any) -> Any:
         return result
     columns = {
         name: column.tolist() if column.dtype.kind == "O" else column.to_numpy()
-        for name, column in result.items()
+        for name, column in result[changed or frame.columns].items()
     }
-    return narwhals.from_dict(columns, backend=frame.implementation).to_native()
+    new = narwhals.from_dict(columns, backend=frame.implementation)
+    return frame.with_columns(*new.iter_columns()).to_native()

@@ -79,17 +79,13 @@ class Recording:
         samples = replace(self.samples, values=with_gaps(self.samples.values, self.bad_rows))
         return replace(self, samples=samples, bad_rows=())
 
-    @property
-    def device_channels(self) -> np.ndarray:
-        return open_recording(self).channels.device_channels
-
 
 def as_recording(X: Any) -> Recording:
     """``X`` with what it says of its channels. A plain array or table stays as it is."""
     if isinstance(X, Recording):
         return X
-    if hasattr(type(X), "open_recording"):  # a file that has been found, and not yet opened
-        return X.open_recording()
+    if hasattr(type(X), "_open_recording"):  # a file that has been found, and not yet opened
+        return X._open_recording()
     if mne_objects.info_of(X) is not None:
         return from_mne(X)
     if spike_objects.is_recording(X):

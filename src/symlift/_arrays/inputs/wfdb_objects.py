@@ -1,5 +1,6 @@
 """The signals of a WFDB record. Its units tell an ECG's leads from a pressure beside them."""
 
+import copy
 import sys
 from collections import Counter
 from typing import Any
@@ -35,3 +36,18 @@ def samples_of(record: Any) -> np.ndarray:
     if record.p_signal is None and record.d_signal is None:
         raise InputError("This WFDB record holds no samples. Read it with wfdb.rdrecord.")
     return record.dac() if record.p_signal is None else record.p_signal
+
+
+def with_samples(record: Any, samples: np.ndarray, source: np.ndarray, signs: np.ndarray) -> Any:
+    """A copy with these physical ``samples``, in which signal j is ``signs[j]`` times what signal
+    ``source[j]`` was. Its gain and baseline follow it, so that it still fits its file's format."""
+    result = copy.deepcopy(record)
+    result.p_signal = samples
+    if record.adc_gain is not None and record.baseline is not None:
+        result.adc_gain = np.take(record.adc_gain, source).tolist()
+        result.baseline = (np.take(record.baseline, source) * signs).astype(int).tolist()
+    if record.d_signal is not None:
+        result.d_signal = result.adc()
+        result.checksum, result.init_value = result.calc_checksum(), result.d_signal[0].tolist()
+        result.p_signal = None if record.p_signal is None else samples
+    return result

@@ -21,6 +21,8 @@ from symlift._arrays.moments.views import View
 from symlift._domains.geometry import spacing
 
 RIDGE = 0.06  # the share of a channel's variance below which detail is taken for noise
+NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
+_JACKKNIFE = 8  # groups of blocks, each of which is left out in turn
 
 
 def logarithm(correlations: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
@@ -74,12 +76,12 @@ def partial_correlations(correlations: np.ndarray, ridge: float) -> np.ndarray:
     return -correlation((vectors / (np.maximum(values + 1, 0) + ridge)) @ vectors.T)
 
 
-def balanced(similarity: np.ndarray) -> np.ndarray:
-    """The similarity with its rows brought towards one size, as if all were equally noisy."""
+def balanced(similarity: np.ndarray, floor: float = 1e-6) -> np.ndarray:
+    """With rows of nearly one size, or else a noisy channel would seem to belong at an edge."""
     for _ in range(2):
-        sizes = np.sum(similarity**2, axis=1) ** 0.25 + 1e-9
+        sizes = np.sum(similarity**2, axis=1) ** 0.25 + floor
         similarity = similarity / sizes / sizes[:, None]
-    return similarity / typical_link(similarity)
+    return similarity
 
 
 def pooled(matrix: np.ndarray, sites: np.ndarray) -> np.ndarray:
@@ -192,12 +194,13 @@ class SimilarityMetric:
         covariances = (samples.covariance(blocks, view, self.columns) for view in self.weights)
         return self.combine(map(self.correlations, covariances))
 
-    def resampled(self, samples: Samples, blocks: Sequence[int], groups: int = 8) -> "Resampled":
+    def resampled(self, samples: Samples, blocks: Sequence[int]) -> "Resampled":
         """The similarity on ``blocks``, and with each of some groups of them left out."""
+        count = min(_JACKKNIFE, len(blocks))
         parts = {
             view: [
                 Moments.pooled(samples.moments(block, view, self.columns) for block in group)
-                for group in np.array_split(np.array(blocks), min(groups, len(blocks)))
+                for group in np.array_split(np.array(blocks), count)
             ]
             for view in self.weights
         }
@@ -208,7 +211,7 @@ class SimilarityMetric:
                 for view, each in parts.items()
             }
 
-        whole, count = without(-1), min(groups, len(blocks))
+        whole = without(-1)
         left_out = [self.similarity(without(k)) for k in range(count)] if count > 1 else []
         return Resampled(whole, self.similarity(whole), left_out)
 
@@ -245,7 +248,8 @@ def _interpolate(correlations: np.ndarray, channel: int, a: int, b: int) -> None
 
 
 def _standard(similarity: np.ndarray) -> np.ndarray:
-    even = balanced(similarity)
+    even = balanced(similarity, 1e-9)
+    even /= typical_link(even)
     even -= even.sum() / (even.size - len(even))
     np.fill_diagonal(even, 0)
     return even / max(float(np.linalg.norm(even)), 1e-12)

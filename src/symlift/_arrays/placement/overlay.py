@@ -127,6 +127,6 @@ def _turns(k: int, rng: np.random.Generator) -> list[np.ndarray]:
 
 
 def _gap(first: np.ndarray, second: np.ndarray) -> float:
-    """How far the outlines of two clouds are apart."""
+    """How far the outlines of two point sets are apart."""
     distances = cdist(first[:: len(first) // 256 + 1], second, "sqeuclidean")
     return float(distances.min(axis=1).mean())

@@ -13,6 +13,7 @@ from symlift._arrays.moments.channels import Aside, clear_polarity
 from symlift._arrays.moments.links import patch
 from symlift._arrays.moments.screening import Screening
 from symlift._arrays.moments.similarity import (
+    NOISY,
     RIDGE,
     SimilarityMetric,
     best_partners,
@@ -30,8 +31,7 @@ from symlift._domains.geometry import PLANE
 _PATCH = 128  # channels on which the views are compared
 _AFFORDED = 4096  # channels times views; the largest arrays use their best view alone
 _TEMPERATURE = 0.1  # nats of an embedding's loss that cut a view's weight by a factor of e
-_NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
-_DROWNED = 2.0  # that of one which is 75% noise, and would spread it to its neighbours
+_DROWNED = 2.0  # the disattenuation of a channel that is 75% noise, and would spread it
 _FAINT = 0.2  # of a typical link
 
 
@@ -60,7 +60,7 @@ class Relations:
     @property
     def noisy(self) -> np.ndarray:
         """For each unit, whether all its channels are far noisier than most."""
-        return np.bincount(self.metric.units, np.abs(self.metric.factors) < _NOISY) == 0
+        return np.bincount(self.metric.units, np.abs(self.metric.factors) < NOISY) == 0
 
     @cached_property
     def held_out(self) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from symlift._arrays.inputs.joining import join
+from symlift._arrays.inputs.joining import Joined
 from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.studies import rigs, shared
 from symlift._arrays.studies.consensus import Consensus
@@ -111,7 +112,10 @@ def check_study(
                 consensus = Consensus(
                     references + [summaries[k] for k in members], len(references), seed
                 )
-                results, said = _check_rig(consensus, [labels[k] for k in members], verbose)
+                assumed = any(entries[k].assumed for k in members)
+                results, said = _check_rig(
+                    consensus, [labels[k] for k in members], assumed, verbose
+                )
             else:
                 results = [undecided(_TOO_FEW, summaries[k]) for k in members]
                 said = [
@@ -119,12 +123,17 @@ def check_study(
                     f"and has {len(members)}. Any with positions were checked against those."
                 ]
             for k, result in zip(members, results, strict=True):
-                checks[k] = _or_by_sites(result, sources[k], (), seed)
+                checks[k] = _or_by_sites(result, sources[k], entries[k].assumed, (), seed)
             numbers[members] = number
             notes += [f"Rig {number}: {note}" if len(groups) > 1 else note for note in said]
     if len(groups) > 1:
         sizes = ", ".join(str(len(places)) for _, places in groups)
         notes.insert(0, f"The study holds {len(groups)} rigs or montages, with {sizes} recordings.")
+    if misfits := [k for k in usable if entries[k].misfit]:
+        notes.append(
+            f"The positions were not used for {len(misfits)} of the recordings, such as "
+            f"{labels[misfits[0]]}. {entries[misfits[0]].misfit}"
+        )
     ordered = [checks[k] for k in range(len(entries))]
     return StudyCheck(
         checks=ordered, labels=labels, rigs=numbers, notes=notes, unreadable=unreadable
@@ -151,7 +160,7 @@ def check_against_reference(
         seed = int(rng.integers(2**32))
         consensus = Consensus([*references, entry.summary], len(references), seed)
         check = judge(consensus, len(references), candidates)
-    return _or_by_sites(check, recording, candidates, seed)
+    return _or_by_sites(check, recording, entry.assumed, candidates, seed)
 
 
 def _references(reference: Any, positions: Any, n_jobs: int | None, verbose: bool) -> list[Summary]:
@@ -190,16 +199,17 @@ def _rigs(
 
 
 def _check_rig(
-    consensus: Consensus, labels: list[str], verbose: bool
+    consensus: Consensus, labels: list[str], assumed: bool, verbose: bool
 ) -> tuple[list[MapCheck], list[str]]:
     """The checks of the last of a rig's summaries, which have these labels, and notes on them."""
     status, notes = "consistent", []
     if not consensus.references:
-        status, note = shared.against_positions(consensus)
+        status, note = shared.against_positions(consensus, assumed)
         notes.append(note)
     members = range(len(consensus.summaries) - len(labels), len(consensus.summaries))
     checks = [judge(consensus, k) for k in progress(members, "Comparing recordings", verbose)]
-    recurring, contested = shared.recurring(checks, labels, settled=status == "consistent")
+    slots = consensus.slots[members.start :]
+    recurring, contested = shared.recurring(checks, slots, labels, settled=status == "consistent")
     if status == "faulty":
         checks = [doubted(check, notes[0]) for check in checks]
     if contested:
@@ -213,15 +223,18 @@ def _check_rig(
     return checks, recurring + notes
 
 
-def _or_by_sites(check: MapCheck, source: Any, candidates: Sequence[Repair], seed: int) -> MapCheck:
+def _or_by_sites(
+    check: MapCheck, source: Any, assumed: bool, candidates: Sequence[Repair], seed: int
+) -> MapCheck:
     """A recording whose peers are too few, or too unlike it, is held against its positions."""
     weak = check.status == "inconclusive" and check.power.get("swap", 0) < LEAST_POWER
     if weak and check.positions is not None:
         with suppress(InputError):
             recording, rng = open_recording(source), np.random.default_rng(seed)
-            joined = join(check.positions, recording)
+            joined = Joined.of(check.positions, recording.channels, assumed)
             alone = check_against_sites(recording, joined, candidates, rng)
-            return check if alone.status == "inconclusive" and check.power else alone
+            if alone.status != "inconclusive" or not check.power:
+                return replace(alone, _by_site=False)  # so that a whole study is mended alike
     return check
 
 

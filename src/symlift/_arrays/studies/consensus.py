@@ -7,6 +7,7 @@ another, so they are then aligned once more, each to those before it. A vote say
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from math import log
 
 import numpy as np
@@ -14,14 +15,21 @@ from scipy.optimize import linear_sum_assignment
 
 from symlift._arrays.studies.diagnosis import PeerDiagnosis, diagnose
 from symlift._arrays.studies.peers import Habit, PeerModel, Peers
-from symlift._arrays.studies.profiles import Profile, Scale
+from symlift._arrays.studies.profiles import Profile, Scale, cross_fits
 from symlift._arrays.studies.rigs import FEWEST, common_channels, spread_evenly
 from symlift._arrays.studies.summaries import Summary
 from symlift._arrays.wiring.faults import Move, Wiring
-from symlift._arrays.wiring.search import Repair
-from symlift._arrays.wiring.whole_map_faults import ECG_LEADS, LIMB_LEADS, as_moves, reported_faults
+from symlift._arrays.wiring.search import LEVEL, Explanation, Repair, Suspect
+from symlift._arrays.wiring.whole_map_faults import (
+    ECG_LEADS,
+    LIMB_LEADS,
+    MapFault,
+    as_moves,
+    reported_faults,
+)
 
 _ENOUGH_REFERENCES = 8  # with as many, the recordings under test add nothing as peers
+_STAND_IN = 0.5  # a column stands in for a missing channel if that would halve its misfit
 
 
 class Consensus:
@@ -31,12 +39,7 @@ class Consensus:
     common channels.
     """
 
-    def __init__(
-        self,
-        summaries: Sequence[Summary],
-        n_references: int,
-        seed: int,
-    ) -> None:
+    def __init__(self, summaries: Sequence[Summary], n_references: int, seed: int) -> None:
         self.summaries, self.seed = summaries, seed
         self.names, self.slots = common_channels(summaries)
         d = 1 + max(int(slots.max()) for slots in self.slots)
@@ -60,16 +63,9 @@ class Consensus:
 
     def diagnose(self, k: int, candidates: Sequence[Repair] = ()) -> PeerDiagnosis:
         """Summary ``k`` against all the peers but itself, on its own columns and bands."""
-        if self._everyone is None:
-            aligned = [self._profiles[j].rewired(w.inverse()) for j, w in self.wirings.items()]
-            self._everyone = Peers(Profile.stack(aligned).filled())
-        stack = self._everyone.stack
-        if k in self.wirings:
-            stack = stack[np.array([j != k for j in self.wirings])]
-        if (absent := self.scale.absent(k)).any():
-            stack = self.scale.without(absent, stack)
-        given, stack = self.on_own_columns(k, self.scale.profile(k)), self.on_own_columns(k, stack)
-        peers = self._everyone if stack is self._everyone.stack else Peers(stack)
+        given = self.on_own_columns(k, self.scale.profile(k))
+        stack = self.on_own_columns(k, self._peers_of(k))
+        peers = self._everyone if self._everyone and stack is self._everyone.stack else Peers(stack)
         names = ECG_LEADS if self._leads else self.names_of(k)
         rng = np.random.default_rng(self.seed)
         positions = self.summaries[k].positions
@@ -77,12 +73,43 @@ class Consensus:
         model = PeerModel(given, peers, [*candidates, *reported, *self._habits(k)])
         return diagnose(model, names, positions, bool(self.references), rng)
 
+    def with_missing_channels(self, k: int, found: PeerDiagnosis) -> PeerDiagnosis:
+        """The diagnosis, in doubt if a column fits a channel that ``k`` lacks better than its own.
+
+        No order of its own columns mends that, and the best of them may move innocent ones.
+        """
+        slots, explanation = self.slots[k], found.explanation
+        missing = np.setdiff1d(range(self.scale.n_channels), slots)
+        if not len(missing) or found.unlike:
+            return found
+        wiring = self._on_common_channels(k, explanation.best)
+        given = self._in_bands(k, self.scale.profile(k)).rewired(wiring.inverse())
+        places = wiring.order[slots]
+        misfits = 1 - cross_fits(given, self._in_bands(k, self._peers_of(k).mean()))[places]
+        shares = misfits[:, missing] / (misfits[range(len(slots)), places, None] + 1e-6)
+        # A swap that is reported must beat this rival outright, as it must any other.
+        swapped = [j for f in explanation.findings if f.repair.kind == "swap" for j in f.channels]
+        shares /= np.where(np.isin(range(len(slots)), swapped), 1, _STAND_IN)[:, None]
+        column, other = np.unravel_index(shares.argmin(), shares.shape)
+        if shares[column, other] > 1:
+            return found
+        own, names = self.names_of(k) or [], self.names or []
+        sentence = (
+            f"Channel {own[column]} seems to carry the signal of {names[missing[other]]}, which "
+            "this recording lacks."
+        )
+        unmoved, accused = Wiring.identity(len(slots)), tuple(explanation.best.changed.tolist())
+        suspect = Suspect(MapFault("missing", unmoved, sentence), LEVEL, 0.0, accused)
+        if column not in accused:
+            return replace(found, explanation=replace(explanation, runner_up=suspect))
+        suspect = replace(suspect, score=explanation.findings[0].score)
+        return replace(found, explanation=Explanation([suspect], None, unmoved, unmoved))
+
     def on_own_columns(self, k: int, profile: Profile) -> Profile:
         """A profile of the common channels and bands, cut down to those of summary ``k``."""
         if not np.array_equal(self.slots[k], np.arange(profile.n_channels)):
             profile = profile.rewired(Wiring.of(self.slots[k]))
-        bands = self.scale.bands(k)
-        return profile.in_bands(bands) if bands.any() and not bands.all() else profile
+        return self._in_bands(k, profile)
 
     def names_of(self, k: int) -> list[str] | None:
         """The names of a summary's columns. If it has none, it takes those of the others."""
@@ -114,6 +141,26 @@ class Consensus:
             times.append(np.arange(len(excerpt)) / len(excerpt))
         dealt = np.concatenate(pieces)[np.argsort(np.concatenate(times), kind="stable")]
         return dealt.reshape(-1, dealt.shape[-1])
+
+    def _peers_of(self, k: int) -> Profile:
+        """All the peers but ``k``, aligned, and as they would be without the channels it lacks."""
+        if self._everyone is None:
+            aligned = [self._profiles[j].rewired(w.inverse()) for j, w in self.wirings.items()]
+            self._everyone = Peers(Profile.stack(aligned).filled())
+        stack = self._everyone.stack
+        if k in self.wirings:
+            stack = stack[np.array([j != k for j in self.wirings])]
+        absent = self.scale.absent(k)
+        return self.scale.without(absent, stack) if absent.any() else stack
+
+    def _in_bands(self, k: int, profile: Profile) -> Profile:
+        bands = self.scale.bands(k)
+        return profile.in_bands(bands) if bands.any() and not bands.all() else profile
+
+    def _on_common_channels(self, k: int, wiring: Wiring) -> Wiring:
+        slots, common = self.slots[k], Wiring.identity(self.scale.n_channels)
+        common.order[slots], common.signs[slots] = slots[wiring.order], wiring.signs
+        return common
 
     def _habits(self, k: int) -> list[Habit]:
         """The simple faults that several peers have, on the columns of summary ``k``."""
@@ -163,8 +210,7 @@ class Consensus:
         self.wirings |= dict.fromkeys(self.references, Wiring.identity(d))
 
     def _settle(self, k: int, wiring: Wiring) -> None:
-        slots, common = self.slots[k], Wiring.identity(self.scale.n_channels)
-        common.order[slots], common.signs[slots] = slots[wiring.order], wiring.signs
+        common = self._on_common_channels(k, wiring)
         if k not in self.wirings or len(common.differs(self.wirings[k])):
             self.wirings[k], self._everyone = common, None
 

@@ -108,6 +108,14 @@ def channel_fits(given: Profile, template: Profile) -> np.ndarray:
     return inner(given, template) / np.where(sizes > 0, sizes, np.nan)
 
 
+def cross_fits(given: Profile, template: Profile) -> np.ndarray:
+    """Entry [i, j]: the cosine of column i with template channel j, on the entries that i has."""
+    has = Profile(*((part != 0).astype(np.float32) for part in (given.pairs, given.own)))
+    squares = affinities(has, Profile(template.pairs**2, template.own**2))
+    sizes = np.sqrt(squares * affinities(given, given).diagonal()[:, None])
+    return affinities(given, template) / np.where(sizes > 0, sizes, np.inf)
+
+
 class Scale:
     """The channels and bands that some summaries share, and the spread of each kind of entry.
 

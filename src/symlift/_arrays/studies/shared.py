@@ -1,11 +1,11 @@
 """Faults that recordings share: with each other, from some date on, or with the whole study."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from symlift._arrays.inputs.joining import join
+from symlift._arrays.inputs.joining import Joined
 from symlift._arrays.inputs.recording import Recording, open_recording
 from symlift._arrays.studies.consensus import Consensus
 from symlift._arrays.studies.rigs import FEWEST
@@ -21,11 +21,11 @@ _CONTESTED = 1 / 3  # a way of wiring with this share of a study is too common t
 _THROUGHOUT = 0.8  # the share of a run of recordings that has a fault, for the run to be named
 
 
-def against_positions(consensus: Consensus) -> tuple[str, str]:
+def against_positions(consensus: Consensus, assumed: bool) -> tuple[str, str]:
     """Check the peers together against the positions, and take a sure repair into the consensus.
 
     An alarm here accuses every recording, so it must pass twice the usual level, and come back from
-    each half of them on its own.
+    each half of them on its own. Positions whose order is only ``assumed`` cannot show a shuffle.
     Returns the status of the consensus, as mended, and a note.
     """
     if (points := consensus.positions()) is None:
@@ -34,13 +34,14 @@ def against_positions(consensus: Consensus) -> tuple[str, str]:
         )
     peers = list(consensus.wirings)
     try:
-        whole = _pooled_check(consensus, peers, points)
+        whole = _pooled_check(consensus, peers, points, assumed)
+        lasting = [fault for fault in whole.faults if fault.rows is None]
+        halves = [_pooled_check(consensus, peers[k::2], points, assumed) for k in (0, 1) if lasting]
     except InputError as error:
         return "unchecked", f"The recordings could not be checked against the positions. {error}"
     if whole.status == "consistent":
         return "consistent", "Taken together, the recordings agree with the positions."
-    if whole.status == "faulty" and (lasting := [f for f in whole.faults if f.rows is None]):
-        halves = [_pooled_check(consensus, peers[first::2], points) for first in (0, 1)]
+    if lasting:
         found, words = Wiring(whole.order, whole.signs), " ".join(map(str, lasting))
         if all(map(_is_firm, whole.faults)) and not any(
             len(found.differs(Wiring(half.order, half.signs))) for half in halves
@@ -56,20 +57,22 @@ def against_positions(consensus: Consensus) -> tuple[str, str]:
 
 
 def recurring(
-    checks: Sequence[MapCheck], labels: Sequence[str], settled: bool
+    checks: Sequence[MapCheck], slots: Sequence[np.ndarray], labels: Sequence[str], settled: bool
 ) -> tuple[list[str], bool]:
     """Notes on the faults that come back in ``checks``, which are in the order of their dates.
 
-    Unless positions or references have ``settled`` which wiring is right, a very common fault
-    leaves that open, which is the second result.
+    ``slots`` gives each one's columns among the common channels. Unless positions or references
+    have ``settled`` which wiring is right, a very common fault leaves that open, which is the
+    second result.
     """
-    having = defaultdict(list)
+    having: dict[Hashable, dict[int, Fault]] = defaultdict(dict)
     for k, check in enumerate(checks):
         for fault in check.faults:
-            having[fault.sentence].append(k)
+            having[_effect(fault, check, slots[k])][k] = fault
     notes, contested = [], False
-    for sentence, members in having.items():
-        first, last = members[0], members[-1]
+    for members in having.values():
+        first, last = min(members), max(members)
+        sentence = members[first].sentence
         if len(members) < FEWEST or (settled and len(members) >= _THROUGHOUT * len(checks)):
             continue
         if len(members) < _THROUGHOUT * (last - first + 1):
@@ -88,14 +91,23 @@ def recurring(
     return notes, contested
 
 
+def _effect(fault: Fault, check: MapCheck, slots: np.ndarray) -> Hashable:
+    """What a fault does to the common channels. Its words depend on the columns' order."""
+    columns, order = list(fault.channels), check.order if fault.mended else np.arange(len(slots))
+    moves = zip(slots[columns].tolist(), slots[order[columns]].tolist(), strict=True)
+    return frozenset(moves), fault.kind == "inverted", fault.rows
+
+
 def _is_firm(fault: Fault) -> bool:
     return fault.mended and fault.rows is None and fault.evidence[SCORE].value > 2 * LEVEL
 
 
-def _pooled_check(consensus: Consensus, peers: list[int], points: np.ndarray) -> MapCheck:
+def _pooled_check(
+    consensus: Consensus, peers: list[int], points: np.ndarray, assumed: bool
+) -> MapCheck:
     samples = consensus.pooled(peers)
     rare = np.mean(samples != 0, axis=0) < 0.5
     bad = tuple(np.flatnonzero(rare | np.isnan(points[:, 0])).tolist())
     recording = open_recording(Recording(NamedRows(samples, consensus.names), bad))
     rng = np.random.default_rng(consensus.seed)
-    return check_against_sites(recording, join(points, recording), (), rng)
+    return check_against_sites(recording, Joined.of(points, recording.channels, assumed), (), rng)

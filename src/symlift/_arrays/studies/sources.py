@@ -25,13 +25,15 @@ _PATH = "These are paths, and not recordings. Pass symlift.find_recordings(paths
 class Entry:
     """One recording: its ``summary``, or else the ``cause`` why it has none.
 
-    ``misfit`` says why the positions that were given are not this recording's.
+    ``misfit`` says why the positions that were given are not this recording's. They are ``assumed``
+    if they have names that it lacks, and were taken in their order.
     """
 
     summary: Summary | None
     date: datetime | None = None
     cause: str = ""
     misfit: str = ""
+    assumed: bool = False
 
 
 def labelled(recordings: Any) -> list[tuple[str, Any]]:
@@ -51,7 +53,7 @@ def labelled(recordings: Any) -> list[tuple[str, Any]]:
         raise InputError(_PATH)
     if several and items and _is_column(items[0]):  # the rows of one recording
         items = [items]
-    return [(getattr(item, "label", None) or str(k), item) for k, item in enumerate(items)]
+    return [(_label(item) or str(k), item) for k, item in enumerate(items)]
 
 
 def summarise_all(
@@ -66,18 +68,23 @@ def summarise_all(
 
 def _entry(source: Any, positions: Any, n_stretches: int) -> Entry:
     try:
-        recording, points, misfit = open_recording(source), None, ""
+        recording, joined, misfit = open_recording(source), None, ""
         sites = recording.positions if positions is None else positions
         try:
-            points = None if sites is None else join(sites, recording).positions
+            joined = None if sites is None else join(sites, recording)
         except InputError as error:
             misfit = str(error)
         with one_thread():
-            summary = summarise(recording, points, n_stretches)
+            summary = summarise(recording, joined.positions if joined else None, n_stretches)
     except Exception as error:  # readers raise what they like, and one file must not stop the rest
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         return Entry(None, cause=f"{kind}{error}")
-    return Entry(summary, recording.date, misfit=misfit)
+    return Entry(summary, recording.date, misfit=misfit, assumed=bool(joined and joined.assumed))
+
+
+def _label(recording: Any) -> str:
+    """A data frame's ``label`` would be a column."""
+    return label if isinstance(label := getattr(recording, "label", None), str) else ""
 
 
 def _is_column(value: Any) -> bool:

@@ -30,7 +30,8 @@ _SYMMETRIC = (
 
 def judge(consensus: Consensus, k: int, candidates: Sequence[Repair] = ()) -> MapCheck:
     """The check of summary ``k`` against its peers."""
-    summary, found = consensus.summaries[k], consensus.diagnose(k, candidates)
+    summary = consensus.summaries[k]
+    found = consensus.with_missing_channels(k, consensus.diagnose(k, candidates))
     names, given = consensus.names_of(k), Wiring.identity(summary.n_channels)
     labels = names or list(map(str, given.order))
     steady = given if found.unlike else found.explanation.sure
@@ -99,6 +100,7 @@ def undecided(reason: str, summary: Summary | None = None) -> MapCheck:
         fit_after=np.full(d, np.nan),
         n_rows=summary.n_rows if summary else 0,
         _channels=summary and summary.channels,
+        _by_site=False,
     )
 
 

@@ -8,14 +8,13 @@ from scipy import fft
 from scipy.spatial.distance import cdist
 
 from symlift._arrays.moments.channels import clear_polarity, set_aside
-from symlift._arrays.moments.similarity import disattenuation, typical_link, unexplained
+from symlift._arrays.moments.similarity import NOISY, disattenuation, typical_link, unexplained
 from symlift._arrays.moments.spectra import Spectra, evened
 from symlift._arrays.wiring.evidence import sharpened, student_ratio
 from symlift._arrays.wiring.faults import Wiring
 
 _NEIGHBOURS = 3  # enough for a majority when one of them is bad too
 _WRONG_GAIN = 3.0  # the least ratio to its neighbours, in most octaves, that is named
-_NOISY = 1.3  # the disattenuation of a channel that is some 40% noise
 _POLARITY_WEIGHT = 1.5  # of the log likelihood ratio; calibrated as that of a move is
 _PROBED = 32  # frames from which gains and delays are measured
 
@@ -59,7 +58,7 @@ def unusable(
 def noisy(correlations: np.ndarray, live: np.ndarray) -> list[int]:
     """The channels that the others predict far less well than is usual."""
     shares = unexplained(correlations[np.ix_(live, live)] - np.eye(live.sum()))
-    return np.flatnonzero(live)[disattenuation(shares) > _NOISY].tolist()
+    return np.flatnonzero(live)[disattenuation(shares) > NOISY].tolist()
 
 
 def nearest_columns(points: np.ndarray, live: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ class Subject:
         absent = dict.fromkeys(np.flatnonzero(np.isnan(positions[:, 0])).tolist(), "no position")
         if lost := [channel for channel in absent if channel not in recording.bad]:
             message = f"These channels have no position, and are left out: {listed(lost, labels)}."
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=5)
         spectra = Spectra.of(reader, verbose)
         coherences = spectra.coherences()
         if channels.related(spectra, coherences).mean() <= limits.RELATED:

@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from symlift._arrays.moments.links import nearest_features
+from symlift._arrays.moments.similarity import balanced
 from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.search import MOST_FAULTS, Repair
 
@@ -180,14 +181,6 @@ def logarithm(correlations: np.ndarray, ridge: float) -> np.ndarray:
     result -= np.median(result[np.triu_indices(len(result), 1)])
     np.fill_diagonal(result, 0)
     return result
-
-
-def balanced(similarity: np.ndarray) -> np.ndarray:
-    """With rows of nearly one size, or else a noisy channel would seem to belong at an edge."""
-    for _ in range(2):
-        sizes = np.sum(similarity**2, axis=1) ** 0.25 + 1e-6
-        similarity = similarity / sizes / sizes[:, None]
-    return similarity
 
 
 def _steps(

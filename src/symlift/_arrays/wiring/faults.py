@@ -9,7 +9,7 @@ in that sum are shared between overlapping moves. So running sums give the gains
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import log
-from typing import Literal, Self
+from typing import Literal, Self, assert_never
 
 import numpy as np
 
@@ -80,8 +80,10 @@ class Move:
             order[run] = run[::-1]
         elif self.kind == "slip":
             order[run] = np.roll(run, -self.shift)
-        else:
+        elif self.kind == "swap" or self.kind == "banks":
             order[run], order[run + self.shift] = run + self.shift, run
+        elif self.kind != "inverted":
+            assert_never(self.kind)
         return order
 
     def wiring(self, d: int) -> Wiring:
@@ -116,10 +118,6 @@ def shortlist(similarity: np.ndarray, expected: np.ndarray, count: int = 8) -> l
         ranked = sorted(moves(similarity, expected, swaps), key=lambda each: -each[0])
         found += [move for _, move in ranked[:count]]
     return found
-
-
-def inversions(d: int) -> list[Move]:
-    return [Move("inverted", column) for column in range(d)]
 
 
 def _promising(swaps: np.ndarray, offsets: range) -> Sequence[int]:

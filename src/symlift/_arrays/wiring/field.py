@@ -13,8 +13,9 @@ from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
+from symlift._arrays.moments.similarity import balanced
 from symlift._arrays.wiring.channels import noisy
-from symlift._arrays.wiring.evidence import Agreement, Weighing, balanced, logarithm, sharpened
+from symlift._arrays.wiring.evidence import Agreement, Weighing, logarithm, sharpened
 from symlift._arrays.wiring.faults import Move, Wiring, shortlist
 from symlift._arrays.wiring.search import Repair
 from symlift._domains.geometry import spacing

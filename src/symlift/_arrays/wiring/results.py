@@ -36,7 +36,7 @@ class Timeline:
     Attributes
     ----------
     rows : ndarray of shape (n_windows, 2)
-        The start and the stop of each window. Segments may overlap.
+        The start and the stop of each window. Windows may overlap.
     fits : ndarray of shape (n_windows, n_channels)
         Each channel's fit in each window, up to 1; NaN if it is unused.
     """
@@ -72,7 +72,14 @@ class Fault:
         ``"swap"``: two channels are exchanged. ``"reversed"``: a run of channels is back to front.
         ``"banks"``: two equally long runs are exchanged. ``"slip"``: a run is moved along by one
         pin. ``"inverted"``: a channel has the wrong sign. ``"scrambled"``: no few faults explain
-        the data, so the channels were placed afresh.
+        the data, so the channels were placed afresh. ``"candidate"``: the wiring is one of the
+        ``candidates``. ``"missing"``: a column carries a channel that the recording does not list.
+
+        A fault of the whole map has one of those kinds or one of these. ``"offset"``: the map is
+        numbered from another start. ``"blocks"``: equal blocks have changed places. ``"snake"``:
+        every other run of a grid is reversed. ``"reshaped"``: rows are taken for columns.
+        ``"sorted"``: the signals or their labels are sorted by name. ``"mirrored"``: the layout is
+        mirrored or turned. ``"limbs"``: an ECG's electrodes are on the wrong limbs.
     channels : tuple of int
         The columns that this fault displaces or inverts, counting from 0.
     evidence : mapping
@@ -229,8 +236,10 @@ class MapCheck:
             The same kind of object, in which each channel has the place that it really has. A
             probe keeps its contacts and gets new wiring. A montage's name gives a montage. What a
             map cannot hold, such as an inversion, is mended in a recording's samples. So is
-            every fault that was found against other recordings.
+            every fault that was found in a study, or with a reference.
         """
+        if not len(self.order):
+            raise InputError(f"There is no repair to apply. {self.message}")
         channels = self._channels or Channels.of(self.names, len(self.order))
         by_site = self._by_site and self.positions is not None
         if row is not None:

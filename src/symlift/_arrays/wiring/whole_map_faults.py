@@ -1,7 +1,8 @@
 """Faults of a whole map that people have reported, each named as one fault, with what to do.
 
-To add a kind, yield it from one of the generators below. ``reported_faults`` then proposes it to
-every check, and ``named`` recognises it in a wiring that was found in another way.
+To add a kind, yield it from one of the generators below. ``named`` then recognises it in a wiring
+that any check finds. ``reported_faults`` proposes it to every check against other recordings, and
+to a check against positions whose repair is unsure or takes several steps.
 """
 
 import re

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import assert_never
 
 import numpy as np
 
@@ -68,11 +69,13 @@ def describe(repair: Repair, labels: Sequence[str]) -> str:
             f"The {move.length} channels {run(move.start)} are exchanged with "
             f"{run(move.start + move.shift)}."
         )
-    side = "next" if move.shift > 0 else "previous"
-    return (
-        f"The {move.length} channels {run(move.start)} have slipped by one pin: each carries the "
-        f"signal of the {side} one, and the one left over carries that of the far end."
-    )
+    if move.kind == "slip":
+        side = "next" if move.shift > 0 else "previous"
+        return (
+            f"The {move.length} channels {run(move.start)} have slipped by one pin: each carries "
+            f"the signal of the {side} one, and the one left over carries that of the far end."
+        )
+    assert_never(move.kind)
 
 
 def listed(channels: Sequence[int], labels: Sequence[str], most: int = 12) -> str:

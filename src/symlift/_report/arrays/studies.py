@@ -80,6 +80,7 @@ def study_report(study: StudyCheck, source: str, run: dict[str, str]) -> str:
         study=study,
         notes=study.notes + _numbering(study),
         run=run,
+        has_repairs=not repair_table(study).empty,
         overviews=[(len(members), _overview(study, members)) for members in rigs],
         cases=[_case(study, k) for k in ranked if k not in study.unreadable],
         number=number,
@@ -103,6 +104,7 @@ def _case(study: StudyCheck, k: int) -> dict[str, Any]:
         "check": check,
         "names": _names(check),
         "accused": sorted({j for fault in check.faults for j in fault.channels}),
+        "really": _really(check),
         "faults": [(f, measure_rows(f.evidence, f.thresholds)) for f in check.faults],
         "likeness": check.evidence[LIKENESS].value if LIKENESS in check.evidence else np.nan,
         "heights": np.nan_to_num([check.fit_before, check.fit_after])
@@ -110,6 +112,17 @@ def _case(study: StudyCheck, k: int) -> dict[str, Any]:
         .T.round(2)
         .tolist(),
     }
+
+
+def _really(check: MapCheck) -> dict[int, str]:
+    """What each accused channel carries, in the rows of its fault."""
+    names, found = _names(check), {}
+    for fault in check.faults:
+        part = check.stretch_at(fault.rows[0]) if fault.rows else check
+        for j in fault.channels:
+            words = names[part.order[j]] + ", inverted" * bool(part.signs[j] < 0)
+            found[j] = words + ", in some rows" * bool(fault.rows) if fault.mended else "unsure"
+    return found
 
 
 def _overview(study: StudyCheck, members: list[int]) -> Figure:

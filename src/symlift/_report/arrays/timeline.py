@@ -42,7 +42,7 @@ def timeline(check: MapCheck, names: Sequence[str] | None = None) -> Figure:
     >>> figure = plots.timeline(check_map(X, positions), names)
     """
     if check.timeline is None:
-        raise InputError("This check has no timeline, because it was made without positions.")
+        raise InputError("Only a check against positions has a timeline; this one has none.")
     labels, fits, rate = channel_labels(check, names), check.timeline.fits, check.rate or 1
     rows = check.timeline.rows / rate
     middles = rows.mean(axis=1)
