@@ -195,3 +195,24 @@ def test_constants():
 )
 def test_headers(header, parts):
     assert split_header(header) == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("9.81(2) m/s^2", 9.81),
+        ("6.67430(15)e-11 m", 6.6743e-11),
+        ("3 1/s", 3),
+        ("2 10⁻³ m", 0.002),
+        ("2 × 10^3 m", 2000),
+    ],
+)
+def test_the_error_of_a_constant_is_no_factor(text, value):
+    number, unit = parse_quantity(text, "c")
+    assert unit.to_si(number) == pytest.approx(value)
+
+
+@pytest.mark.parametrize("text", ["299 792 458 m/s", "9.806 65 m/s^2", "9.81 (2) m", "1.500.250"])
+def test_the_groups_of_digits_in_a_constant_are_not_multiplied(text):
+    with pytest.raises(InputError, match="one number"):
+        parse_quantity(text, "c")

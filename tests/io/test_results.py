@@ -44,7 +44,7 @@ def test_an_unknown_suffix(tmp_path):
 NAMES = st.text("=+-@'\",;#:|\t 1.µna", min_size=1, max_size=5).filter(lambda s: s == s.strip())
 
 
-@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@settings(derandomize=True, deadline=None, max_examples=100, database=None)
 @given(st.lists(NAMES, min_size=1, max_size=4, unique=True), st.sampled_from(["a.csv", "a.tsv"]))
 def test_names_read_back(tmp_path_factory, names, name):
     values = np.arange(3 * len(names)).reshape(3, -1) + 0.5

@@ -94,7 +94,15 @@ def apply(
 def _write_predictions(frame: pd.DataFrame, out: Path) -> tuple[int, list[str]]:
     from symlift._io.results import write_frame, write_table
 
-    if all(dtype.kind in "if" for dtype in frame.dtypes):
+    words = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "if"]
+    if words and out.suffix.lower() == ".npy":
+        warnings.warn(
+            f"{out.name} can hold only numbers, so it lacks {', '.join(map(repr, words))}. "
+            "A .csv file gets every column.",
+            stacklevel=1,
+        )
+        frame, words = frame.drop(columns=words), []
+    if not words:
         write_table(out, frame.to_numpy(), list(frame.columns))
     else:
         write_frame(out, frame)
@@ -109,15 +117,16 @@ def _write_transformed(model: Any, table: Table, out: Path) -> tuple[int, list[s
     from symlift._io.tables.table import naming_cells
 
     names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
-    chosen = table.match(names, model.n_features_in_)
+    chosen = None
     blocks: Iterable[np.ndarray]
     if (kind := type(model).__name__) in _STREAMED:
+        chosen = table.match(names, model.n_features_in_)
         rows = table.lazy(chosen, allow_missing=kind == "ChannelMap")
         blocks = model._transform_in_pieces(
             NamedRows(_in_fitted_units(model, table, chosen, rows), names)
         )
     else:
-        blocks = [model.transform(rows_with_units(table, names, len(chosen)))]
+        blocks = [model.transform(rows_with_units(table, names, model.n_features_in_))]
     columns = list(model.get_feature_names_out())
     with naming_cells(table, chosen):
         write_table(out, blocks, columns, n_rows=table.shape[0])
@@ -126,16 +135,17 @@ def _write_transformed(model: Any, table: Table, out: Path) -> tuple[int, list[s
 
 def _in_fitted_units(model: Any, table: Table, chosen: list[int], rows: Any) -> Any:
     """Samples in the units that a lift or a map met in its fit, as quantities or in headers."""
-    from symlift._dimensions.headers import header_unit, is_unit
+    from symlift._dimensions.headers import header_unit
     from symlift._dimensions.quantities import in_units
     from symlift._io.tables.columns import ColumnChooser
+    from symlift._io.tables.geometry import stated_units
 
     names = list(getattr(model, "feature_names_in_", range(len(chosen))))
     fitted = model.units_in_.get("X") or [header_unit(name, strict=True) for name in names]
     if not any(fitted):
         return rows
     columns = ColumnChooser(table).all
-    given = [columns[j].unit if is_unit(columns[j].unit) else None for j in chosen]
+    given = stated_units(table, [columns[j] for j in chosen], names)
     return in_units(rows, given, fitted, names) if any(given) else rows
 
 

@@ -1,11 +1,16 @@
 """``symlift audit``."""
 
+import runpy
+import sys
+from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import symlift
 from symlift._cli.shared.output import emit, json_option, quiet_option, seed_option
-from symlift._cli.shared.reading import read_options
+from symlift._cli.shared.reading import read_options, unit_option
 from symlift._core.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,9 +39,7 @@ def _family_options(command: Any) -> Any:
 @click.option(
     "--target", "targets", multiple=True, metavar="COLUMN", help="A column to predict; repeatable."
 )
-@click.option(
-    "--unit", "units", multiple=True, metavar="COLUMN=UNIT", help="A unit that no header gives."
-)
+@unit_option
 @_family_options
 @click.option(
     "--output",
@@ -93,9 +96,6 @@ def audit(
     \b
     symlift audit sklearn.linear_model:Ridge runs.csv --target range --vector vx,vy,vz
     """
-    from contextlib import redirect_stdout
-    from sys import stderr
-
     from symlift._audit import audit as run_audit
     from symlift._dimensions.headers import header_unit
     from symlift._io.tables import read_table
@@ -132,31 +132,26 @@ def audit(
         y = table.numbers(positions) if len(positions) > 1 else table.labels(positions[0])
     target_units = [declared.pop(labels[j], None) for j in positions]
     declared = {label: unit for label, unit in declared.items() if label in X}
-    with redirect_stdout(stderr):  # what the user's code prints must not spoil the result
-        report = run_audit(
-            _named_object(model),
-            X,
-            y,
-            units=declared,
-            target_units=target_units if any(target_units) else None,
-            group=_named_group(invariant_under) if invariant_under else None,
-            output=output,
-            per_particle=per_particle,
-            symmetries=symmetries or None,
-            tolerance=tolerance,
-            random_state=seed,
-            verbose=not quiet,
-            **groups,
-        )
+    report = run_audit(
+        _named_object(model),
+        X,
+        y,
+        units=declared,
+        target_units=target_units if any(target_units) else None,
+        group=_named_group(invariant_under) if invariant_under else None,
+        output=output,
+        per_particle=per_particle,
+        symmetries=symmetries or None,
+        tolerance=tolerance,
+        random_state=seed,
+        verbose=not quiet,
+        **groups,
+    )
     emit(str(report), report.to_dict(), as_json)
     click.get_current_context().exit(0 if report.passed else 1)
 
 
 def _named_group(spec: str) -> Any:
-    from pathlib import Path
-
-    import symlift
-
     if not (path := Path(spec)).exists() and path.suffix != ".npz":
         return symlift.Group.named(spec)
     saved = symlift.load(path / "model.npz" if path.is_dir() else path)
@@ -165,11 +160,6 @@ def _named_group(spec: str) -> Any:
 
 def _named_object(spec: str) -> Any:
     """What ``FILE.py:NAME`` or ``MODULE:NAME`` stands for; a class gives its default instance."""
-    import runpy
-    import sys
-    from importlib import import_module
-    from pathlib import Path
-
     source, _, name = spec.rpartition(":")
     if not source or not name.isidentifier():
         raise InputError(

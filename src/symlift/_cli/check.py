@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +23,6 @@ from symlift._cli.shared.output import (
 from symlift._cli.shared.reading import read_options
 
 if TYPE_CHECKING:
-    from symlift._arrays.inputs.recording import Recording
     from symlift._io.recordings.finding import RecordingFile
     from symlift._io.tables import ReadOptions
 
@@ -47,7 +45,7 @@ _WORTH_WORKERS = 32  # recordings; fewer are read before more processes would ha
     metavar="PATH",
     help="A recording, or a folder of them, that is known to be wired rightly. May be repeated.",
 )
-@out_option("report.html", "mended*")
+@out_option("report.html", "mended*", about="report.html and the mended map")
 @click.option(
     "--rate",
     type=click.FloatRange(0, min_open=True),
@@ -88,17 +86,15 @@ def check(
     """
     from symlift._io.recordings.finding import recordings_in
 
-    reading, skip = (
-        options["reading"],
-        [path for key in ("positions", "out") if (path := options[key])],
-    )
-    known = recordings_in(reference, reading, skip)
-    files = recordings_in(data, reading, [*skip, *(file.path for file in known)])
+    reading, rate = options["reading"], options.pop("rate")
+    skip = [options["positions"]] if options["positions"] else []
+    known = recordings_in(reference, reading, skip, rate)
+    files = recordings_in(data, reading, [*skip, *(file.path for file in known)], rate)
     if known or [file.path for file in files] != [data[0].absolute()]:
         title = data[0].absolute().name if len(data) == 1 else f"{len(files):,} recordings"
         lines, record = _check_many(files, known, title, jobs, **options)
     else:
-        lines, record = _check_one(data[0], **options)
+        lines, record = _check_one(data[0], rate=rate, **options)
     emit("\n".join(lines), record, as_json)
     if record["status"] == "faulty":
         click.get_current_context().exit(1)
@@ -155,7 +151,6 @@ def _check_many(
     jobs: int | None,
     positions: Path | None,
     out: Path | None,
-    rate: float | None,
     scheduler: str | None,
     reading: ReadOptions,
     seed: int,
@@ -179,9 +174,9 @@ def _check_many(
             stack.enter_context(joined_cluster(scheduler))
             stack.enter_context(parallel_config(backend="dask"))
         result = check_study(
-            [_AtRate(file, file.label, rate) for file in files],
+            files,
             given and given.sites,
-            reference=[_AtRate(file, file.label, rate) for file in known] or None,
+            reference=known or None,
             n_jobs=jobs or (-1 if scheduler or len(files) >= _WORTH_WORKERS else 1),
             random_state=seed,
             verbose=not quiet,
@@ -189,10 +184,9 @@ def _check_many(
 
     lines, written = studies.summary(result), []
     if out:
+        own = "The recordings' own, if they have any"
         run = {
-            "Positions": f"From {given.origin}"
-            if given
-            else "The recordings' own, if they have any",
+            "Positions": f"From {given.origin}" if given else own,
             "References": ", ".join(file.label for file in known) or "None were given",
             "Program": f"symlift {version('symlift')}, with seed {seed}",
         }
@@ -207,19 +201,6 @@ def _check_many(
         lines.append("Add --out FOLDER to write a summary and a report.")
     paths = [str(out / name) for name in written] if out else []
     return lines, studies.record(result) | {"files": paths}
-
-
-@dataclass(frozen=True)
-class _AtRate:
-    """A file that takes the rate given on the command line, if there is one."""
-
-    file: RecordingFile
-    label: str
-    rate: float | None
-
-    def open_recording(self) -> Recording:
-        recording = self.file.open_recording()
-        return replace(recording, rate=self.rate or recording.rate)
 
 
 COMMANDS: list[click.Command] = [check]

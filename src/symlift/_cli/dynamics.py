@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @columns_option("--trajectory", "A column that tells several runs apart.", metavar="COLUMN")
 @click.option("--translation-invariant", is_flag=True, help="There is no fixed point.")
 @click.option("--interchangeable", is_flag=True, help="All bodies are alike.")
-@max_iter_option
+@max_iter_option(1000)
 @model_options
 def dynamics(**arguments: Any) -> None:
     """Learn a law of motion from measured trajectories.

@@ -43,7 +43,7 @@ _KINDS = ["scalar", "vector", "tensor", "pseudoscalar", "pseudovector"]
 @columns_option("--particle", "All columns of one of several like particles.", multiple=True)
 @click.option("--per-particle", is_flag=True, help="The target has a value for each particle.")
 @click.option("--use-units", is_flag=True, help="Make the law indifferent to units as well.")
-@max_iter_option
+@max_iter_option(2000)
 @model_options
 def equivariant(**arguments: Any) -> None:
     """Fit a law of scalars, vectors and tensors that ignores the axes.

@@ -65,7 +65,7 @@ def potential(**arguments: Any) -> None:
     elif any(columns.values()) or not is_molecule_file(arguments["data"]):
         raise click.UsageError(
             "For a table, name its columns with --frame and --position. For extended XYZ, or "
-            "another format of ASE, leave those and --species out."
+            "another format of ASE (which needs the `ase` extra), leave those and --species out."
         )
     else:
         run_fit(_fit_molecules, read=lambda path, _: read_molecules(path), **arguments)

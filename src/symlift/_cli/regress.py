@@ -114,9 +114,9 @@ def regress(
       symlift regress runs.csv --target depth --out result
       symlift regress cup.csv --target T --sigma 0.2 --formula "a + b*exp(-t/tau)"
     """
-    from symlift._dimensions.headers import error_bars
+    from symlift._dimensions.headers import error_bars, split_pairs
     from symlift._io.tables import read_table
-    from symlift._io.tables.columns import ColumnChooser, split_pairs
+    from symlift._io.tables.columns import ColumnChooser
     from symlift._report.laws.record import model_record
     from symlift._units import UnitsRegressor
 
@@ -266,8 +266,8 @@ def _write(
             write_table(stage / "collapse.csv", collapse.to_numpy(), list(collapse.columns))
 
 
-def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> pd.DataFrame:
-    """Predictions, their intervals, and 1 or 0 for whether each row is within the training range.
+def predict_table(model: UnitsRegressor, table: Table) -> pd.DataFrame:
+    """Predictions, their 95% intervals, and 1 or 0 for whether the training data cover each row.
 
     The table's own units are converted.
     """
@@ -299,8 +299,8 @@ def predict_table(model: UnitsRegressor, table: Table, level: float = 0.95) -> p
     with _naming_cells(table, dict(zip(model.units_, columns, strict=True)), range(len(X))):
         predicted = model.predict(X)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `predict` has warned
-        result = np.column_stack([predicted, model.predict_interval(X, level=level)])
-    ends = ("", f" lower {100 * level:g}%", f" upper {100 * level:g}%")
+        result = np.column_stack([predicted, model.predict_interval(X, level=0.95)])
+    ends = ("", " lower 95%", " upper 95%")
     labels = [f"{model._model.setting.target_name}{end} [{model.target_units_}]" for end in ends]
     frame = pd.DataFrame(result, columns=labels)
     if model.n_design_points_:  # a file of format version 1 does not record the range

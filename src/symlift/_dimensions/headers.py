@@ -11,6 +11,8 @@ from symlift._dimensions.parsing import parse_unit
 _LONGEST_HEADER = 500  # characters; anything longer is prose, and is not searched for a unit
 # A derivative, or a short name over a letter that is more often a quantity than a unit.
 _RATIO = re.compile(r"d\w{1,3}/d\w|\w{1,2}/[^\WmsgKAVNJW]")
+# As in x[2] or x(3). A whole number is a unit only if it is 1, or counts thousands or more.
+_INDEX = re.compile(r"(?!(1|10{3,})$)\d+")
 _FULL_WIDTH = str.maketrans("（）［］", "()[]")
 _ERROR = r"(?i:err(?:or)?s?|unc(?:ert(?:ainty)?)?|σ)"
 _SPREAD = r"(?i:sd|std(?:[ _]?(?:dev|err))?|stdev|sem?|sigma)"
@@ -37,6 +39,8 @@ def split_header(header: Hashable, *, bare: bool = True) -> tuple[Hashable, str 
         if not depth:
             bracketed = text[:start].rstrip(), text[start + 1 : -1].strip() or "-"
             break
+    if _INDEX.fullmatch(bracketed[1] or ""):
+        return header, None
     if bare and (bracketed[1] is None or str(bracketed[0]).endswith(("/", ","))):
         return _split_bare(text) or bracketed
     return bracketed

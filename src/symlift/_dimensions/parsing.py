@@ -83,12 +83,15 @@ def parse_quantity(value: Any, name: object) -> tuple[float, Unit]:
         value = str(value)
     with _blaming(f"Constant {name!r}: the value", value):
         text = _checked(value).translate(_SIGNS)
+        text = re.sub(r"^([+-]?[\d.]+)\([\d.]+\)", r"\1", text)  # the error in 9.81(2) is no factor
         number = re.match(rf"[+-]?{_NUMBER.pattern}", text)
         if not number:
             raise InputError("Write a number and a unit, such as '9.81 m/s^2'.")
         rest = text[number.end() :].strip()
         if rest.startswith(("^", "**")):
             raise InputError("Write the number in the form 1e-3.")
+        if re.match(r"[(.]?(?!1\b|1e|10[\^*])\d", _normalised(rest)):
+            raise InputError("Write one number, with no spaces or marks between its digits.")
         unit = _read(f"1{rest}" if rest.startswith("/") else rest.lstrip("* ") or "1")
         if not 0 < abs(unit.to_si(float(number[0]))) < math.inf:
             raise InputError("A constant must be finite and not zero.")

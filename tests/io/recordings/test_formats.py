@@ -20,6 +20,7 @@ from symlift import InputError, find_recordings
 from symlift._arrays.inputs.joining import join
 from symlift._arrays.inputs.recording import Channels, open_recording
 from symlift._io.positions.maps import own_map, read_positions, write_mended
+from symlift._io.recordings.reading import read_samples
 
 X = np.random.default_rng(0).integers(-400, 400, (500, 6)).astype("<i2")
 NAMES = ["Fp1", "Cz", "O2", "T7", "Pz", "F4"]
@@ -53,7 +54,7 @@ def test_a_bids_data_set_gives_each_recording_its_own_sidecars(tmp_path):
     np.testing.assert_allclose(join(None, first).positions, places, atol=1e-6)
 
     # The data set's own table is mended, so its space and units still match coordsystem.json.
-    given = own_map(first)
+    given = own_map(read_samples(files[0].path))
     write_mended(given, join(given.sites, first).repair(CYCLE), tmp_path)
     old, new = (
         pd.read_csv(f, sep="\t", index_col=0) for f in (given.path, tmp_path / "mended.tsv")
@@ -109,13 +110,14 @@ def test_each_trigger_of_a_spikeglx_run_is_a_recording_with_its_probe(tmp_path):
             + "(SY0;768:768)",
         }
         file.with_suffix(".meta").write_text("".join(f"{k}={v}\n" for k, v in meta.items()))
-    recording = open_recording(find_recordings(tmp_path)[1])
+    found = find_recordings(tmp_path)[1]
+    recording = open_recording(found)
     np.testing.assert_allclose(recording.samples.values[:], 2 * values[1, :, :384], rtol=1e-5)
     assert recording.date == DATE.replace(second=1)
     probe = probeinterface.read_spikeglx(file.with_suffix(".meta"))
     np.testing.assert_array_equal(join(None, recording).positions, probe.contact_positions)
 
-    given, order = own_map(recording), np.r_[CYCLE, 6:384]
+    given, order = own_map(read_samples(found.path)), np.r_[CYCLE, 6:384]
     write_mended(given, join(given.sites, recording).repair(order), tmp_path)
     (mended,) = probeinterface.read_probeinterface(tmp_path / "mended.json").probes
     places = mended.contact_positions[np.argsort(mended.device_channel_indices)]
@@ -200,13 +202,35 @@ def test_a_kilosort_map_is_read_and_written_back_mended(name, tmp_path):
         ("a.ap.bin a.ap.meta a.lf.bin a.lf.meta b.lf.bin b.lf.meta", "a.ap.bin b.lf.bin"),
         ("a.ds/a.meg4 a.ds/hz.ds/hz.meg4 b.set b.fdt c.ahdr c.eeg", "a.ds b.set c.ahdr"),
         ("r1.csv r2.csv positions.csv out/summary.csv notes.txt", "r1.csv r2.csv"),
+        ("r1.csv r2.CSV r3.csv.gz", "r1.csv r2.CSV r3.csv.gz"),
+        ("r1.feather r2.arrow", "r1.feather r2.arrow"),
+        ("participant1.parquet participant2.parquet", "participant1.parquet participant2.parquet"),
+        ("gain=2.edf day=1/a.edf", "day=1/a.edf gain=2.edf"),
+        ("a/part.0.parquet a/part.1.parquet b/run=1/x.parquet c.pq", "a b c.pq"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Passed over")
 def test_a_folder_gives_each_recording_once(names, expected, tmp_path):
+    assert found_among(names, tmp_path) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("names", "named"),
+    [
+        ("r1.csv r2.csv r3.tsv rat_64_channels.csv positions.csv", "r3.tsv, rat_64_channels.csv"),
+        ("r1.edf r2.npy r3.edf.gz r4.dat sub-1_events.tsv photo.png", "r2.npy, r3.edf.gz, r4.dat"),
+    ],
+)
+def test_files_that_may_be_recordings_are_not_passed_over_in_silence(names, named, tmp_path):
+    with pytest.warns(UserWarning, match=f"Passed over {named} in"):
+        found_among(names, tmp_path)
+
+
+def found_among(names, folder):
     for name in names.split():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    assert [Path(file.label).as_posix() for file in find_recordings(tmp_path)] == expected.split()
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return [Path(file.label).as_posix() for file in find_recordings(folder)]
 
 
 def test_a_folder_with_nothing_to_read_is_refused(tmp_path):

@@ -72,13 +72,15 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-max_iter_option = click.option(
-    "--max-iter",
-    type=click.IntRange(0),
-    default=1000,
-    show_default=True,
-    help="The most training steps of a neural network; 0 keeps to a sum of products.",
-)
+def max_iter_option(default: int) -> Callable[..., Any]:
+    """``default`` repeats the estimator's, which is too slow to import for the help."""
+    return click.option(
+        "--max-iter",
+        type=click.IntRange(0),
+        default=default,
+        show_default=True,
+        help="The most training steps of a neural network; 0 keeps to a sum of products.",
+    )
 
 
 def run_fit(

@@ -53,13 +53,13 @@ def emit(text: str, record: dict[str, Any], as_json: bool) -> None:
     click.get_current_context().meta["results"].append(result)
 
 
-def out_option(*names: str) -> Callable[[Command], Command]:
+def out_option(*names: str, about: str = "") -> Callable[[Command], Command]:
     """Add ``--out FOLDER``, and refuse before the work if a result could not be written there.
 
     ``names`` are the files that the command may write. One with a ``*`` is written only sometimes,
-    so it may be the input of a later run.
+    so it may be the input of a later run. ``about`` is for the help, if their names would not do.
     """
-    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    listed = about or " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
     def decorate(command: Command) -> Command:
         kind = click.Path(file_okay=False, path_type=Path)

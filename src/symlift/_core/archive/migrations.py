@@ -1,8 +1,9 @@
 """Bringing the contents of an older model file up to today's format.
 
-No other code knows what older files held, so to the rest a missing field means damage. A step
-edits the state and the arrays in place, and takes one kind of model from one version to the next.
-Steps work on plain values, so that they outlive changes to the classes.
+A step edits the state and the arrays in place, and takes one kind of model from one version to the
+next. It supplies every field, so that a missing one means damage. What an older file cannot give is
+None, and the model's own code allows for that. Steps work on plain values, so that they outlive
+changes to the classes.
 """
 
 from collections.abc import Callable

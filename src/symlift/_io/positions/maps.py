@@ -10,7 +10,6 @@ import pandas as pd
 
 from symlift._arrays.inputs import mne_objects, probe_objects
 from symlift._arrays.inputs.joining import Joined, UnlistedError, join
-from symlift._arrays.inputs.recording import Recording
 from symlift._arrays.inputs.sites import Sites, moved
 from symlift._core.errors import InputError
 from symlift._io.positions.given import GivenMap
@@ -45,11 +44,9 @@ def read_positions(path: Path, array: str | None = None) -> GivenMap:
     return GivenMap.of(positions, path.name, path)
 
 
-def own_map(recording: Table | Recording) -> GivenMap:
+def own_map(table: Table) -> GivenMap:
     """The positions that a recording holds, or that its data set gives it."""
-    place = recording._place if isinstance(recording, Table) else recording.label
-    if isinstance(recording, Table):
-        recording = recording_of(recording, None)
+    recording = recording_of(table, None)
     if recording.positions_file:
         # The file itself can be mended in its own space and units, if it lists every channel.
         with suppress(InputError):
@@ -58,8 +55,8 @@ def own_map(recording: Table | Recording) -> GivenMap:
             return given
     if recording.positions is None:
         raise InputError(
-            f"{place} holds no positions for its channels. Name a table, a ProbeInterface file or "
-            "an MNE montage with --positions."
+            f"{table._place} holds no positions for its channels. Name a table, a ProbeInterface "
+            "file or an MNE montage with --positions."
         )
     return GivenMap.of(recording.positions, "the recording")
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,17 +13,18 @@ from symlift._core.errors import InputError
 from symlift._core.files import PathLike
 from symlift._io.recordings import bids
 from symlift._io.recordings.reading import header_of, read_samples, recording_of
-from symlift._io.source import ReadOptions
+from symlift._io.source import ReadOptions, shorten
+from symlift._io.tables.formats.compression import is_compressed
+from symlift._io.tables.formats.flat_binary import FLAT_SUFFIXES
+from symlift._io.tables.reading import table_format
 
-_TABLES = re.compile(r"\.(npy|npz|csv|tsv|txt|h5|hdf5|mat|nc|xlsx|parquet|zarr)(\.gz)?$", re.I)
-_FLAT = re.compile(r"\.(dat|bin|raw)$", re.I)
 # FIF also holds what MNE derives from a recording.
 _DERIVED = re.compile(r"[-_](epo|ave|cov|ica|trans|dig|fwd|inv|src|bem|proj|eve|info|annot)\.fif")
 _LATER_PART = re.compile(r"(.+)-\d+(\.fif.*)")
 # Tables that describe a study, and those that symlift writes about one.
 _ABOUT = re.compile(
-    r"(.*[-_])?(positions|electrodes|channels|events|participants|scans|summary|mended|readme|"
-    r"license|sha256sums|chanmap)\..*",
+    r"(?P<prefix>.*[-_])?(positions|electrodes|channels|events|participants|scans|summary|repairs|"
+    r"mended|readme|license|sha256sums|chanmap)\..*",
     re.I,
 )
 
@@ -44,12 +46,14 @@ class RecordingFile:
     path: Path
     label: str
     _options: ReadOptions = field(default_factory=ReadOptions, repr=False)
+    _rate: float | None = field(default=None, repr=False)
 
-    def open_recording(self) -> Recording:
+    def _open_recording(self) -> Recording:
         """Read the header, and leave the samples on disk if the format allows."""
         table = read_samples(self.path, self._options)
         table = table.select(table.signal(keep_empty=True))
-        return replace(recording_of(table, table.lazy(allow_missing=True)), label=self.label)
+        recording = recording_of(table, table.lazy(allow_missing=True), self._rate)
+        return replace(recording, label=self.label)
 
 
 def find_recordings(
@@ -58,7 +62,7 @@ def find_recordings(
     """List the recordings in files, folders and BIDS data sets, without opening them.
 
     A folder is searched with its subfolders. If it holds no recording in a format of its own, its
-    tables of the commonest format are taken.
+    tables of the commonest format are taken. A warning names other files that may hold samples.
 
     Parameters
     ----------
@@ -77,7 +81,7 @@ def find_recordings(
     >>> import pathlib, tempfile
     >>> from symlift import find_recordings
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     for name in ("r10.edf", "r2.vhdr", "r2.eeg", "notes.txt"):
+    ...     for name in ("r10.edf", "r2.vhdr", "r2.eeg", "README.txt"):
     ...         pathlib.Path(folder, name).touch()
     ...     [each.label for each in find_recordings(folder)]
     ['r2.vhdr', 'r10.edf']
@@ -87,7 +91,10 @@ def find_recordings(
 
 
 def recordings_in(
-    paths: Iterable[PathLike], options: ReadOptions, skip: Iterable[PathLike] = ()
+    paths: Iterable[PathLike],
+    options: ReadOptions,
+    skip: Iterable[PathLike] = (),
+    rate: float | None = None,
 ) -> list[RecordingFile]:
     """``find_recordings`` with a command's flags. The search passes over the paths in ``skip``."""
     given, skipped = list(map(Path, paths)), {Path(path).resolve() for path in skip}
@@ -95,7 +102,7 @@ def recordings_in(
     for path in given:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        if not path.is_dir() or _is_one_table(path) or header_of(path):
+        if not path.is_dir() or header_of(path) or table_format(path):
             files = {path: path}
         elif inside := _search(path, options, skipped):
             files = {file: file if len(given) > 1 else file.relative_to(path) for file in inside}
@@ -104,21 +111,43 @@ def recordings_in(
         for file, label in files.items():
             header = file if options.dtype else header_of(file) or file
             # Links are not followed: git-annex names the files that they lead to by a checksum.
-            found.setdefault(header.absolute(), RecordingFile(file.absolute(), str(label), options))
+            recording = RecordingFile(file.absolute(), str(label), options, rate)
+            found.setdefault(header.absolute(), recording)
     return list(found.values())
 
 
 def _search(folder: Path, options: ReadOptions, skipped: set[Path]) -> list[Path]:
     files = bids.data_files(folder) if bids.is_data_set(folder) else _walk(folder, skipped)
     files = sorted((file for file in files if file.resolve() not in skipped), key=_natural)
+    taken = _recordings_among(files, options)
+    chosen = set(taken)
+    others = [f for f in files if f not in chosen and _may_hold_samples(f)]
+    if taken and others:
+        names = shorten([str(file.relative_to(folder)) for file in others])
+        warnings.warn(
+            f"Passed over {names} in {folder}. If any is a recording, name it beside the folder.",
+            stacklevel=4,
+        )
+    return taken
+
+
+def _recordings_among(files: list[Path], options: ReadOptions) -> list[Path]:
     if options.dtype:
-        return [file for file in files if _FLAT.search(file.name)]
+        return [file for file in files if file.suffix.lower() in FLAT_SUFFIXES]
     if headers := dict.fromkeys(filter(None, map(header_of, files))):
         return [header for header in headers if not _is_companion(header)]
-    tables = {f: found[0] for f in files if (found := _TABLES.search(f.name))}
-    tables = {file: suffix for file, suffix in tables.items() if not _ABOUT.fullmatch(file.name)}
-    commonest = Counter(tables.values()).most_common(1)
-    return [file for file, suffix in tables.items() if suffix == commonest[0][0]]
+    formats = {file: table_format(file) for file in files if not _ABOUT.fullmatch(file.name)}
+    commonest = Counter(filter(None, formats.values())).most_common(1)
+    return [file for file in formats if commonest and formats[file] == commonest[0][0]]
+
+
+def _may_hold_samples(path: Path) -> bool:
+    """Whether a file that is part of no recording may be one, as ``rat_64_channels.csv`` may."""
+    about = _ABOUT.fullmatch(path.name)
+    is_bids_sidecar = path.name.startswith("sub-") and path.suffix == ".tsv"
+    if header_of(path) or (about and (is_bids_sidecar or not about["prefix"])):
+        return False
+    return bool(table_format(path)) or is_compressed(path) or path.suffix.lower() in FLAT_SUFFIXES
 
 
 def _walk(folder: Path, skipped: set[Path]) -> Iterator[Path]:
@@ -126,16 +155,10 @@ def _walk(folder: Path, skipped: set[Path]) -> Iterator[Path]:
     for path in folder.iterdir():
         if path.name.startswith(".") or path.resolve() in skipped:
             continue
-        if not path.is_dir() or header_of(path) or path.suffix == ".zarr":
+        if not path.is_dir() or header_of(path) or table_format(path):
             yield path
         elif not (path.is_symlink() and folder.resolve().is_relative_to(path.resolve())):
             yield from bids.data_files(path) if bids.is_data_set(path) else _walk(path, skipped)
-
-
-def _is_one_table(folder: Path) -> bool:
-    """A Zarr array, or the parts of one Parquet table, as Spark and Dask write them."""
-    marks = ("zarr.json", ".zarray", ".zgroup", "part*.parquet", "*=*")
-    return folder.suffix == ".parquet" or any(any(folder.glob(mark)) for mark in marks)
 
 
 def _is_companion(path: Path) -> bool:

@@ -46,6 +46,10 @@ class ColumnChooser:
         self.table = table
         labels = table.names or [f"x{j + 1}" for j in range(table.shape[1])]
         self.all = [_column(j, label, table.units.get(label)) for j, label in enumerate(labels)]
+        for column in self.all:  # beside x[2], the 1 of x[1] is an index too
+            sibling = re.sub(r"1(?=[\])]$)", "2", column.label)
+            if column.unit == "1" and sibling != column.label and sibling in labels:
+                self.all[column.position] = replace(column, name=column.label, unit=None)
         for key, unit in split_pairs(units, "--unit").items():
             for column in self.many([key]):
                 own = split_header(column.label, bare=False)[1]

@@ -8,10 +8,10 @@ import pandas as pd
 
 from symlift._core.data.containers import NamedRows
 from symlift._core.errors import InputError
-from symlift._dimensions.headers import is_unit
+from symlift._dimensions.headers import header_unit, is_unit, split_header
 from symlift._dimensions.parsing import parse_unit
 from symlift._dimensions.quantities import PLAIN, in_units
-from symlift._io.tables.columns import ColumnChooser
+from symlift._io.tables.columns import Column, ColumnChooser
 from symlift._io.tables.table import Table
 
 Named = tuple[str, str | None]
@@ -35,18 +35,55 @@ def numbers(table: Table, named: Sequence[Named], *, allow_missing: bool = False
     names = [name for name, _ in named]
     columns = ColumnChooser(table).named(names)
     values = table.numbers([column.position for column in columns], allow_missing=allow_missing)
-    own = [
-        c.unit_as(name) if is_unit(c.unit) else None for c, name in zip(columns, names, strict=True)
-    ]
+    own = [_unit_given(table, c, *name) for c, name in zip(columns, named, strict=True)]
     wanted = [parse_unit(unit, name) if unit else PLAIN for name, unit in named]
     return in_units(values, own, wanted, names)
 
 
+def _unit_given(table: Table, column: Column, name: str, wanted: str | None) -> str | None:
+    """Text that is no unit is a remark, unless a unit is ``wanted``: then it must be refused."""
+    unit = column.unit_as(name)
+    is_apart = column.name != column.label or column.label in table.units
+    if unit and wanted and is_apart:
+        parse_unit(unit, name)
+    return unit if is_unit(unit) else None
+
+
 def rows_with_units(table: Table, names: Sequence[str] | None, n_columns: int) -> NamedRows:
-    """A model's columns, with the units that the table gives them, for the model to convert."""
-    columns, chosen = ColumnChooser(table).all, table.match(names, n_columns)
-    units = [columns[j].unit if is_unit(columns[j].unit) else None for j in chosen]
-    return NamedRows(table.numbers(chosen), names, units if any(units) else None)
+    """A model's columns, with the units that the table gives them, for the model to convert.
+
+    A column that the model knows as ``a [m]`` may come as ``a [cm]``, and is given in metres.
+    """
+    chooser = ColumnChooser(table)
+    if names is None or table.names is None:
+        columns = [chooser.all[j] for j in table.match(names, n_columns)]
+        values = table.numbers([column.position for column in columns])
+        units = stated_units(table, columns, [None] * len(columns))
+    else:
+        headed = [header_unit(name, strict=True) for name in names]
+        columns = chooser.named(
+            split_header(name)[0] if unit and name not in table.names else name
+            for name, unit in zip(names, headed, strict=True)
+        )
+        own = stated_units(table, columns, names)
+        values = table.numbers([column.position for column in columns])
+        values = in_units(values, own, headed, names)
+        units = [unit and (wanted or unit) for unit, wanted in zip(own, headed, strict=True)]
+    return NamedRows(values, names, units if any(units) else None)
+
+
+def stated_units(
+    table: Table, columns: Sequence[Column], names: Sequence[object]
+) -> list[str | None]:
+    """The units of the columns that a model knows by ``names``. One that cannot be read is refused.
+
+    Round brackets may hold a remark, and any brackets may be part of the model's name.
+    """
+    for column, name in zip(columns, names, strict=True):
+        in_header = column.label != name and header_unit(column.label)
+        if column.unit and (in_header or column.label in table.units):
+            parse_unit(column.unit, column.name)
+    return [column.unit if is_unit(column.unit) else None for column in columns]
 
 
 def labels(table: Table, name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Finding columns by the names and numbers that users give."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from symlift._core.errors import InputError
@@ -88,4 +89,4 @@ def _only(name: str, fits: list[str], place: str) -> str:
 
 
 def _fold(name: str) -> str:
-    return "".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", "".join(name.split())).casefold()

@@ -1,7 +1,7 @@
 """The one reader behind every command."""
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from symlift._io.tables.formats.flat_binary import read_flat
 from symlift._io.tables.formats.matlab import read_mat
 from symlift._io.tables.formats.netcdf import read_netcdf
 from symlift._io.tables.formats.sheets import read_workbook
-from symlift._io.tables.formats.text import read_text
+from symlift._io.tables.formats.text import TEXT_SUFFIXES, read_text
 from symlift._io.tables.names import flagged_columns
 from symlift._io.tables.table import Table
 
@@ -59,13 +59,25 @@ def table_of(source: Source, place: str, options: ReadOptions) -> Table:
     return table
 
 
+def table_format(path: Path) -> Hashable:
+    """A value that the tables of one format share, or None for what does not look like a table.
+
+    Letter case and compression make no difference, and nor do synonyms such as .h5 and .hdf5.
+    """
+    if path.is_dir():
+        if hdf5.is_zarr(path):
+            return hdf5.read_zarr
+        return parquet.read_parquet if parquet.is_in_parts(path) else None
+    suffix = plain_suffix(path)
+    return _READERS.get(suffix, suffix if suffix in TEXT_SUFFIXES else None)
+
+
 def _read(path: Path, options: ReadOptions) -> Source:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     suffix = plain_suffix(path)
     if path.is_dir():
-        is_zarr = any((path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
-        suffix = ".zarr" if is_zarr else ".parquet"
+        suffix = ".zarr" if hdf5.is_zarr(path) else ".parquet"
     elif path.is_file() and not path.stat().st_size:
         raise InputError(f"{path} is empty.")
     if options.dtype or options.channels:

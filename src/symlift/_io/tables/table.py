@@ -147,11 +147,10 @@ class Table:
             values[mask, k] = np.nan
         return values
 
-    def frame(self, columns: Columns = None, *, allow_missing: bool = False) -> pd.DataFrame:
+    def frame(self, columns: Columns = None) -> pd.DataFrame:
         """``numbers`` with the columns' names; without a header, their indices."""
         labels = [self.names[i] if self.names else i for i in self._indices(columns)]
-        values = self.numbers(columns, allow_missing=allow_missing)
-        return pd.DataFrame(values, columns=labels, copy=False)
+        return pd.DataFrame(self.numbers(columns), columns=labels, copy=False)
 
     def lazy(self, columns: Columns = None, *, allow_missing: bool = False) -> Any:
         """The columns with ``shape``, ``dtype`` and row slicing, left on disk where they can be.
@@ -176,7 +175,7 @@ class Table:
             return self.numbers([column])[:, 0]
         labels = np.array([f"{value:.15g}" for value in values], dtype=object)
         words = self.source.text[position]()
-        labels[words.index] = words.map(unescape)
+        labels[words.index] = words.map(unescape).str.normalize("NFC")  # é has two spellings
         if len(gaps := np.setdiff1d(np.flatnonzero(np.isnan(values)), words.index)):
             raise InputError(f"{self._cell(gaps[0], position)}: the value is missing. Fill it in.")
         return labels

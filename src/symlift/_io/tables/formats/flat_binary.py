@@ -8,6 +8,7 @@ from symlift._core.errors import InputError
 from symlift._io.source import ReadOptions, Source
 from symlift._io.tables.formats.arrays import array_source
 
+FLAT_SUFFIXES = (".dat", ".bin", ".raw")
 _PROBED = 2**19  # values in which the number of channels is looked for
 _PRICE = 10  # times the variance that one more column explains by chance
 _LEAST_SHARE = 0.25  # of what the given number of channels explains

@@ -55,6 +55,10 @@ def read_zarr(path: Path, options: ReadOptions) -> Source:
     return array_source(unpacked(dask_array.from_zarr(array), packing(array)), options, place)
 
 
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
 def open_hdf5(path: Path) -> Any:
     """The file stays open as long as one of its datasets is in use."""
     return require("h5py", "formats", f"Reading {path.name}").File(path, "r")

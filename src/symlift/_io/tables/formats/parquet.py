@@ -19,10 +19,9 @@ PARQUET, ARROW = (".parquet", ".pq", ".parq"), (".feather", ".arrow", ".ipc")
 
 def read_parquet(path: Path, options: ReadOptions) -> Source:
     require("pyarrow.dataset", "formats", f"Reading {path.name}")
-    data, keys = _dataset(path)
+    data, keys, index = _dataset(path)
     schema = data.schema
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    fields = [field for field in schema if field.name not in index]
+    fields = list(schema)
     names = [field.name for field in fields]
     dtypes = {j: kind for j, field in enumerate(fields) if (kind := _dtype(field.type)) is not None}
     dtype = np.result_type(
@@ -63,12 +62,27 @@ def read_parquet(path: Path, options: ReadOptions) -> Source:
     others = [j for j in range(len(names)) if j not in numeric]
     kinds: dict[int, str | None] = {j: _kind(data, fields[j]) for j in others}
     kinds |= {j: "a partition key" for j, name in enumerate(names) if name in keys}
+    kinds |= {j: "an index" for j, name in enumerate(names) if name in index}
     text = {j: partial(_read_text, data, names[j]) for j in others}
     return Source(values, names, text=text, kinds=kinds)
 
 
-def _dataset(path: Path) -> tuple[Any, list[str]]:
-    """The files as one table, in the widest of their types, and their partition keys."""
+def is_in_parts(folder: Path) -> bool:
+    """Whether a folder holds the parts of one table, as Spark, Dask and Arrow name them."""
+    entries = [entry for entry in folder.iterdir() if entry.name[0] not in "._"]
+    files = [entry for entry in entries if entry.suffix.lower() in PARQUET]
+    if files:
+        is_named = folder.suffix.lower() in PARQUET
+        return is_named or all(re.match(r"part[-.]\d", file.name) for file in files)
+    partitions = (entry for entry in entries if entry.is_dir() and "=" in entry.name)
+    return any(file.suffix.lower() in PARQUET for part in partitions for file in part.rglob("*"))
+
+
+def _dataset(path: Path) -> tuple[Any, list[str], set[str]]:
+    """The files as one table in the widest of their types, its partition keys, and its index.
+
+    The index of a pandas frame is among the columns only if it has a name.
+    """
     import pyarrow
     import pyarrow.dataset
 
@@ -84,10 +98,13 @@ def _dataset(path: Path) -> tuple[Any, list[str]]:
     for file, names in zip(files, columns, strict=True):
         if odd := names ^ columns[0]:
             raise InputError(f"{file} and {Path(files[0]).name} differ in column {min(odd)!r}.")
-    own = [pyarrow.schema([f for f in schema if f.name in columns[0]]) for schema in schemas]
+    shared = set.intersection(*(set(schema.names) for schema in schemas))
+    index = {name for name in shared - columns[0] if not name.startswith("__")}
+    used = columns[0] | index
+    own = [pyarrow.schema([f for f in schema if f.name in used]) for schema in schemas]
     stored = pyarrow.unify_schemas(own, promote_options="permissive")
     if not path.is_dir():
-        return opened(schema=stored), []
+        return opened(schema=stored), [], index
     # Arrow takes a key such as g=9.81 for text.
     found = opened(partitioning=pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True))
     keys = pyarrow.schema(
@@ -98,7 +115,8 @@ def _dataset(path: Path) -> tuple[Any, list[str]]:
         if name not in stored.names
     )
     partitioning = pyarrow.dataset.HivePartitioning(keys)
-    return opened(schema=pyarrow.schema([*stored, *keys]), partitioning=partitioning), keys.names
+    data = opened(schema=pyarrow.schema([*stored, *keys]), partitioning=partitioning)
+    return data, keys.names, index
 
 
 def _has_words(labels: list[Any]) -> bool:

@@ -22,6 +22,7 @@ from symlift._io.encoding import encoding_of
 from symlift._io.source import ReadOptions, Source, check_size
 from symlift._io.tables.formats.body import gather, is_statistic, left_out
 from symlift._io.tables.formats.compression import open_binary, plain_suffix
+from symlift._io.tables.formats.flat_binary import FLAT_SUFFIXES
 from symlift._io.tables.formats.heading import (
     HEAD_ROWS,
     Heading,
@@ -31,8 +32,7 @@ from symlift._io.tables.formats.heading import (
     is_comment,
 )
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
-_FLAT_SUFFIXES = (".dat", ".bin", ".raw")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
 _HEAD_CHARACTERS = 2**17  # the head is parsed in Python, so long rows cut it short
 _BLOCK_CHARACTERS = 2**23  # handed to pandas at once
 _MAX_LINE = 2**25  # characters; a file with no line ends is refused before it fills the memory
@@ -76,9 +76,9 @@ def read_text(path: Path, options: ReadOptions) -> Source:
 
 def _not_text(path: Path, fault: str) -> InputError:
     advice = "save it as UTF-8, or name its encoding, as in --encoding gbk or --encoding utf-16le"
-    if (suffix := plain_suffix(path)) in _TEXT_SUFFIXES:
+    if (suffix := plain_suffix(path)) in TEXT_SUFFIXES:
         return InputError(f"{path} {fault}. To read it, {advice}.")
-    if suffix in _FLAT_SUFFIXES:
+    if suffix in FLAT_SUFFIXES:
         return InputError(
             f"{path} seems to be a binary file. If it holds bare numbers, give their type and the "
             f"number of channels, as in --dtype int16 --channels 384. If it is text, {advice}."
