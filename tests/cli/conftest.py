@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from symlift import datasets
 from symlift._cli import main
+from symlift._report import page
 
 
 def invoke(line, status=0):
@@ -22,6 +23,12 @@ def run(tmp_path, monkeypatch):
     """Run a command line in an empty folder, and check its exit status."""
     monkeypatch.chdir(tmp_path)
     return invoke
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are built but not rendered, which takes most of the time."""
+    monkeypatch.setattr(page, "_data_url", lambda figure: "data:")
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import symlift
+from symlift._cli.apply import _write_predictions
 from symlift._core.archive import FORMAT_VERSION
 from symlift._core.data import streaming
 from symlift._core.receipts import receipt_of, write_receipt
@@ -71,6 +72,13 @@ def test_a_scaler_transforms(run, recording):
     result = pd.read_csv("out.tsv", sep="\t")
     assert list(result.columns) == ["ch7", "'=1+1"]
     np.testing.assert_allclose(result, scaler.transform(recording[["ch7", "=1+1"]]))
+
+
+def test_an_array_gets_the_predictions_without_their_labels(tmp_path):
+    frame = pd.DataFrame({"frame": [0, 0], "element": ["H", "O"], "energy": [1.5, 1.5]})
+    with pytest.warns(UserWarning, match="f.npy can hold only numbers, so it lacks 'element'"):
+        assert _write_predictions(frame, tmp_path / "f.npy") == (2, ["frame", "energy"])
+    assert np.load(tmp_path / "f.npy").tolist() == [[0, 1.5]] * 2
 
 
 def test_an_equivariant_regressor_predicts(run):

@@ -51,7 +51,7 @@ def test_many_files_come_back_in_their_order(run, study):
     assert record["checks"][1]["order"][0] == 7
 
 
-def test_one_recording_against_a_reference(run, study):
+def test_one_recording_against_a_reference(run, study, undrawn):
     run("check study/r1.csv --reference study/r0.csv --quiet --out result")
     line = "check study/r4.csv --reference study/r0.csv --reference study/r1.csv --json --quiet"
     assert json.loads(run(line, status=1).stdout)["faults"][0]["channels"] == [0, 7]
@@ -60,6 +60,12 @@ def test_one_recording_against_a_reference(run, study):
 def test_a_reference_in_the_folder_is_not_checked_against_itself(run, study):
     record = json.loads(run("check study --reference study/r0.csv --json --quiet", status=1).stdout)
     assert len(record["checks"]) == 5
+
+
+def test_the_recordings_in_the_folder_for_results_are_checked_too(run, study, undrawn):
+    Path("study/late").mkdir()
+    Path("study/r4.csv").rename("study/late/r4.csv")
+    assert "6 recordings: 1 faulty" in run("check study --out study/late --quiet", status=1).stdout
 
 
 def test_a_summary_of_the_users_own_is_kept(refusal, study):

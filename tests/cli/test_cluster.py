@@ -2,6 +2,7 @@
 
 import os
 import socket
+from multiprocessing import forkserver
 from pathlib import Path
 
 import dask
@@ -19,7 +20,20 @@ from symlift._report.lifts import report as lifting
 @pytest.fixture(scope="module")
 def cluster():
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **place) as cluster:
+    # The workers, and the one that replaces a dead one, are copies of a process that has imported.
+    forkserver.set_forkserver_preload(
+        [
+            "distributed",
+            "dask.array",
+            "symlift._lifting.estimator",
+            "symlift._io.recordings.finding",
+        ]
+    )
+    forkserver.ensure_running()
+    with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, **place) as cluster,
+    ):
         yield cluster
 
 

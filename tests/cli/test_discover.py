@@ -82,7 +82,7 @@ def test_without_out_it_only_prints_and_numbers_columns_as_the_file_does(run, sh
     assert [path.name for path in Path().iterdir()] == ["x.npy"]
 
 
-def test_a_dense_result_leaves_no_part_of_an_earlier_one(run, discovered):
+def test_a_dense_result_leaves_no_part_of_an_earlier_one(run, discovered, undrawn):
     data = datasets.mix(datasets.make_bumps(20_000, 12, random_state=0), "rotation", 0)
     np.savez("x.npz", signals=data.X, labels=np.arange(20_000))
     shutil.copytree(discovered[0], "result")
@@ -97,7 +97,7 @@ def test_a_dense_result_leaves_no_part_of_an_earlier_one(run, discovered):
     assert metrics.signal_score(lifted, data.hidden[:500]) > 0.98
 
 
-def test_data_with_no_lattice_are_not_presented_as_a_map(run):
+def test_data_with_no_lattice_are_not_presented_as_a_map(run, undrawn):
     rng = np.random.default_rng(0)
     np.save("x.npy", rng.standard_normal((1000, 20)) @ rng.standard_normal((20, 20)))
     result = run("discover x.npy --shape 20 --mixing permutation --out result")
@@ -107,12 +107,13 @@ def test_data_with_no_lattice_are_not_presented_as_a_map(run):
     assert any("Do not use it as a map" in text for text in Page("result/report.html").texts)
 
 
-def test_the_neural_solver_reports_its_training(run):
-    np.save("x.npy", datasets.mix(datasets.make_bumps(4000, 6, random_state=0), "rotation", 0).X)
+def test_the_neural_solver_reports_its_training(run, undrawn):
+    # With fewer rows the warm start is never sure of a lift, and tries every start that it has.
+    np.save("x.npy", datasets.mix(datasets.make_bumps(20_000, 8, random_state=0), "rotation", 0).X)
     flags = "--solver neural --start warm --max-iter 25 --device cpu --checkpoint run.npz"
-    record = json.loads(run(f"discover x.npy --shape 6 {flags} --out result --json").stdout)
+    record = json.loads(run(f"discover x.npy --shape 8 {flags} --out result --json").stdout)
     model, page = symlift.load("result/model.npz"), Page("result/report.html")
-    assert (record["shape"], model.n_iter_, model.neural.start) == ([6], 25, "warm")
+    assert (record["shape"], model.n_iter_, model.neural.start) == ([8], 25, "warm")
     assert Path("run.npz").is_file()
     assert {"Generators", "Resolution filter", "Training"} <= set(page.texts)
     assert len(page.addresses) == 7

@@ -13,16 +13,10 @@ import pytest
 
 from symlift import datasets
 from symlift._io.recordings.reading import read_samples
-from symlift._report import page
 
 X, POINTS, NAMES = datasets.make_sensor_array(2000, 24, random_state=0)
 REVERSED = np.r_[:8, 15:7:-1, 16:24]
-
-
-@pytest.fixture(autouse=True)
-def _undrawn(monkeypatch):
-    """Figures are built but not rendered, which takes most of the time."""
-    monkeypatch.setattr(page, "_data_url", lambda figure: "data:")
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def sites(path, names=NAMES):

@@ -1,51 +1,78 @@
 """The program as a whole: its help, its imports and its demonstration."""
 
+import inspect
 import json
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 from matplotlib.image import imread
 
+import symlift
 from symlift._cli import main
 
 SPY = """
-import json, sys
+import contextlib, io, json, sys
 from symlift._cli import main
-for line in sys.argv[1:]:
-    main(line.split(), standalone_mode=False)
-print(json.dumps(list(sys.modules)))
+for stage in json.loads(sys.argv[1]):
+    if stage[0].startswith("discover"):  # figures are built but not rendered, which is slow
+        from symlift._report import page
+        page._data_url = lambda figure: "data:"
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        for line in stage:
+            main(line.split(), standalone_mode=False)
+    print(json.dumps([printed.getvalue(), list(sys.modules)]))
 """
 
 
-def spy(*lines):
-    """What some command lines print in a new process, and the modules that they import."""
-    done = subprocess.run([sys.executable, "-c", SPY, *lines], capture_output=True, text=True)
+def spy(*stages, home=None):
+    """For each list of command lines, in one new process: its output, and the modules by then."""
+    command = [sys.executable, "-c", SPY, json.dumps(stages)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=home)
     assert done.returncode == 0, done.stderr
-    printed, _, modules = done.stdout.strip().rpartition("\n")
-    return printed, set(json.loads(modules))
+    return list(map(json.loads, done.stdout.splitlines()))
 
 
-def test_help_lists_every_command_and_imports_nothing_heavy():
+@pytest.fixture(scope="module")
+def spied(shuffled, tmp_path_factory):
+    home = tmp_path_factory.mktemp("spied")
+    np.save(home / "x.npy", shuffled.X)
+    helps = ["--help", *(f"{command} --help" for command in main.commands)]
+    core = ["discover x.npy --shape 4x6 --out result", "apply result x.npy --out y.csv"]
+    return dict(zip(["help", "core"], spy(helps, core, home=home), strict=True))
+
+
+def test_help_lists_every_command_and_imports_nothing_heavy(spied):
     commands = sorted(main.commands)
     assert {"algebra", "apply", "audit", "demo", "discover", "groups", "regress"} <= {*commands}
-    printed, modules = spy("--help", *(f"{command} --help" for command in commands))
+    printed, modules = spied["help"]
     listing = printed.split("Commands:\n")[1].split("Usage:")[0]
     assert [line.split()[0] for line in listing.splitlines()] == commands
-    assert not {"numpy", "pandas", "sklearn", "matplotlib", "pint"} & modules
+    assert not {"numpy", "pandas", "sklearn", "matplotlib", "pint"} & {*modules}
 
 
 def test_groups_of_typed_units_load_no_reader_of_tables():
-    printed, modules = spy("groups m=kg g=m/s^2 h=m --target T=s")
+    ((printed, modules),) = spy(["groups m=kg g=m/s^2 h=m --target T=s"])
     assert "T = constant * h^(1/2)/g^(1/2)" in printed
-    assert not {"pandas", "sklearn", "matplotlib", "symlift._io.tables"} & modules
+    assert not {"pandas", "sklearn", "matplotlib", "symlift._io.tables"} & {*modules}
 
 
-def test_the_core_imports_no_extra(run, shuffled):
-    np.save("x.npy", shuffled.X)
-    printed, modules = spy("discover x.npy --out result", "apply result x.npy --out y.csv")
+def test_the_core_imports_no_extra(spied):
+    printed, modules = spied["core"]
     assert "Wrote a table of 2,000 × 24" in printed
-    assert not {"torch", "dask", "distributed", "h5py", "zarr", "mlxtend"} & modules
+    assert not {"torch", "dask", "distributed", "h5py", "zarr", "mlxtend"} & {*modules}
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [("equivariant", "Regressor"), ("dynamics", "Dynamics"), ("potential", "Potential")],
+)
+def test_a_command_works_as_hard_as_its_estimator(command, kind):
+    flags = {option.name: option.default for option in main.commands[command].params}
+    defaults = inspect.signature(getattr(symlift, f"Equivariant{kind}")).parameters
+    for name in {"max_iter", "n_centres"} & {*flags}:
+        assert flags[name] == defaults[name].default
 
 
 def test_the_demo_finds_all_that_it_planted(run):
