@@ -288,8 +288,7 @@ def _particle_layouts(trial: Experiment) -> list[Experiment]:
         return [trial]
     if len(trial.targets.columns) % (n * object_size(setting.output.kind, setting.encoding.dim)):
         return [trial]
-    output = replace(setting.output, per_particle=True)
-    shared = Experiment(trial.estimator, replace(setting, output=output))
+    shared = trial.declaring(replace(setting.output, per_particle=True))
     has_axis = setting.table.n_particles and len(trial.shape) > 2 and trial.shape[1] == n
     return [shared] if has_axis else [trial, shared]
 

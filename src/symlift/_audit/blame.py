@@ -148,10 +148,7 @@ def _other_parity(trial: Experiment, probe: Perturbation) -> str | None:
         return None
     other = replace(output, kind=_MIRRORED[output.kind])
     mirrors = [each for each in trial.setting.probes if each.symmetry == "reflection"]
-    if (
-        Experiment(trial.estimator, replace(trial.setting, output=other)).judge(mirrors).status
-        == BROKEN
-    ):
+    if trial.declaring(other).judge(mirrors).status == BROKEN:
         return None
     return (
         f"In a mirror, the output behaves as a {other.kind} and not as a {output.kind}. If that is "
@@ -167,7 +164,7 @@ def _other_order(trial: Experiment, probe: Perturbation) -> str | None:
     tried = [probe, *(each for each in setting.probes if each.symmetry == "rotation")]
     for order, words in _orders(len(targets.vectors), targets.dim):
         output = replace(setting.output, order=tuple(order.ravel().tolist()))
-        if Experiment(trial.estimator, replace(setting, output=output)).keeps(tried):
+        if trial.declaring(output).keeps(tried):
             return (
                 f"The output is equivariant, but its components come in the order {words}. List "
                 "those of each vector together, in the order of the inputs' components."

@@ -7,6 +7,7 @@ Villar, Hogg, Yao, Kevrekidis and Schölkopf,
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -300,11 +301,13 @@ class Change:
         is_frame = isinstance(table, pd.DataFrame)
         if not is_frame and np.ndim(table) != 2:
             raise InputError(f"A table has rows and columns; got the shape {np.shape(table)}.")
-        frame = table.copy() if is_frame else pd.DataFrame(np.asarray(table), copy=True)
+        frame = table if is_frame else pd.DataFrame(np.asarray(table))
         headers = list(frame.columns)
         found = [find_column(column, headers) for column in self.source.columns]
         labels = [label for label, _ in found]
-        values = self._mapped(numbers(frame, labels))
+        values = self._mapped(before := numbers(frame, labels))
+        changed = (values != before).any(axis=0)
+        frame = with_columns(frame, list(compress(labels, changed)), values[:, changed])
         names = {}
         for j, (column, (label, written)) in enumerate(
             zip(self.source.columns, found, strict=True)
@@ -312,11 +315,10 @@ class Change:
             old, new = self.source._units[j], self.target._units[j]
             if written and parse_unit(written, column) != old:
                 raise InputError(f"The table has {label!r}, but this change starts from {old}.")
-            if not np.array_equal(values[:, j], frame[label]):
-                frame[label] = values[:, j]
             if written and new != old:
                 names[label] = f"{column} [{new}]"
-        return frame.rename(columns=names) if is_frame else frame.to_numpy(copy=True)
+        frame = frame.rename(columns=names) if names else frame
+        return frame if is_frame else frame.to_numpy(copy=True)
 
     def inverse(self) -> "Change":
         """The change that undoes this one."""
@@ -366,6 +368,8 @@ def numbers(frame: pd.DataFrame, labels: Sequence[Hashable]) -> np.ndarray:
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"Two columns are called {twice!r}. Rename one of them.")
+    if _all_doubles(frame):
+        return frame.to_numpy()[:, [*map(frame.columns.get_loc, labels)]]
     values = np.empty((len(frame), len(labels)))
     for j, label in enumerate(labels):
         try:
@@ -373,3 +377,22 @@ def numbers(frame: pd.DataFrame, labels: Sequence[Hashable]) -> np.ndarray:
         except (TypeError, ValueError) as error:
             raise InputError(f"Column {label!r} must hold numbers ({error}).") from error
     return values
+
+
+def with_columns(
+    frame: pd.DataFrame, labels: Sequence[Hashable], values: np.ndarray
+) -> pd.DataFrame:
+    """A copy with other values in the labelled columns. The rest keep their dtypes."""
+    if _all_doubles(frame):
+        table = frame.to_numpy(copy=True)
+        table[:, [*map(frame.columns.get_loc, labels)]] = values
+        return pd.DataFrame(table, frame.index, frame.columns, copy=False)
+    frame = frame.copy()
+    for label, column in zip(labels, values.T, strict=True):
+        frame[label] = column
+    return frame
+
+
+def _all_doubles(frame: pd.DataFrame) -> bool:
+    """Such a frame can be handled as one array. Column by column, pandas is most of an audit."""
+    return set(frame.dtypes) == {np.dtype(float)}

@@ -87,9 +87,8 @@ def read_target(y: Any, target_units: Any) -> tuple[Any, Any]:
     """y as pandas or NumPy holds it, and its units: those declared, or else a quantity's own."""
     y = native(y)
     if not isinstance(y, Mapping) and not split_unit(y, "y")[1]:
-        return y if y is None or isinstance(y, pd.Series | pd.DataFrame) else np.asarray(
-            y
-        ), target_units
+        as_it_is = y is None or isinstance(y, pd.Series | pd.DataFrame)
+        return y if as_it_is else np.asarray(y), target_units
     values, own = array_and_units(y, "y")
     if own and target_units is not None:
         listed = target_units if isinstance(target_units, list | tuple) else [target_units]

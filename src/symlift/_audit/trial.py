@@ -1,7 +1,7 @@
 """Repeated runs of one estimator on one table, in its own encoding and in others."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import pandas as pd
 from symlift._audit import comparison, subject
 from symlift._audit.comparison import REPEATS, beyond_rounding, distances, scatter, systematic
 from symlift._audit.declarations import Output, output_encoding
-from symlift._audit.encoding import Encoding
-from symlift._audit.probes import Perturbation
+from symlift._audit.encoding import Change, Encoding, numbers, with_columns
+from symlift._audit.probes import GroupMove, Perturbation
 from symlift._audit.report import BROKEN, HOLDS, WITHIN_NOISE
 from symlift._audit.table import InputTable
 from symlift._core.errors import InputError, MissingExtraError
@@ -67,6 +67,8 @@ class Experiment:
         """The shape of the output, as the model gave it."""
         self._rounding = _SINGLE
         self._runs: dict[tuple[Perturbation | None, int], np.ndarray] = {}
+        self._answers: dict[tuple[Perturbation | None, int], np.ndarray] = {}
+        self._changes: dict[tuple[Perturbation, bool], Change | GroupMove] = {}
         self._rows: Any = slice(None)
         reference = self.run(None, 0)
         if not (usable := np.isfinite(reference).all(1)).any():
@@ -91,6 +93,13 @@ class Experiment:
         read = comparison.relative_to(reference, self.targets.vectors + self.targets.tensors)
         return max(TOLERANCE, self.epsilon * float(np.sqrt((read(reference) ** 2).mean())))
 
+    def declaring(self, output: Output) -> "Experiment":
+        """The same with the output declared otherwise. A function is not asked the same twice."""
+        other = Experiment(self.estimator, replace(self.setting, output=output))
+        if self.function:
+            other._answers = self._answers
+        return other
+
     def judge(self, probes: list[Perturbation]) -> Comparison:
         """The verdict on one symmetry, from the change that disturbs the output most."""
         ranked = sorted(probes, key=self._paired, reverse=True)
@@ -109,9 +118,15 @@ class Experiment:
 
     def run(self, probe: Perturbation | None, number: int) -> np.ndarray:
         """The output under a change, carried back to the original encoding."""
-        if (probe, number) not in self._runs:
-            self._runs[probe, number] = self._execute(probe, number)
-        return self._runs[probe, number]
+        key = probe, number
+        if key not in self._runs:
+            if key not in self._answers:
+                self._answers[key] = self._execute(probe, number)
+            output = self._answers[key]
+            if probe and self.targets and output.shape[1] == len(self.targets.columns):
+                output = self._change(probe, self.targets).inverse().apply(output)
+            self._runs[key] = output
+        return self._runs[key]
 
     def _examine(self, probe: Perturbation) -> Comparison:
         """An output that can be read in several ways is broken only if it is in all of them."""
@@ -199,9 +214,13 @@ class Experiment:
             self._inspect(raw)
         if self.function and len(output) == len(X) * max(len(setting.encoding.particles), 1):
             output = output.reshape(len(X), -1)  # graph networks give one row to each particle
-        if probe and self.targets and output.shape[1] == len(self.targets.columns):
-            return probe.make(self.targets).inverse().apply(output)
         return output
+
+    def _change(self, probe: Perturbation, end: Encoding) -> Change | GroupMove:
+        """The change for the inputs' encoding or for the output's, which is made once."""
+        if (key := (probe, end is self.targets)) not in self._changes:
+            self._changes[key] = probe.make(end)
+        return self._changes[key]
 
     def _refit(self, X: pd.DataFrame, y: Any, number: int) -> Any:
         setting = self.setting
@@ -231,16 +250,16 @@ class Experiment:
         if number:
             # One factor for each column keeps equal values equal, as a change of encoding does.
             rng = np.random.default_rng([self.setting.seed, number])
-            X = X.copy()
-            for column in _movable(encoding):
-                X[column] = X[column].astype(float) * rng.normal(1, self._rounding)
+            movable = _movable(encoding)
+            factors = rng.normal(1, self._rounding, len(movable))
+            X = with_columns(X, movable, numbers(X, movable) * factors)
             values = values * rng.normal(1, self._rounding, values.shape[1])
         if probe:
-            X = probe.make(encoding).apply(X)
+            X = self._change(probe, encoding).apply(X)
         if self.kind != "regressor":
             return X, y
         if probe and self.targets:
-            values = probe.make(self.targets).apply(values)
+            values = self._change(probe, self.targets).apply(values)
         return X, values.reshape(np.shape(y))
 
     def _failure(self, probe: Perturbation | None, error: Exception) -> str:
