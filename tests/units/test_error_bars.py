@@ -6,7 +6,7 @@ import pint
 import pytest
 from uncertainties import unumpy
 
-from symlift import InputError, UnitsRegressor
+from symlift import InputError, UnitsRegressor, plots
 
 X = pd.DataFrame({"t [s]": [1.0, 2, 3, 4]})
 H = pd.Series([2.1, 3.9, 6.4, 8.1], name="h [m]")
@@ -41,6 +41,30 @@ def test_bars_give_weighted_least_squares(X, y, sigma):
     found = fit(X, y, sigma)
     assert found.parameters["v"] == pytest.approx((slope, (t @ t) ** -0.5))
     assert found.chi_square == pytest.approx(np.sum((H / BARS - slope * t) ** 2))
+
+
+@pytest.mark.parametrize(
+    ("unit", "X", "y", "sigma", "bars"),
+    [
+        ("cm", {}, H.array, "0.1", 0.1),
+        ("cm", {}, H.array, "1 mm", 0.1),
+        ("cm", {}, H.array, "3%", 0.03 * H.array),
+        ("degC", {}, H.array, "0.18 degF", 0.1),
+        ("rpm", {}, H.array, UNITS.Quantity(0.01, "Hz"), 0.6),
+        ("min", {"y_err": [6.0] * 4}, H.array, None, 0.1),
+        ("-", {}, UNITS.Quantity(unumpy.uarray(100 * H, 10), "percent"), None, 0.1),
+    ],
+)
+def test_bars_in_other_units_are_converted(unit, X, y, sigma, bars):
+    model, t = UnitsRegressor("s", unit, formula="a + v*t"), {"t": [1.0, 2, 3, 4]}
+    expected = model.fit(t, H.array, bars).formulas_[0].chi_square
+    assert model.fit(t | X, y, sigma).formulas_[0].chi_square == pytest.approx(expected)
+
+
+def test_a_figure_takes_plain_numbers_in_the_units_of_the_fit():
+    model = UnitsRegressor(formula="v*t").fit(X, H, BARS)
+    top = plots.formula(model, X.to_numpy(), H.to_numpy(), BARS).axes[0]
+    np.testing.assert_allclose(top.collections[0].get_segments()[0], [[1, 2.0], [1, 2.2]])
 
 
 @pytest.mark.parametrize(

@@ -13,15 +13,15 @@ from symlift._core.errors import InputError
 from symlift._dimensions.columns import column_to_si, without_error_bars
 from symlift._dimensions.dimension import Unit
 from symlift._dimensions.headers import error_bars, header_unit, split_header
-from symlift._dimensions.parsing import parse_unit
+from symlift._dimensions.parsing import parse_quantity, parse_unit
+from symlift._dimensions.quantities import reconciled
 from symlift._units.design.checks import CellError
-from symlift._units.model import Setting
 
 
-def split_uncertain(values: Any) -> tuple[Any, Any]:
-    """``uncertainties`` numbers as plain values and their errors. Others stay as they are.
+def without_errors(values: Any, shift: float = 0) -> Any:
+    """``uncertainties`` numbers as plain ones, ``shift`` standard deviations above their values.
 
-    Both keep the Pint unit or the name that the values had.
+    They keep the Pint unit or the name that they had. Anything else is returned as it is.
     """
     unit = getattr(values, "units", None) if hasattr(values, "magnitude") else None
     cells = values if unit is None else values.magnitude
@@ -31,27 +31,25 @@ def split_uncertain(values: Any) -> tuple[Any, Any]:
         or getattr(cells, "ndim", 1) != 1
         or not any(hasattr(cell, "std_dev") for cell in cells)
     ):
-        return values, None
+        return values
     if unit is None and hasattr(first := next(iter(cells)), "units"):  # a quantity in each cell
         unit, cells = first.units, [cell.to(first.units).magnitude for cell in cells]
-    parts = (
-        np.array([getattr(cell, "nominal_value", cell) for cell in cells]),
-        np.array([getattr(cell, "std_dev", 0.0) for cell in cells]),
-    )
+    plain = np.array([c.n + shift * c.s if hasattr(c, "std_dev") else c for c in cells])
     if unit is not None:
-        return tuple(unit._REGISTRY.Quantity(part, unit) for part in parts)
-    named = isinstance(values, pd.Series)
-    return (pd.Series(parts[0], values.index, name=values.name) if named else parts[0]), parts[1]
+        return unit._REGISTRY.Quantity(plain, unit)
+    if isinstance(values, pd.Series):
+        return pd.Series(plain, values.index, name=values.name)
+    return plain
 
 
 def nominal(X: Any) -> Any:
     """The inputs without any errors that their values carry."""
     if isinstance(X, pd.DataFrame) and (X.dtypes == np.dtype(object)).any():
-        return X.apply(lambda column: split_uncertain(column)[0])
+        return X.apply(without_errors)
     if isinstance(X, Mapping) and not issparse(X):
-        return {label: split_uncertain(values)[0] for label, values in X.items()}
+        return {label: without_errors(values) for label, values in X.items()}
     if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
-        return np.column_stack([split_uncertain(column)[0] for column in X.T])
+        return np.column_stack([without_errors(column) for column in X.T])
     return X
 
 
@@ -70,24 +68,31 @@ def column_of_bars(X: Any, units: Any, target: str, unit: Unit) -> tuple[Any, st
         )
     if not found:
         return None
-    if isinstance(units, list | tuple | np.ndarray):
+    if isinstance(units, str):
+        units = dict.fromkeys(X, units)
+    elif isinstance(units, list | tuple | np.ndarray):
         units = dict(zip(X, units, strict=True))
     declared = units if isinstance(units, Mapping) else {}
     label: Hashable = found[0]
     return X[label], declared.get(label, declared.get(names[label], header_unit(label)))
 
 
-def bars_to_si(sigma: Any, written: Any, setting: Setting, target: np.ndarray) -> np.ndarray:
-    """A bar for each row of the SI ``target``.
+def bars_to_si(sigma: Any, written: Any, unit: Unit, target: np.ndarray) -> np.ndarray:
+    """A bar for each row of the SI ``target``, which was given in ``unit``.
 
     Plain numbers are in the unit that is ``written``, or else in the target's, without its zero.
     A percentage is one of each value, unless the target is a percentage too.
     """
-    unit = setting.target_unit
+    if isinstance(sigma, str):
+        sigma, stated = parse_quantity(sigma, "sigma")
+        written = None if str(stated) == "1" else str(stated)
     values, own = split_unit(native(sigma), "`sigma`")
     if written is None and isinstance(sigma, pd.Series):
         written = header_unit(sigma.name)
     given = parse_unit(own or written, "sigma") if own or written else unit
+    # Hertz and rpm differ by more than their scales. A temperature's bar is always a difference.
+    if given.dimension == unit.dimension != parse_unit("K").dimension:
+        given = reconciled(given, unit, "sigma")
     bars = column_to_si(values, "sigma", Unit(given.dimension, given.scale))
     if len(bars) not in (1, len(target)):
         raise InputError(f"`sigma` has {len(bars)} error bars, but y has {len(target)} rows.")
@@ -98,7 +103,10 @@ def bars_to_si(sigma: Any, written: Any, setting: Setting, target: np.ndarray) -
             f"The error bars are in {str(given)!r}, but the target is in {str(unit)!r}. Give them "
             "in a unit that converts to that, or in %."
         )
-    bars = np.broadcast_to(bars, len(target))
+    return checked_bars(np.broadcast_to(bars, len(target)))
+
+
+def checked_bars(bars: np.ndarray) -> np.ndarray:
     if (bad := np.flatnonzero(bars <= 0)).size:
         raise CellError(
             "sigma",

@@ -42,9 +42,9 @@ class GivenModel:
         formula, names = self.formula, self.setting.columns.names
         columns = dict(zip(map(column_symbol, names), values.T, strict=True))
         middle = formula.evaluate(columns, source) + np.zeros(len(values))
-        if warn and np.isnan(middle).any():
+        if warn and not np.isfinite(middle).all():
             name = names[int(np.argmax(self._used))]
-            raise CellError(name, int(np.isnan(middle).argmax()), "gives the formula no value.")
+            raise CellError(name, int(np.isfinite(middle).argmin()), "gives the formula no value.")
         if warn and (beyond := np.flatnonzero(~self.in_range(values))).size:
             warnings.warn(
                 f"{len(beyond)} of {len(values)} rows lie beyond the training data, first row "
@@ -103,7 +103,7 @@ def fit_given_model(
     once = np.flatnonzero(equal.cumcount() % np.gcd.reduce(equal.size().to_numpy()) == 0)
     readings = [(setting, table)]
     units = [*setting.columns.units, setting.target_unit]
-    if offsets := [unit.offset for unit in units] * any(unit.offset for unit in units):
+    if any(offsets := [unit.offset for unit in units]):
         units = [as_difference(unit) if unit.offset else unit for unit in units]
         columns = replace(setting.columns, units=tuple(units[:-1]))
         readings.append((replace(setting, columns=columns, target_unit=units[-1]), table - offsets))

@@ -33,7 +33,13 @@ from symlift._units import storage
 from symlift._units.collapse.law import Law
 from symlift._units.design.accuracy import Accuracy
 from symlift._units.design.checks import FEWEST_ROWS
-from symlift._units.error_bars import bars_to_si, column_of_bars, nominal, split_uncertain
+from symlift._units.error_bars import (
+    bars_to_si,
+    checked_bars,
+    column_of_bars,
+    nominal,
+    without_errors,
+)
 from symlift._units.fitting import DesignTable, Options, fit_model
 from symlift._units.formulas.discovery import MOST_ROWS, Reference, find_formulas
 from symlift._units.formulas.formula import Formula
@@ -191,10 +197,11 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             holds the error of another, such as ``h_err`` beside ``h``, is never an input.
         y : array, series or quantity
             The target.
-        sigma : number, array, series or quantity, optional
-            The target's error bars, in ``target_units`` unless they name a unit or are in %. They
-            weigh every fit, and standard errors are then absolute. By default they come from a
-            column such as ``h_err``, or from ``y`` if it holds ``uncertainties`` values.
+        sigma : number, str, array, series or quantity, optional
+            The target's error bars, in ``target_units`` unless they name a unit, as ``"0.2 K"`` and
+            ``"3%"`` do. They weigh every fit, and standard errors are then absolute. By default
+            they come from ``y`` if it holds ``uncertainties`` values, or from a column such as
+            ``h_err``.
         source : array of labels, optional
             The laboratory, material or batch of each row. The model is then also fitted without
             each source in turn, in ten fits at most, to give ``unseen_accuracy_``. Formulas, their
@@ -205,9 +212,14 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
         self
         """
         n_hidden, rng = self._n_hidden(), generator(self.random_state)
-        X, y, inputs, setting, table, sigma = self._read(X, y, sigma)
+        inputs, setting, table = self._read(X, y)
+        sigma = self._bars(setting, X, y, sigma, table[:, -1])
         numbers, labels = (None, []) if source is None else read_sources(source, len(table))
-        per_source, unseen, each = self._per_source(source), None, dict[Hashable, Accuracy]()
+        per_source, unseen, each = self._per_source(), None, dict[Hashable, Accuracy]()
+        if per_source and (self.formula is None or source is None):
+            raise InputError("`per_source` needs a `formula`, and the `source` of each row.")
+        if self.formula is not None and self.estimator is not None:
+            raise InputError("A `formula` is the whole model, so it leaves no use for `estimator`.")
         if self.formula is not None:
             with one_thread():
                 given = fit_given_model(
@@ -235,18 +247,13 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             warnings.warn(f"The data cannot decide the hidden constant: {reasons}", stacklevel=2)
         return self
 
-    def _read(
-        self, X: Any, y: Any, sigma: Any
-    ) -> tuple[Any, Any, Any, Setting, np.ndarray, np.ndarray | None]:
-        """``X`` and ``y`` as plain values, the inputs alone, and the rows and their bars in SI."""
+    def _read(self, X: Any, y: Any) -> tuple[Any, Setting, np.ndarray]:
+        """The inputs without any error bars, what was declared of them, and the rows in SI."""
         if y is None:
             raise InputError("UnitsRegressor requires y to be passed, but the target y is None.")
-        X, (y, own) = nominal(native(X)), split_uncertain(native(y))
+        X, y = nominal(native(X)), without_errors(native(y))
         name, unit = declared_target(y, self.target_units)
         inputs, units = without_error_bars(X, self.units, name, unit)
-        bars: tuple[Any, str | None] = (own if sigma is None else sigma, None)
-        if bars[0] is None:
-            bars = column_of_bars(X, self.units, name, unit) or bars
         columns = Columns.declared(inputs, units)
         given = read_constants(self.constants, columns.names)
         known = {name: (u.to_si(number), u.dimension) for name, (number, u) in given.items()}
@@ -258,8 +265,19 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             raise InputError(f"X has {len(table)} sample(s); a fit needs at least {FEWEST_ROWS}.")
         if not table[:, -1].any():
             raise InputError(f"The target {name!r} is zero in every row: there is nothing to fit.")
-        sigma = None if bars[0] is None else bars_to_si(*bars, setting, table[:, -1])
-        return X, y, inputs, setting, table, sigma
+        return inputs, setting, table
+
+    def _bars(
+        self, setting: Setting, X: Any, y: Any, sigma: Any, target: np.ndarray
+    ) -> np.ndarray | None:
+        """The error bar of each SI ``target``, if any were given."""
+        name, unit = setting.target_name, setting.target_unit
+        if sigma is not None:
+            return bars_to_si(sigma, None, unit, target)
+        if (upper := without_errors(y, shift=1)) is not y:
+            return checked_bars(self._target(setting, upper) - target)
+        column = column_of_bars(nominal(native(X)), self.units, name, unit)
+        return None if column is None else bars_to_si(*column, unit, target)
 
     def predict(self, X: Any, *, source: Hashable = None) -> np.ndarray:
         """Predict the target: the median of what a new measurement would give.
@@ -414,7 +432,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
     def _predict(self, X: Any, level: float | None, source: Hashable) -> np.ndarray:
         check_is_fitted(self)
         model, values = self._model, self._inputs(X)
-        if source is not None and not (self.per_source and pd.api.types.is_scalar(source)):
+        if source is not None and not (self._per_source() and pd.api.types.is_scalar(source)):
             raise InputError("`source` must be one label, of a model with `per_source` parameters.")
         if isinstance(model, GivenModel):
             return self.target_units_.from_si(model.predict(values, level, source))
@@ -422,7 +440,8 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
 
     def _rows_as_fitted(self, X: Any, y: Any, sigma: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """The inputs and the target in SI, and the error bars, for a figure."""
-        return self._table(self._model.setting, X, y), self._read(X, y, sigma)[-1]
+        table = self._table(setting := self._model.setting, X, y)
+        return table, self._bars(setting, X, y, sigma, table[:, -1])
 
     def _inputs(self, X: Any) -> np.ndarray:
         model = self._model
@@ -431,17 +450,15 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
 
     def _table(self, setting: Setting, X: Any, y: Any) -> np.ndarray:
         """The inputs and then the target, in SI."""
-        values, target = (
-            setting.columns.to_si(nominal(X), type(self).__name__),
-            self._target(setting, y),
-        )
+        values = setting.columns.to_si(nominal(X), type(self).__name__)
+        target = self._target(setting, y)
         if len(target) != len(values):
             raise InputError(f"X has {len(values)} rows, but y has {len(target)}.")
         return np.column_stack([values, target])
 
     def _target(self, setting: Setting, y: Any) -> np.ndarray:
         undeclared = self.target_units is None
-        y = split_uncertain(y)[0]
+        y = without_errors(native(y))
         return target_to_si(y, setting.target_name, setting.target_unit, read_header=undeclared)
 
     def _n_hidden(self) -> int | None:
@@ -452,14 +469,9 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             raise InputError(f"`hidden_constants` must be a count or 'auto'; got {count!r}.")
         return int(count)
 
-    def _per_source(self, source: Any) -> list[str]:
+    def _per_source(self) -> list[str]:
         names = [] if self.per_source is None else self.per_source
-        names = list(dict.fromkeys([names] if isinstance(names, str) else names))
-        if names and (self.formula is None or source is None):
-            raise InputError("`per_source` needs a `formula`, and the `source` of each row.")
-        if self.formula is not None and self.estimator is not None:
-            raise InputError("A `formula` is the whole model, so it leaves no use for `estimator`.")
-        return names
+        return list(dict.fromkeys([names] if isinstance(names, str) else map(str, names)))
 
     def _signed_positions(self, columns: Columns) -> list[int]:
         names = [] if self.signed is None else self.signed
@@ -511,7 +523,7 @@ class UnitsRegressor(Storable, RegressorMixin, BaseEstimator):
             target_units=None,
             constants={name: f"{x!r} {unit}" for name, (x, unit) in given.items()} or None,
             signed=[columns.names[j] for j in self._signed_positions(columns)] or None,
-            per_source=self._per_source(source=True) or None,
+            per_source=self._per_source() or None,
         )
         return state | setup, arrays
 

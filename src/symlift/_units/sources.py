@@ -20,14 +20,19 @@ from symlift._units.model import Model
 _MOST_FOLDS = 10  # each costs a whole fit
 
 
+def source_labels(source: Any, n_rows: int) -> np.ndarray:
+    """Each row's label as a Python object."""
+    source = native(source)
+    if (shape := np.asarray(source, object).shape) != (n_rows,):
+        raise InputError(
+            f"`source` needs one label for each of the {n_rows} rows; its shape is {shape}."
+        )
+    return pd.Series(source).to_numpy(object)  # NumPy would turn dates into nanoseconds
+
+
 def read_sources(source: Any, n_rows: int) -> tuple[np.ndarray, list[Hashable]]:
     """A number for each row's source, and the label of each number."""
-    labels = np.asarray(native(source), object)
-    if labels.shape != (n_rows,):
-        raise InputError(
-            f"`source` needs one label for each of the {n_rows} rows; its shape is {labels.shape}."
-        )
-    numbers, names = pd.factorize(labels)
+    numbers, names = pd.factorize(source_labels(source, n_rows))
     if (numbers < 0).any():
         raise InputError(f"`source` has no label in row {numbers.argmin()} (counting from 0).")
     if len(names) < 2:

@@ -63,6 +63,7 @@ def test_without_starting_values_it_finds_what_scipy_finds_from_the_truth(text, 
         ("a*exp(-(t - c)^2/v)", ("nm", "mm"), ["mm", "nm", "nm^2"]),
         ("a*cos(t - c)^2", ("degree", "%"), ["%", "degree"]),
         ("a + b*(t - c)^2", ("degC", "degF"), ["degF", "delta_degF/K^2", "degC"]),
+        ("a + (b - a)*exp(-t/tau)", ("min", "degF"), ["degF", "degF", "min"]),
         ("a*exp(-E/(k*t))", ("K", "1/s"), ["1/s", "J"]),
         ("a*t^n", ("cm", "g"), ["g", "1"]),
         ("a*exp(-(t/tau)^n)", ("cm", "g"), ["g", "cm", "1"]),
@@ -71,6 +72,40 @@ def test_without_starting_values_it_finds_what_scipy_finds_from_the_truth(text, 
 def test_parameters_get_their_units_from_the_formula(text, units, expected):
     found = fit(text, 3 + np.sqrt(T), units=units, constants={"k": "1.38e-23 J/K"})
     assert [str(estimate.unit) for estimate in found.estimates.values()] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "readings"),
+    [
+        ("a*t", "%", {}),
+        ("a*exp(t)", "%", {"t": "as a fraction"}),
+        ("a*sin(t)", "mrad", {"t": "in radians"}),
+        ("a*(t - c)", "degC", {}),
+        ("a*t + b", "degC", {"t": "as an absolute temperature"}),
+    ],
+)
+def test_a_column_is_explained_only_where_its_plain_numbers_would_mislead(text, unit, readings):
+    assert fit(text, 3 + T + 0.1 * NOISE[:30], units=(unit, "mV")).readings == readings
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "text"), [(1990, 1, " + c*t^2 + d*t^3"), (1.7e9, 30, "")]
+)
+def test_a_polynomial_far_from_zero_is_fitted_to_its_least_squares(start, step, text):
+    t, degree = start + step * T, 1 + text.count("^")
+    y = (T / 10) ** degree + 0.01 * NOISE[:30]
+    best = np.polynomial.Polynomial.fit(t, y, degree)
+    found = fit("a + b*t" + text, y, 0.01, x=t, units=("s", "V"))
+    assert found.chi_square == pytest.approx(np.sum((y - best(t)) ** 2) / 0.01**2, rel=1e-4)
+
+
+def test_sources_may_be_dates_or_decimal_numbers():
+    model = UnitsRegressor("s", "V", formula="a + b*t", per_source=np.array(["a", "b"]))
+    y = np.repeat([1, 2], 15) + T + 0.01 * NOISE[:30]
+    days = np.repeat(np.array(["2020-01-01", "2020-01-02"], "M8[ns]"), 15)
+    for source, second in [(days, pd.Timestamp("2020-01-02")), (np.repeat([1.0, 2.0], 15), 2)]:
+        model.fit({"t": T}, y, source=source)
+        assert model.predict({"t": [15]}, source=second) == pytest.approx(17, abs=0.02)
 
 
 def test_a_fitted_power_takes_its_base_in_the_users_unit():

@@ -18,6 +18,7 @@ COLUMNS = {"x": 2.0, "Tl-T0": 3.0, "flow rate": 5.0, "lambda": 7.0}
         ("y = x/(Tl-T0) - flow rate*lambda", 2 / 3 - 35),
         ("1 - (x - 3) - -x", 4),
         ("π·x² − x⁻¹", 4 * np.pi - 0.5),
+        ("x*(1 - e^2)", 0),  # a parameter, which starts at 1
         ("e^(-x/2)*ln(x)*log10(1e3)", 3 * np.log(2) / np.e),
         ("sqrt(x/lambda)/(-x*(1/x + 1))*abs(1 - x)", -np.sqrt(2 / 7) / 3),
         ("(x*lambda)^-0.5/(x/3)^x", 14**-0.5 * 9 / 4),
@@ -63,6 +64,19 @@ def test_a_mistake_is_named(text, message):
 def test_latex_joins_roots_and_escapes_names():
     tree = parse_formula("tau*sqrt(x)/sqrt(a%b)*exp(-x^2)", ["x", "a%b"], "y")
     assert LATEX.write(tree) == r"\tau \exp\left(-{x}^{2}\right) \sqrt{\frac{x}{\text{(a\%b)}}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("T_critical*x + term", r"T_{\mathrm{critical}} x + \mathrm{term}"),
+        ("E*I*lambda*Gamma0/S_nu", r"\frac{E I \lambda \Gamma_{0}}{S_{\nu}}"),
+        ("2*3^x", r"2 \cdot {3}^{x}"),
+        ("log10(x)", r"\frac{\ln\left(x\right)}{\ln\left(10\right)}"),
+    ],
+)
+def test_latex_says_what_the_text_says(text, written):
+    assert LATEX.write(parse_formula(text, COLUMNS, "y")) == written
 
 
 @pytest.mark.parametrize(

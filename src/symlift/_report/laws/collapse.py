@@ -49,7 +49,7 @@ def plot_collapse(model: UnitsRegressor, X: Any, y: Any) -> Figure:
     x, height = frame.iloc[:, 0].to_numpy(), frame.iloc[:, -1].to_numpy()
     labels = [frame.columns[0], frame.columns[-1]]
     if not law.groups:
-        target = model._rows_as_fitted(X, y, None)[0][:, -1]
+        target = model._target(model._model.setting, y)
         with np.errstate(divide="ignore", invalid="ignore"):
             x, height = target[shown] / height, target[shown]
         labels = [f"{name} [{model.target_units_.dimension}]" for name in (law.scale, law.target)]

@@ -17,6 +17,7 @@ from symlift._units import UnitsRegressor
 from symlift._units.formulas.formula import Formula
 from symlift._units.formulas.measurements import column_symbol
 from symlift._units.gp.surface import spaced
+from symlift._units.sources import source_labels
 
 
 def plot_formula(
@@ -50,11 +51,9 @@ def plot_formula(
         raise InputError("The model has no formula to draw. Fit it with find_formula=True.")
     (formula, *others), unit = model.formulas_, model.target_units_
     table, bars = model._rows_as_fitted(X, y, sigma)
-    labels = pd.Series(
-        np.asarray(source, object) if source is not None and model.per_source else None,
-        range(len(table)),
-        object,
-    )
+    labels = pd.Series(None, range(len(table)), object)
+    if source is not None and model._per_source():
+        labels[:] = source_labels(source, len(table))
     shown = spaced(len(table), MOST_DOTS)
     units = {column_symbol(name): unit for name, unit in model.units_.items()}
     columns, measured = dict(zip(units, table[shown].T, strict=False)), table[shown, -1]

@@ -16,7 +16,7 @@ from symlift._report.page import render
 from symlift._report.style import ALARM
 from symlift._units import UnitsRegressor
 from symlift._units.collapse.law import Law
-from symlift._units.formulas.formula import Formula
+from symlift._units.formulas.formula import Formula, equations
 from symlift._units.formulas.printing import MATHML
 from symlift._units.gp.surface import spaced
 from symlift._units.summary import formula_cautions, goodness, percent
@@ -52,7 +52,7 @@ def law_report(
 
 def _equation(formula: Formula) -> Markup:
     """The style escapes every name and unit."""
-    return Markup(f'<math displaystyle="true">{formula.equations(MATHML)[0]}</math>')
+    return Markup(f'<math displaystyle="true">{equations(formula, MATHML)[0]}</math>')
 
 
 def _residuals(model: UnitsRegressor, law: Law, X: pd.DataFrame, y: pd.Series) -> Figure:

@@ -164,7 +164,7 @@ def _proposals(
             process = tune(guess, design, box_cox=False, plane=False, max_iter=80).process
             rows = (process.metric / process.spread)[:, :n_logs]
             if np.linalg.matrix_rank(rows) == rank:
-                bases = rounding.subspaces(rows, neighbours=2)
+                bases = rounding.subspaces(rows)
                 proposals += [[tuple(map(Fraction, row)) for row in basis] for basis in bases]
                 proposals.append([_decimal(row) for row in rounding.echelon(rows)])
         if rank == 1 and (power_law := start(design, logarithmic=False).slope).any():

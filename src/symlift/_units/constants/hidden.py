@@ -218,7 +218,7 @@ def _noisy(problem: ReducedTable, simpler: _Hypothesis, richer: _Hypothesis) -> 
 
 def _near(leading: np.ndarray, problem: ReducedTable) -> list[_Exponents]:
     """Simple dimensions near the ``leading`` directions."""
-    candidates = rounding.subspaces(leading, neighbours=2)
+    candidates = rounding.subspaces(leading)
     if problem.scaling() is None:
         # The target's own dimension always gives a form, so there is always a candidate.
         axes = np.eye(leading.shape[1], dtype=int)[-len(leading) :]

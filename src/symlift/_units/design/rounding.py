@@ -27,8 +27,8 @@ def front(items: Iterable[T], price: Callable[[T], float], miss: Callable[[T], f
     return kept
 
 
-def directions(vector: np.ndarray, *, largest: int = 8, neighbours: int = 0) -> list[Integers]:
-    """Small integer vectors that point nearly along ``vector`` or against it, the nearest first.
+def directions(vector: np.ndarray, *, neighbours: int = 0) -> list[Integers]:
+    """Vectors of integers up to 8 that point nearly along ``vector`` or against it, nearest first.
 
     ``neighbours`` adds that many of the next nearest simple ones, to serve as rivals.
     """
@@ -38,7 +38,7 @@ def directions(vector: np.ndarray, *, largest: int = 8, neighbours: int = 0) -> 
         cosine = unit @ candidate / np.linalg.norm(unit) / np.linalg.norm(candidate)
         return float(np.sqrt(max(1 - cosine**2, 0)))
 
-    rounded = [np.round(unit * size).astype(int) for size in range(1, largest + 1)]
+    rounded = [np.round(unit * size).astype(int) for size in range(1, 9)]
     found = front(sorted({primitive(row.tolist()) for row in rounded}), cost, miss)[::-1][:4]
     steps = np.vstack([np.eye(len(unit), dtype=int), -np.eye(len(unit), dtype=int)])
     near = {primitive((row + s).tolist()) for row in rounded[:3] for s in steps if (row + s).any()}
@@ -51,10 +51,10 @@ def echelon(rows: np.ndarray) -> np.ndarray:
     return np.linalg.pinv(rows[:, pivots]) @ rows
 
 
-def subspaces(rows: np.ndarray, *, neighbours: int = 0) -> list[Sequence[Integers]]:
+def subspaces(rows: np.ndarray) -> list[Sequence[Integers]]:
     """Bases of small integer vectors that span nearly the same space as ``rows``."""
     if len(rows) == 1:
-        return [(row,) for row in directions(rows[0], neighbours=neighbours)]
+        return [(row,) for row in directions(rows[0], neighbours=2)]
     choices = [directions(row)[: 3 if len(rows) == 2 else 2] for row in echelon(rows) if row.any()]
     bases = sorted(product(*choices), key=lambda basis: sum(map(cost, basis)))
     bases = [basis for basis in bases if np.linalg.matrix_rank(basis) == len(rows)]

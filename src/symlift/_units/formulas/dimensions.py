@@ -7,7 +7,7 @@ the inference of Kennedy, "Dimension types".
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -149,7 +149,7 @@ class Inference:
 
     def parameter_units(self, dimensions: list[Dimension], measured: set[str]) -> list[Unit]:
         """A unit of each dimension, made of those of the ``measured`` variables if possible."""
-        levels, found = dict(self._levels()), []
+        levels, found = self._levels(), []
         for name, dimension, powers in zip(
             self.parameters, dimensions, self.in_variables(), strict=True
         ):
@@ -168,22 +168,21 @@ class Inference:
                 )
         return found
 
-    def _levels(self) -> Iterator[tuple[str, Unit]]:
-        """Parameters that are temperatures on a scale with an offset, and no differences."""
-        target = list(self.units.values())[-1]
-        for path, node in self.tree.walk():
-            terms = [_unsigned(term) for term in node.args] if node.head == "+" else []
-            scales = [self.units[t.name] for t in terms if t.head == "variable"]
-            lone = [term for term in terms if term.head == "fitted"]
-            if not path and not scales:
-                scales, lone = (
-                    [target],
-                    [t for t in (node.args if terms else [node]) if t.head == "fitted"],
-                )
-            elif not path or not any(term not in node.args for term in terms):
-                continue
-            if len(lone) == len(scales) == 1 and scales[0].offset:
-                yield lone[0].name, scales[0]
+    def _levels(self) -> dict[str, Unit]:
+        """The names that stand for temperatures on a scale with an offset, and not differences.
+
+        Such a target's one bare term is one, and so is a parameter in a difference with another.
+        """
+        levels = {name: unit for name, unit in self.units.items() if unit.offset}
+        bare, target = _bare_terms(self.tree), list(self.units.values())[-1]
+        if target.offset and list(bare.values()) == [1]:
+            levels = dict.fromkeys(bare, target) | levels
+        for node in _nodes(self.tree)[1:]:
+            bare = _bare_terms(node)
+            known = [levels[name] for name in bare if name in levels]
+            if sorted(bare.values()) == [-1, 1] and known:
+                levels = {name: known[0] for name in bare if name in self.parameters} | levels
+        return levels
 
     def _named(self, dimension: Dimension, preferred: list[Unit]) -> Unit:
         if not dimension.is_dimensionless:
@@ -250,9 +249,14 @@ def _nodes(tree: Expression) -> list[Expression]:
     return [node for _, node in tree.walk()]
 
 
-def _unsigned(term: Expression) -> Expression:
-    negated = term.head == "*" and term.args[:-1] == (MINUS_ONE,)
-    return term.args[1] if negated else term
+def _bare_terms(node: Expression) -> dict[str, int]:
+    """The sign of each variable or parameter that is a whole term of this sum."""
+    signs = {}
+    for term in node.args if node.head == "+" else [node]:
+        negated = term.head == "*" and term.args[:-1] == (MINUS_ONE,)
+        if (leaf := term.args[1] if negated else term).head in ("variable", "fitted"):
+            signs[leaf.name] = -1 if negated else 1
+    return signs
 
 
 def _is_rational(number: float) -> bool:

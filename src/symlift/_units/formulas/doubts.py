@@ -15,6 +15,7 @@ from symlift._units.formulas.measurements import Measurements
 from symlift._units.formulas.search.grammar import base_and_power, split
 from symlift._units.formulas.search.scoring import RESOLUTION, Fit, noise_shapes
 from symlift._units.formulas.solver.patterns import PatternTest
+from symlift._units.gp.surface import spaced
 
 MOST_POINTS = 600  # design points in a search or a test of patterns, whose cost is their cube
 _PATTERN_SIGMAS = 3.0  # the usual level of evidence
@@ -97,7 +98,7 @@ def judge_given(formula: Formula, solution: Solution) -> Formula:
     """The user's formula with its verdict."""
     rows = solution.rows
     points = rows.averaged
-    shown = np.linspace(0, len(points) - 1, min(len(points), MOST_POINTS)).round().astype(int)
+    shown = spaced(len(points), MOST_POINTS)
     source = None if points.source is None else points.source[shown]
     residuals, jacobian = solution.by_point()
     exact = np.allclose(solution.predicted, rows.target, rtol=0, atol=1e-8 * typical(rows.target))

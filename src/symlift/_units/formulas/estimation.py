@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations, islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from symlift._core.expression import Expression
 from symlift._dimensions.dimension import Unit
+from symlift._dimensions.parsing import unit_meaning
 from symlift._units.formulas.formula import Formula
 from symlift._units.formulas.measurements import Measurements
 from symlift._units.formulas.printing import FittedNumber
@@ -29,6 +31,7 @@ class Solution:
     weights: np.ndarray  # one over the error bars, if the rows have them
     predicted: np.ndarray
     jacobian: np.ndarray  # weighted
+    columns: Mapping[str, np.ndarray]  # the values of all its variables
 
     @classmethod
     def of(
@@ -39,12 +42,14 @@ class Solution:
         extra: Mapping[str, np.ndarray] | None = None,
     ) -> "Solution":
         """Descend from the tree's numbers. ``extra`` has any variables that the rows lack."""
-        tape = Tape(tree, {**rows.columns, **(extra or {})}, len(rows))
-        found = descend(tape, tape.start[None], rows.target, weights, steps=300, tolerance=1e-12)
-        predicted, jacobian = linearise(tape, numbers := found[0][0])
-        return cls(
-            tree.with_numbers(numbers), rows, weights, predicted, jacobian * weights[:, None]
+        columns = {**rows.columns, **(extra or {})}
+        tape = Tape(tree, columns, len(rows))
+        found = descend(
+            tape, tape.start[None], rows.target, weights, steps=300, tolerance=1e-12, precise=True
         )
+        predicted, jacobian = linearise(tape, numbers := found[0][0])
+        tree = tree.with_numbers(numbers)
+        return cls(tree, rows, weights, predicted, jacobian * weights[:, None], columns)
 
     @cached_property
     def residuals(self) -> np.ndarray:
@@ -135,17 +140,32 @@ class Solution:
             inseparable=tuple(
                 tuple(leaves[j].name for j in s) for s in sets if len(s) > 1 or free[s[0], s[0]]
             ),
-            readings=_readings(self.tree, rows.units),
+            readings=self._readings(estimates),
         )
 
+    def _readings(self, estimates: Mapping[str, FittedNumber]) -> dict[str, str]:
+        """How the columns enter whose numbers, as they were written, would give another result.
 
-def _readings(tree: Expression, units: Mapping[str, Unit]) -> dict[str, str]:
-    """How the columns enter whose numbers, as they were written, would give another result."""
-    found = {}
-    for name in (name for name in tree.variables if name in units):
-        if units[name].offset:
-            found[name] = "as an absolute temperature"
-        elif units[name].dimension.is_dimensionless and units[name].scale != 1:
-            is_angle = abs(np.log10(units[name].scale) % 1 - 0.5) < 0.5 - 1e-9
-            found[name] = "in radians" if is_angle else "as a fraction"
-    return found
+        The printed formula is tried on those numbers, since a parameter's unit may make up for a
+        column's, as in 2 mm/% · x.
+        """
+        rows = self.rows
+        units = {name: rows.units[name] for name in self.tree.variables if name in rows.units}
+        readings = {name: how for name, unit in units.items() if (how := _reading(unit))}
+        printed = self.tree.with_numbers(estimate.value for estimate in estimates.values())
+        expected = rows.units[rows.target_name].from_si(self.predicted)
+        choices = (c for size in range(len(readings)) for c in combinations(readings, size))
+        for in_si in islice(choices, 64):  # all that six such columns allow
+            written = {n: u.from_si(self.columns[n]) for n, u in units.items() if n not in in_si}
+            found = printed.evaluate({**self.columns, **written})
+            if np.allclose(found, expected, rtol=0, atol=1e-9 * np.abs(expected).max()):
+                return {name: readings[name] for name in in_si}
+        return readings
+
+
+def _reading(unit: Unit) -> str | None:
+    if unit.offset:
+        return "as an absolute temperature"
+    if unit.dimension.is_dimensionless and unit.scale != 1:
+        return "in radians" if unit_meaning(unit).angles == 1 else "as a fraction"
+    return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,8 @@ class Formula:
         For a formula that is ``tied``, the SI value of each column at which a new measurement would
         tell it from the first.
     readings : dict
-        The unit in which a column enters, where that is not plain: kelvin, or radians.
+        How a column enters, where its numbers as they were written would give another result: as
+        an absolute temperature, in radians or as a fraction.
 
     Examples
     --------
@@ -130,17 +132,11 @@ class Formula:
     @property
     def latex(self) -> str:
         """The equation and its fitted numbers in LaTeX."""
-        return r",\quad ".join(self.equations(LATEX))
+        return r",\quad ".join(equations(self, LATEX))
 
     def __str__(self) -> str:
         readings = [f"{TEXT.name(name)} {how}" for name, how in self.readings.items()]
-        return ", ".join(self.equations(TEXT)) + f" (with {', '.join(readings)})" * bool(readings)
-
-    def equations(self, style: Style) -> list[str]:
-        """A found formula holds its numbers. The user's own keeps their names, and they follow."""
-        sides = [(self.target, style.write(self.tree, None if self.given else self.estimates))]
-        sides += [(name, style.quantity(e)) for name, e in self.estimates.items()] * self.given
-        return [style.name(name) + style.equals + value for name, value in sides]
+        return ", ".join(equations(self, TEXT)) + f" (with {', '.join(readings)})" * bool(readings)
 
     def evaluate(self, values: Mapping[str, Any], source: Hashable = None) -> np.ndarray:
         """The target in SI.
@@ -186,12 +182,26 @@ class Formula:
         for leaf in self.tree.parameters:
             own = [name == leaf.name or name.startswith(f"{leaf.name}[") for name in names]
             if leaf.name not in names and source is not None:
-                if (name := f"{leaf.name}[{source}]") not in names:
-                    raise InputError(f"The formula was not fitted to a source {source!r}.")
-                own, leaf = (
-                    [other == name for other in names],
-                    leaf._replace(value=self.parameters[name][0]),
-                )
+                if (name := of_source(leaf.name, source)) not in names:
+                    known = ", ".join(compress(names, own))
+                    raise InputError(
+                        f"The formula was not fitted to a source {source!r}. It has {known:.300}."
+                    )
+                own = [other == name for other in names]
+                leaf = leaf._replace(value=self.parameters[name][0])
             numbers.append(leaf.value)
             shares.append(np.array(own) / sum(own))
         return self.tree.with_numbers(numbers), np.reshape(shares, (len(numbers), len(names)))
+
+
+def of_source(parameter: str, label: Hashable) -> str:
+    """The name of a parameter's value for one source. Run 1 and run 1.0 are the same."""
+    return f"{parameter}[{label:.15g}]" if isinstance(label, float) else f"{parameter}[{label}]"
+
+
+def equations(formula: Formula, style: Style) -> list[str]:
+    """A found formula holds its numbers. The user's own keeps their names, and they follow."""
+    estimates, given = formula.estimates, formula.given
+    sides = [(formula.target, style.write(formula.tree, None if given else estimates))]
+    sides += [(name, style.quantity(estimate)) for name, estimate in estimates.items()] * given
+    return [style.name(name) + style.equals + value for name, value in sides]

@@ -19,7 +19,7 @@ from symlift._units.design.scaling import typical
 from symlift._units.formulas.dimensions import Inference, with_units
 from symlift._units.formulas.doubts import judge_given
 from symlift._units.formulas.estimation import Solution
-from symlift._units.formulas.formula import Formula
+from symlift._units.formulas.formula import Formula, of_source
 from symlift._units.formulas.measurements import Measurements
 from symlift._units.formulas.parsing import parse_formula
 from symlift._units.formulas.solver.least_squares import descend, project
@@ -51,12 +51,12 @@ def fit_given(
         else:
             solution = Solution.of(_best_start(tree, rows, weights, rng), rows, weights)
         _check_finite(solution)
-        units |= {f"{name}[{label}]": units[name] for name in per_source for label in labels}
+        units |= {of_source(name, label): units[name] for name in per_source for label in labels}
         formula = solution.formula(
             units, [] if per_source or rows.source is None else [rows.source]
         )
         values = {name: value for name, (value, _) in formula.parameters.items()}
-        values |= {n: fmean(values[f"{n}[{label}]"] for label in labels) for n in per_source}
+        values |= {n: fmean(values[of_source(n, label)] for label in labels) for n in per_source}
         tree = tree.with_numbers(values[leaf.name] for leaf in tree.parameters)
         return judge_given(replace(formula, tree=tree), solution), solution
 
@@ -118,7 +118,7 @@ def _by_source(
         sums = {
             name: add(
                 *(
-                    multiply(fitted(value[name], f"{name}[{label}]"), variable(mark))
+                    multiply(fitted(value[name], of_source(name, label)), variable(mark))
                     for value, label, mark in zip(values, labels, marks, strict=True)
                 )
             )

@@ -1,7 +1,6 @@
 """The user's formula as a tree. The text is parsed by recursive descent, and never evaluated."""
 
 import difflib
-import math
 import re
 from collections.abc import Collection
 from typing import NamedTuple, NoReturn
@@ -117,7 +116,8 @@ class _Parser:
     def formula(self) -> Expression:
         if self.tokens[0].kind == "name" and self.tokens[1].text == "=":
             left = self.tokens[0].text
-            if left != self.target and (self.target != "y" or left in self.variables):
+            unnamed = self.target.rstrip("_") == "y"
+            if left != self.target and (left in self.variables or not unnamed):
                 self.fail(f"the left side must be the target, {self.target!r}.")
             self.position = 2
         tree = self.sum()
@@ -171,10 +171,9 @@ class _Parser:
         if not self.accept("^"):
             return base
         exponent = self.signed()
-        if base == fitted(1, "e"):
-            return call("exp", exponent)
-        constant = not (exponent.variables or exponent.parameters)
-        return power(base, exact(float(exponent.evaluate({}))) if constant else exponent)
+        if not (exponent.variables or exponent.parameters):
+            return power(base, float(exponent.evaluate({})))  # in 1 - e^2, e is an eccentricity
+        return call("exp", exponent) if base == fitted(1, "e") else power(base, exponent)
 
     def atom(self) -> Expression:
         token = self.next
@@ -211,6 +210,5 @@ def _function(name: str, argument: Expression) -> Expression:
     if name == "sqrt":
         return power(argument, 0.5)
     if base := _LOGARITHMS.get(name):
-        divisor = Expression("exact", (), math.log(base), f"log({base})")
-        return multiply(call("log", argument), power(divisor, -1))
+        return multiply(call("log", argument), power(call("log", exact(base)), -1))
     return call(_ALIASES.get(name, name), argument)

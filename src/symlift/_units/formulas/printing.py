@@ -120,14 +120,12 @@ class _Latex(Style):
     stacks = True
 
     def name(self, name: str) -> str:
-        """Plain names get SymPy's Greek letters and subscripts, and others stay text."""
-        import sympy
-
+        """Plain names get Greek letters and subscripts, and others stay text."""
         if match := _OF_SOURCE.fullmatch(name):
             return rf"{{{self.name(match[1])}}}_{{\text{{{_escaped(match[2])}}}}}"
-        if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?", name):
-            written = str(sympy.latex(sympy.Symbol(name)))
-            return re.sub(r"^[A-Za-z]{2,}", r"\\mathrm{\g<0>}", written)
+        if match := re.fullmatch(r"([A-Za-z]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", name):
+            stem, *subscripts = map(_latex_word, filter(None, match.groups()))
+            return stem + "".join(f"_{{{subscript}}}" for subscript in subscripts)
         return rf"\text{{{_escaped(symbol(name))}}}"
 
     def digits(self, text: str, exponent: int = 0) -> str:
@@ -142,7 +140,7 @@ class _Latex(Style):
         return rf"\left({inside}\right)"
 
     def product(self, factors: list[str], spaced: bool) -> str:
-        dotted = spaced or any(factor[0].isdigit() for factor in factors[1:])
+        dotted = spaced or any(factor.lstrip("{")[0].isdigit() for factor in factors[1:])
         return (r" \cdot " if dotted else " ").join(factors)
 
     def fraction(self, above: str, below: str, spaced: bool) -> str:
@@ -183,7 +181,7 @@ class _MathML(Style):
         return f"<mrow><mo>(</mo>{inside}<mo>)</mo></mrow>"
 
     def product(self, factors: list[str], spaced: bool) -> str:
-        dotted = spaced or any(factor.startswith("<mn>") for factor in factors[1:])
+        dotted = spaced or any(re.match("(<msup><mrow>)?<mn>", factor) for factor in factors[1:])
         return ("<mo>·</mo>" if dotted else '<mspace width="0.2em"></mspace>').join(factors)
 
     def fraction(self, above: str, below: str, spaced: bool) -> str:
@@ -209,6 +207,16 @@ class _MathML(Style):
 TEXT, LATEX, MATHML = Style(), _Latex(), _MathML()
 
 
+def _latex_word(word: str) -> str:
+    """SymPy gets only Greek letters: it would take the end of "critical" or "term" for a font."""
+    from sympy import Symbol, latex
+    from sympy.printing.latex import greek_letters_set
+
+    if word.lower() in greek_letters_set:
+        return str(latex(Symbol(word)))
+    return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
+
+
 def _escaped(text: str) -> str:
     words = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     return re.sub(r"[\\^~#$%&_{}]", lambda m: words.get(m[0], "\\" + m[0]), text)
@@ -217,7 +225,7 @@ def _escaped(text: str) -> str:
 def _unit_parts(unit: str) -> list[tuple[int, str]]:
     """A unit's text, with the exponents at odd positions."""
     unit = re.sub(r"^1/(\w+)$", r"\1^-1", unit).replace("**", "^").replace("*", " ")
-    unit = re.sub(r"\bdeg([CF])\b", r"°\1", unit)
+    unit = re.sub(r"\bdeg(?:ree_)?([CF])(?:elsius|ahrenheit)?\b", r"°\1", unit)
     parts = re.split(r"\^(-?\d+(?:\.\d+)?|\(-?\d+/\d+\))", unit)
     return [(i, part.strip("()") if i % 2 else part) for i, part in enumerate(parts) if part]
 

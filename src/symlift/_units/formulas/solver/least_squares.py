@@ -26,14 +26,20 @@ class Projection(NamedTuple):
     dual: np.ndarray  # the same shape: the pseudo-inverse of the basis
 
 
-def project(tape: Tape, numbers: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Projection:
+def project(
+    tape: Tape, numbers: np.ndarray, target: np.ndarray, weights: np.ndarray, precise: bool = False
+) -> Projection:
+    """A Gram matrix is fast. Terms as alike as the powers of a year need the ``precise`` SVD."""
     numbers = numbers.copy()
     numbers[:, tape.linear] = 0
     residuals = (target - tape.forward(numbers)) * weights
     basis = dual = np.empty((len(numbers), 0, len(target)))
     if tape.linear:
         basis, sizes = _normalised(tape.backward(tape.linear) * weights)
-        dual = np.linalg.inv(basis @ basis.mT + _RIDGE * np.eye(len(tape.linear))) @ basis
+        if precise:
+            dual = np.linalg.pinv(basis.mT, rcond=1e-12)
+        else:
+            dual = np.linalg.inv(basis @ basis.mT + _RIDGE * np.eye(len(tape.linear))) @ basis
         for _ in range(min(len(tape.linear), 2)):  # again, for the digits that a Gram matrix loses
             solution = np.matvec(dual, residuals)
             residuals = residuals - np.vecmat(solution, basis)
@@ -50,12 +56,13 @@ def descend(
     *,
     steps: int,
     tolerance: float,
+    precise: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The parameters that each start leads to, and their weighted sums of squares.
 
     It ends once no start expects to lose more than the share ``tolerance`` of its sum.
     """
-    trial = project(tape, starts, target, weights)
+    trial = project(tape, starts, target, weights, precise)
     numbers, squares, n_free = trial.numbers, trial.squares, len(tape.nonlinear)
     if not n_free or squares.min() == np.inf:
         return numbers, squares
@@ -73,7 +80,7 @@ def descend(
         moved[:, tape.nonlinear] += step / sizes
         for j in geometric:  # the valley of a·exp(bx) is straight in log a, and sharply bent in a
             moved[:, j] = numbers[:, j] * np.exp(moved[:, j] / numbers[:, j] - 1)
-        trial = project(tape, moved, target, weights)
+        trial = project(tape, moved, target, weights, precise)
         better = trial.squares < squares
         damping = np.where(better, np.maximum(damping / 10, _RIDGE), np.maximum(damping * 10, 1e-6))
         if better.any():
