@@ -160,8 +160,8 @@ def test_sources_are_named_on_the_command_line_and_apply_marks_the_range():
     x = np.linspace(1, 3, 12)
     runs = pd.DataFrame({"lab": [*"AB"] * 6, "a/m": x, "b, m": 2.0, "area [m2]": x**2 + 4})
     runs.to_csv("runs.csv", index=False)
-    flags = "--target", "area", "--source", "lab", "--out", "out", "--json"
-    record = json.loads(run("regress", "runs.csv", *flags))
+    flags = "--target", "area", "--source", "lab", "--json"
+    record = json.loads(run("regress", "runs.csv", *flags, "--out", "out"))
     assert list(record["sources"]) == ["A", "B"]
     assert record["formula"] == "area = a^2 + b^2"
     assert list(symlift.load("out/model.npz").source_accuracy_) == ["A", "B"]

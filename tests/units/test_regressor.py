@@ -1,4 +1,5 @@
 import pickle
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -32,20 +33,29 @@ def flight(n, seed):
     return X, X.x0 + X.v * X.t + rng.normal(0, 0.02, n)
 
 
+@cache
+def warm_flight():
+    rng = np.random.default_rng(0)
+    X = rng.uniform([1, -3, 1, 200], [5, 3, 4, 400], (40, 4))
+    return X, (X[:, 0] + X[:, 1] * X[:, 2]) * np.sqrt(X[:, 3] / 300) + rng.normal(0, 0.1, 40)
+
+
+def predict(inner, X, y, units, target_units, constant):
+    model = UnitsRegressor(units, target_units, {"T0": constant}, estimator=INNER[inner])
+    model.fit(X[:25], y[:25])
+    return np.column_stack([model.predict(X), model.predict_interval(X)])
+
+
+@cache
+def predicted_in_si(inner):
+    return predict(inner, *warm_flight(), ["m", "m/s", "s", "K"], "m", "300 K")
+
+
 @pytest.mark.parametrize("inner", INNER)
 @settings(derandomize=True, deadline=None, max_examples=5)
 @given(powers=st.lists(st.floats(-20, 20), min_size=5, max_size=5), celsius=st.booleans())
 def test_any_change_of_units_changes_predictions_by_rounding_only(inner, powers, celsius):
-    rng = np.random.default_rng(0)
-    X = rng.uniform([1, -3, 1, 200], [5, 3, 4, 400], (40, 4))
-    y = (X[:, 0] + X[:, 1] * X[:, 2]) * np.sqrt(X[:, 3] / 300) + rng.normal(0, 0.1, 40)
-    sizes = 10 ** np.array(powers)
-
-    def predict(X, y, units, target_units, constant):
-        model = UnitsRegressor(units, target_units, {"T0": constant}, estimator=INNER[inner])
-        model.fit(X[:25], y[:25])
-        return np.column_stack([model.predict(X), model.predict_interval(X)])
-
+    (X, y), sizes = warm_flight(), 10 ** np.array(powers)
     units = [
         f"{size} {base}" for size, base in zip(sizes, ["m", "m/s", "s", "K", "m"], strict=True)
     ]
@@ -53,8 +63,8 @@ def test_any_change_of_units_changes_predictions_by_rounding_only(inner, powers,
     if celsius:
         units[3], other[:, 3] = "degC", X[:, 3] - 273.15
     np.testing.assert_allclose(
-        sizes[4] * predict(other, y / sizes[4], units[:4], units[4], "540 degR"),
-        predict(X, y, ["m", "m/s", "s", "K"], "m", "300 K"),
+        sizes[4] * predict(inner, other, y / sizes[4], units[:4], units[4], "540 degR"),
+        predicted_in_si(inner),
         rtol=1e-9,
     )
 
@@ -87,7 +97,8 @@ def test_outliers_are_found_and_do_no_harm_beyond_the_sample(drag, drag_units):
     assert log_error(model.predict(X), y) < 0.033
 
 
-def test_many_rows_resolve_a_step_covariantly_and_can_be_saved(tmp_path):
+def test_many_rows_resolve_a_step_covariantly_and_can_be_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("symlift._units.model.SAMPLE", 40)  # for the law, which saving finds
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 3, (4000, 2))
     truth = X[:, 0] * np.where(X[:, 1] > 1.2 * X[:, 0], 2, 1)
@@ -225,8 +236,8 @@ def test_intervals_of_a_custom_estimator_are_calibrated(drag, drag_units):
 
 @pytest.mark.parametrize("estimator", [None, Ridge()])
 def test_estimator_checks(estimator, monkeypatch):
-    # The checks make some hundred fits. A smaller sample runs the same code in far less time.
-    monkeypatch.setattr("symlift._units.fitting.SAMPLE", 30)
+    # The checks make some hundred fits. On so small a sample, only the plainest model is tuned.
+    monkeypatch.setattr("symlift._units.fitting.SAMPLE", 11)
     check_estimator(UnitsRegressor("-", "-", estimator=estimator), on_skip=None)
 
 

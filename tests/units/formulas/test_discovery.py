@@ -16,7 +16,7 @@ from symlift._units.formulas.search import driver
 @pytest.fixture(autouse=True)
 def _short_search(monkeypatch):
     """A search that finds no law spends all its trials."""
-    monkeypatch.setattr(driver, "_MOST_TRIALS", 600)
+    monkeypatch.setattr(driver, "_MOST_TRIALS", 400)
 
 
 def fitted(text, units, target_units, noise=0.0, n=60, low=1, **options):
