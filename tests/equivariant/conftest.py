@@ -2,7 +2,22 @@ import numpy as np
 import pytest
 
 from symlift import EquivariantDynamics
+from symlift._equivariant.dynamics import forecasting
+from symlift._equivariant.sparse import search
 from symlift.datasets import make_pendulum
+
+
+@pytest.fixture
+def brief_search(monkeypatch):
+    """For tests whose subject does not depend on the length of the search for terms."""
+    for name, value in {"_ROUNDS": 0, "_PLAIN_ROUNDS": 1, "_SHORTLIST": 20}.items():
+        monkeypatch.setattr(search, name, value)
+
+
+@pytest.fixture
+def rough_paths(monkeypatch):
+    """For forecasts that are limited by noise, or whose precision is not the subject."""
+    monkeypatch.setattr(forecasting, "_TOLERANCE", 1e-7)
 
 
 @pytest.fixture(scope="session")

@@ -68,6 +68,7 @@ def test_a_target_for_each_particle(run):
     assert record["formula"] == "y[i] = −1 Σ(j≠i) (x0[i] − x0[j])"
 
 
+@pytest.mark.usefixtures("brief_search", "rough_paths")
 def test_dynamics_are_learned_and_empty_rows_forecast(run):
     table = swings()
     table.assign(**{"x [m]": table["x [m]"].mask(table.index == 7)}).to_csv("a.csv", index=False)

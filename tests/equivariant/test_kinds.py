@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from symlift import EquivariantRegressor, InputError
-from symlift._equivariant.sparse import search
 
 A, B, C = np.random.default_rng(0).normal(size=(3, 150, 3))
 
@@ -90,6 +89,7 @@ def test_named_columns_in_any_order_and_quantities():
     [torch.inference_mode, lambda: torch.autocast("cpu"), lambda: torch.device("meta")],
     ids=["inference", "autocast", "device"],
 )
+@pytest.mark.usefixtures("brief_search")
 def test_the_callers_torch_setting_changes_nothing(setting):
     def outcome(setting):
         with setting():
@@ -122,8 +122,6 @@ BY_DESIGN = {
 @parametrize_with_checks(
     [OfScalars(["scalar"], "scalar", max_iter=0)], expected_failed_checks=lambda _: BY_DESIGN
 )
-def test_scikit_learns_checks(estimator, check, monkeypatch):
-    # The contract does not depend on the length of the search, and there are some hundred fits.
-    for name, value in {"_ROUNDS": 0, "_PLAIN_ROUNDS": 1, "_SHORTLIST": 20}.items():
-        monkeypatch.setattr(search, name, value)
+@pytest.mark.usefixtures("brief_search")
+def test_scikit_learns_checks(estimator, check):
     check(estimator)

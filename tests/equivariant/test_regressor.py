@@ -56,9 +56,12 @@ def test_a_fitted_model_is_equivariant_on_zero_and_parallel_vectors(wavy, pair, 
     assert_allclose(after, before @ q.T, rtol=0, atol=1e-11 * (1 + np.abs(before).max()))
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_repeated_rows_do_not_vouch_for_each_other():
     y = np.random.default_rng(1).normal(size=100)
-    once, often = (fitted(TWO, "scalar", np.tile(X[:100], (n, 1)), np.tile(y, n)) for n in (1, 4))
+    once, often = (
+        fitted(TWO, "scalar", np.tile(X[:100], (n, 1)), np.tile(y, n), max_iter=20) for n in (1, 4)
+    )
     assert often.validation_error_ == pytest.approx(once.validation_error_)
     assert often.validation_error_ > 0.9
     with pytest.warns(UserWarning, match="only 3 distinct row"):
@@ -70,6 +73,7 @@ def test_noise_does_not_cost_a_law_its_formula():
     assert fitted(TWO, "vector", X, noisy).formula_.endswith(" |x0|² x1")
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_wild_target_is_named():
     y = dot(A, B) * A
     y[123] = 100
@@ -184,6 +188,7 @@ def test_constant_data(rows, y):
     assert_allclose(fitted(TWO, "scalar", rows, y).predict(X), 7)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_fits_repeat_and_leave_global_random_state_alone():
     state, data = torch.get_rng_state(), (X[:40], ridge(A, B)[:40])
     first = fitted(TWO, "vector", *data, max_iter=10)

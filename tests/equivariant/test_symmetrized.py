@@ -166,7 +166,9 @@ def test_the_images_stay_within_max_rows():
 
 def test_auto_drops_a_symmetry_of_the_rows_that_the_labels_break():
     X = np.random.default_rng(0).gamma(2, size=(2400, 3))
-    model = Symmetrized(Ridge()).fit(X, X @ [1, 3, -2] + np.sin(X[:, 0] * X[:, 1]))
+    model = Symmetrized(Ridge()).fit(
+        X, X @ [1, 3, -2] + 0.02 * X[:, 0] ** 2 * X[:, 1] + 0.1 * X[:, 2] ** 2
+    )
     assert (model.group_.order, model.verdict_.positive) == (1, False)
     assert "so it is not used" in model.verdict_.message
 

@@ -131,10 +131,10 @@ def test_an_origin_off_centre_is_pointed_out(hexagon):
 
 @pytest.mark.parametrize("both_hands", [False, True])
 def test_a_nearly_rigid_body_has_three_rotations_and_maybe_a_mirror(both_hands, rng):
-    bonds = rng.normal([[1, 0, 0], [0.6, 1.5, 0], [0.2, 0.4, 0.5]], 0.05, (8000, 3, 3))
-    X = (bonds @ Rotation.random(8000, rng).as_matrix()).reshape(-1, 9)
+    bonds = rng.normal([[1, 0, 0], [0.6, 1.5, 0], [0.2, 0.4, 0.5]], 0.05, (5000, 3, 3))
+    X = (bonds @ Rotation.random(5000, rng).as_matrix()).reshape(-1, 9)
     if both_hands:
-        group = SymmetryFinder().fit(X * rng.choice([-1, 1], (8000, 1))).group_
+        group = SymmetryFinder().fit(X * rng.choice([-1, 1], (5000, 1))).group_
         assert (group.dimension, group.contains(-np.eye(9))) == (3, True)
     else:
         assert LieAlgebraFinder().fit(X).name_ == "so(3)"

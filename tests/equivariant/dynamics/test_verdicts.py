@@ -31,6 +31,7 @@ def fitted(q, times, **options):
     ("drag", "term"),
     [(lambda v: 0, ""), (lambda v: 0.5 * v, " v1"), (lambda v: 0.02 * v * abs(v), "|v1| v1")],
 )
+@pytest.mark.usefixtures("rough_paths")
 def test_a_filmed_fall_gives_gravity_and_just_the_drag_that_it_has(drag, term):
     exact = path(lambda t, q, v: -9.81 - drag(v), [47, 0], FILM)
     q = filmed(exact, 0.035)

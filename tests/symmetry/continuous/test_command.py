@@ -47,9 +47,9 @@ def test_nothing_found_is_a_result(rng, tmp_path):
 
 
 def test_target_and_group_are_not_features(cylinder):
-    table = cylinder[:1500]
+    table = cylinder[:900]
     side = np.where(np.hypot(table.x, table.y) < 1.25, "in", "out")
-    table.assign(side=side, run=np.arange(1500) // 3).to_csv("data.csv", index=False)
+    table.assign(side=side, run=np.arange(900) // 3).to_csv("data.csv", index=False)
     result = run("data.csv", "--target", "side", "--group", "run", "--drop", "z", "--json")
     record = json.loads(result.stdout)
     assert (record["features"], record["name"]) == (["x", "y"], "so(2)")

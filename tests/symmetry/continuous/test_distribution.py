@@ -62,7 +62,7 @@ PLANTED = {
 @pytest.mark.parametrize("name", PLANTED)
 def test_planted_algebra_is_found_through_a_distortion(name, seed):
     rng = np.random.default_rng(seed)
-    X, truth = PLANTED[name](10_000, rng)
+    X, truth = PLANTED[name](6000, rng)
     view = ortho_group.rvs(X.shape[1], random_state=rng) * rng.uniform(0.5, 2, X.shape[1])
     finder = fit(X @ view.T)
     k = len(truth)

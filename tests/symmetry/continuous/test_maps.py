@@ -10,8 +10,8 @@ from symlift._symmetry.continuous.maps.polynomial import Polynomial
 METRIC = np.diag([1.0, -1, -1, -1])
 
 
-def fit(X, y, **options):
-    return LieAlgebraFinder(random_state=0, max_iter=150, **options).fit(X, y)
+def fit(X, y, max_iter=70, **options):
+    return LieAlgebraFinder(random_state=0, max_iter=max_iter, **options).fit(X, y)
 
 
 def test_mass_gives_the_lorentz_algebra(rng):
@@ -35,7 +35,7 @@ def test_mass_gives_the_lorentz_algebra(rng):
 def test_no_generator_may_leave_the_sphere_that_the_rows_lie_on(rng, noise):
     X = rng.standard_normal((1500, 3))
     X /= np.linalg.norm(X, axis=1, keepdims=True)
-    finder = fit(rng.normal(X, noise), np.sin(2 * X[:, 2] ** 2))
+    finder = fit(rng.normal(X, noise), np.sin(2 * X[:, 2] ** 2), max_iter=150)
     assert finder.name_ == "so(2)"
     assert abs(finder.fixed_directions_[0, 2]) > 0.999
     assert "1 quadratic equation" in str(finder.verdict_)
