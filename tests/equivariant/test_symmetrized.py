@@ -129,6 +129,7 @@ def test_exchanged_words_in_any_container(form):
         given = form(words), form(mirrored)
     model = Symmetrized(make_pipeline(OneHotEncoder(), Ridge()), Group.named("S7")).fit(given[0], y)
     assert np.allclose(*map(model.predict, given))
+    assert np.allclose(model.predict(given[0][:1]), model.predict(given[0])[0])
     with pytest.raises(InputError, match="cannot flip"):
         model.set_params(group=Group(-np.eye(7))).fit(given[0], y)
 

@@ -181,11 +181,12 @@ class GroupColumns:
         new = pd.DataFrame(values, table.index, table.columns[self.places]).infer_objects()
         old = table.take(self.places, axis=1)
         kinds = old.dtypes[word_columns(old)]
+        shared: Any = object  # even if these rows happen to hold only missing values
         if len(kinds) and all(isinstance(kind, pd.CategoricalDtype) for kind in kinds):
             # Each column may receive the categories of the others.
             categories = dict.fromkeys(label for kind in kinds for label in kind.categories)
             shared = pd.CategoricalDtype(list(categories), kinds.iloc[0].ordered)
-            new = new.astype(dict.fromkeys(kinds.index, shared))
+        new = new.astype(dict.fromkeys(kinds.index, shared)) if len(kinds) else new
         return pd.concat([new, table.drop(columns=new.columns)], axis=1)[table.columns]
 
     def beside(self, table: Table, features: np.ndarray, names: list[str]) -> Any:
