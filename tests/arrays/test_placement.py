@@ -1,13 +1,16 @@
 """The shortcuts behind the maps agree with plain calculations."""
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from symlift._arrays.moments.channels import correlation
+from symlift._arrays.moments.similarity import expected_similarity
 from symlift._arrays.moments.sums import Moments
 from symlift._arrays.placement import embedding, free
 from symlift._arrays.placement.assignment import Assignment
@@ -79,3 +82,14 @@ def test_twists_are_permutations_and_include_a_mirrored_half(jitter):
     found = {tuple(twist) for twist in twists(sites)}
     assert all(sorted(twist) == list(range(36)) for twist in found)
     assert found & {tuple(first.ravel()), tuple(second.ravel())}
+
+
+def test_a_cap_that_settled_a_quarter_turn_round_is_turned_back():
+    montage = mne.channels.make_standard_montage("biosemi64")
+    sites = np.array(list(montage.get_positions()["ch_pos"].values())) * [1, 1.3, 1]
+    search, truth = Assignment(expected_similarity(sites), sites), np.arange(len(sites))
+    quarter = sites[:, [1, 0, 2]] * [1 / 1.3, -1.3, 1]
+    stuck = search.polish(linear_sum_assignment(cdist(quarter, sites, "sqeuclidean"))[1])
+    assert search.score(stuck) < 0.99 * search.score(truth)
+    turned = search._turned(stuck, 10, np.random.default_rng(0))[0]
+    assert search.score(turned) == pytest.approx(search.score(truth), rel=1e-3)

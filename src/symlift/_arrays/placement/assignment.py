@@ -84,12 +84,24 @@ class Assignment:
         patience = int(np.clip(3000 // len(self.sites), 5, 30))
         pool = self.ranked([self.improve(p, patience, rng) for p in pool[:_FINALISTS]])
         pool = self.ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
+        pool = self.ranked(pool + self._turned(pool[0], patience, rng))
         # A change of a few sites at the rim costs little, and would crowd out the large ones.
         best = pool[0]
         large = [p for p in self.recombined(best) if np.mean(p != best) > 0.15]
         turned = [image[best] for image in self.symmetries]
         starts = self.ranked(large)[:_FINALISTS] + self.ranked([best, *turned])[: 2 * _FINALISTS]
         return self.ranked(pool + [self.polish(p) for p in starts])
+
+    def _turned(self, p: np.ndarray, patience: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Searches from turns that fit the sites only roughly, as a cap's quarter turn does.
+
+        A map in such a pose keeps most neighbours together, so it is a deep local optimum.
+        """
+        near = {image.tobytes() for image in self.symmetries}
+        rough = [each for each in near_symmetries(self.sites, 1) if each.tobytes() not in near]
+        starts = self.ranked([self.relax(image[p]) for image in rough])[:_FINALISTS]
+        found = self.ranked([self.polish(self._annealed(start, rng)) for start in starts])
+        return [self.improve(each, patience, rng) for each in found[:1]] + found[1:]
 
     @cached_property
     def symmetries(self) -> list[np.ndarray]:

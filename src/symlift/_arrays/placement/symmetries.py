@@ -55,8 +55,8 @@ def symmetries(sites: np.ndarray) -> list[np.ndarray]:
     return found
 
 
-def near_symmetries(sites: np.ndarray) -> list[np.ndarray]:
-    """The turns and mirror images that bring most sites within half a spacing of another.
+def near_symmetries(sites: np.ndarray, within: float = 0.5) -> list[np.ndarray]:
+    """The turns and mirror images that bring most sites ``within`` so many spacings of another.
 
     Each is a permutation of the sites, found by iterated closest points from a turn that takes
     principal axes to principal axes. Exact symmetries are among them, and the identity is not.
@@ -70,9 +70,9 @@ def near_symmetries(sites: np.ndarray) -> list[np.ndarray]:
             targets = points[tree.query(moved)[1]]
             centre = targets.mean(axis=0)
             moved = points @ polar(points.T @ (targets - centre)) + centre
-        if np.median(tree.query(moved)[0] / steps) < 0.5:
+        if np.median(tree.query(moved)[0] / steps) < within:
             image = linear_sum_assignment(cdist(moved, points, "sqeuclidean"))[1]
-            if np.median(np.linalg.norm(moved - points[image], axis=1) / steps) < 0.5:
+            if np.median(np.linalg.norm(moved - points[image], axis=1) / steps) < within:
                 found[image.tobytes()] = image
     return [image for image in found.values() if np.mean(image != np.arange(len(image))) > 0.5]
 
