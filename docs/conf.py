@@ -27,7 +27,7 @@ autodoc_member_order = "bysource"
 autodoc_default_options = {
     "members": True,
     # What an estimator inherits from these is described in scikit-learn's and PyTorch's manuals.
-    "inherited-members": "BaseEstimator,Module,BaseException,tuple",
+    "inherited-members": "BaseEstimator,Module,Calculator,BaseException,tuple",
 }
 numpydoc_show_class_members = False
 

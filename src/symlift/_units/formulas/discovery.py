@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from symlift._core.errors import InputError
 from symlift._dimensions.dimension import Monomial
 from symlift._units.constants.naming import HiddenConstant
 from symlift._units.design.accuracy import Accuracy
@@ -69,9 +70,12 @@ class _Finalist:
 
     @cached_property
     def solved(self) -> tuple[Solution, Formula] | None:
-        """None if it has no value in some row, or the rows do not fix its numbers."""
+        """None if it has no value in some row, or neither rows nor units fix its numbers."""
         rows = self.rows.take(np.flatnonzero(self.kept))
-        tree, units = with_units(self.tree, rows.all_units, set(rows.units))
+        try:
+            tree, units = with_units(self.tree, rows.all_units, set(rows.units))
+        except InputError:  # a search without units can write what no units satisfy
+            return None
         weights = self._weights(tree.evaluate(self.rows.columns) + np.zeros(len(self.rows)))
         if not np.isfinite(weights[self.kept]).all():
             return None

@@ -71,7 +71,15 @@ class _Presenter:
         if within not in ("", "+") and (line := self.line(node)) and line[0].head == "fitted":
             return self.centred(line[0].value, *line[1:])
         terms = sorted(terms_of(node), key=lambda term: split(term)[0].value < 0)
+        if within == "+" and any(map(self.has_a_unit, terms)):
+            within = ""  # a ratio such as (x/a)ⁿ is a pure number, and cannot stand beside it
         return add(*(self.term(term, within) for term in terms))
+
+    def has_a_unit(self, term: Expression) -> bool:
+        """Whether a term is a power of a sized variable, and no fitted number cancels its unit."""
+        number, factors = split(term)
+        bases = (base_and_power(factor)[0].name for factor in factors)
+        return number.head == "exact" and any(name in self.sized for name in bases)
 
     def centred(self, offset: float, rate: float, x: Expression) -> Expression:
         return _signed(rate, _over(_from(-offset / rate, x), 1 / rate))

@@ -3,6 +3,8 @@
 import numpy as np
 
 from symlift._core.expression import add, call, exact, fitted, multiply, power, variable
+from symlift._dimensions.parsing import parse_unit
+from symlift._units.formulas.dimensions import with_units
 from symlift._units.formulas.presentation import presented
 from symlift._units.formulas.printing import TEXT
 from symlift._units.formulas.search.grammar import simplified
@@ -41,6 +43,14 @@ def test_the_normal_form_and_the_printed_form_keep_the_values():
         for other in (normal, shown):
             np.testing.assert_allclose(other.evaluate(COLUMNS), tree.evaluate(COLUMNS), 1e-6, 1e-9)
         assert len(shown.parameters) == len(normal.parameters)
+
+
+def test_a_fitted_power_beside_a_term_with_a_unit_can_be_given_units():
+    x, units = variable("x"), {"x": parse_unit("min"), "y": parse_unit("V")}
+    bracket = add(power(x, -2), multiply(fitted(0.3), power(x, fitted(0.55))))
+    tree = multiply(fitted(1.7), power(bracket, -1))
+    given = with_units(presented(simplified(tree), ["x"], []), units, {"x", "y"})[0]
+    np.testing.assert_allclose(given.evaluate(COLUMNS), tree.evaluate(COLUMNS))
 
 
 def test_the_tape_agrees_with_finite_differences_and_knows_what_is_linear():
