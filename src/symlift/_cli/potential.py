@@ -77,7 +77,7 @@ def _fit_molecules(
     energy: str | None,
     force: str | None,
     fixed_origin: bool,
-    **effort: int,
+    **effort: Any,
 ) -> Fitted:
     from symlift._equivariant.potential.atoms import Molecules, without_lone_atoms
 
@@ -97,7 +97,7 @@ def _fit(
     energy: str | None,
     force: str | None,
     fixed_origin: bool,
-    **effort: int,
+    **effort: Any,
 ) -> Fitted:
     from symlift._io.tables.geometry import FrameRows, flagged, numbers
 

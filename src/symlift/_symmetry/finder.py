@@ -220,8 +220,8 @@ def _read_columns(X: Any, search: str) -> tuple[np.ndarray, np.ndarray, tuple[st
         twice = pd.Index(rows.names)[pd.Index(rows.names).duplicated()][0]
         raise InputError(f"Two columns are called {twice!r}. Rename one of them.")
     values = inputs.numbers(rows.values, "X", columns=rows.names)
-    for j, column in enumerate(values.T):
-        check_measured(column, rows.names[j] if rows.names else j)
+    for name, column in zip(rows.names or range(d), values.T, strict=True):
+        check_measured(column, name)
     names = tuple(rows.names) if rows.names else None
     return values, words if len(words) else np.zeros(d, bool), names
 

@@ -58,8 +58,8 @@ def margins(
             reasons |= {int(units[k]): reason for k, reason in why.items() if core[k]}
     for unit in _beside_noise(relations) if placement.fixed else ():
         reasons.setdefault(unit, BESIDE_NOISE)
-    for unit in np.flatnonzero(displaced):
-        reasons.setdefault(int(unit), RIVAL)
+    for unit in np.flatnonzero(displaced).tolist():
+        reasons.setdefault(unit, RIVAL)
     return leads, reasons | dict.fromkeys(np.flatnonzero(relations.noisy).tolist(), NOISY)
 
 

@@ -134,7 +134,7 @@ def best_partners(correlations: np.ndarray, channel: int, clean: np.ndarray) -> 
     mates = np.where(np.eye(len(near)), -1, between).argsort(axis=1)[:, -2:]
     sizes = np.sqrt(2 + 2 * np.take_along_axis(between, mates, axis=1) + 1e-6)
     first, mate = np.unravel_index(((own[:, None] + own[mates]) / sizes).argmax(), mates.shape)
-    return near[first], near[mates[first, mate]]
+    return int(near[first]), int(near[mates[first, mate]])
 
 
 @dataclass(frozen=True)

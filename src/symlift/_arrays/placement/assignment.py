@@ -86,10 +86,10 @@ class Assignment:
         pool = self.ranked(pool + self._wander(pool[0], 5 * patience, rng))[:_RIVALS]
         pool = self.ranked(pool + self._turned(pool[0], patience, rng))
         # A change of a few sites at the rim costs little, and would crowd out the large ones.
-        best = pool[0]
-        large = [p for p in self.recombined(best) if np.mean(p != best) > 0.15]
-        turned = [image[best] for image in self.symmetries]
-        starts = self.ranked(large)[:_FINALISTS] + self.ranked([best, *turned])[: 2 * _FINALISTS]
+        top = pool[0]
+        large = [p for p in self.recombined(top) if np.mean(p != top) > 0.15]
+        turned = [image[top] for image in self.symmetries]
+        starts = self.ranked(large)[:_FINALISTS] + self.ranked([top, *turned])[: 2 * _FINALISTS]
         return self.ranked(pool + [self.polish(p) for p in starts])
 
     def _turned(self, p: np.ndarray, patience: int, rng: np.random.Generator) -> list[np.ndarray]:

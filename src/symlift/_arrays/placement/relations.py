@@ -141,7 +141,7 @@ def _interpolated(
     plain = screening.correlations[np.ix_(*[np.searchsorted(screening.live, columns)] * 2)]
     if np.median(plain.max(axis=1)) < 1 - RIDGE:  # only finer detail than this is swamped
         return ()
-    trios = ([c, *best_partners(plain, c, ~drowned)] for c in np.flatnonzero(drowned))
+    trios = ([c, *best_partners(plain, c, ~drowned)] for c in np.flatnonzero(drowned).tolist())
     return tuple(tuple(columns[trio]) for trio in trios)
 
 

@@ -61,7 +61,8 @@ class PeerDiagnosis:
     def power(self, rng: np.random.Generator) -> dict[str, float]:
         """For each kind, the share of faults planted in this recording that would be reported."""
         d, found = self.model.given.n_channels, self.explanation.best
-        shown, expected = defaultdict(list), self.model.template.rewired(found)
+        shown: dict[str, list[bool]] = defaultdict(list)
+        expected = self.model.template.rewired(found)
         for move in planted(d, _PLANTED, rng) if d > 3 else []:
             if move.kind != "swap" and len(shown[move.kind]) == _PLANTED // 4:
                 continue

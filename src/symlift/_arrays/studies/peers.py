@@ -119,7 +119,7 @@ class PeerModel:
         stays, given = Wiring.identity(len(change.order)), self.given.rewired(wiring.inverse())
         total, total_step, usual = self.peers.under(change)
         z = _fisher(given.rows(stays, channels) - given.rows(change, channels), total, total_step)
-        entries = np.count_nonzero(total_step) / len(given.own)
+        entries = float(np.count_nonzero(total_step)) / len(given.own)
         entries *= given.pairs[:, channels].any(axis=(0, 2)).mean()  # a dead channel shows nothing
         if change.signs.max() < 0:
             entries = _SHAPE_ENTRIES
@@ -138,13 +138,13 @@ class PeerModel:
     def _moves(self, expected: Profile) -> list[Move]:
         swaps = np.triu(swap_gains(self.given, expected), 1)
         inversions = inversion_gains(self.given, expected)
-        means = [profile.pairs.mean(axis=0) for profile in (self.given, expected)]
+        seen, due = (profile.pairs.mean(axis=0) for profile in (self.given, expected))
         best = np.unravel_index(np.argsort(-swaps, axis=None)[: 2 * _SHORTLIST], swaps.shape)
         pairs = np.transpose(best).tolist()
         return [
             *(self.marked(Move("swap", i, 1, j - i), expected) for i, j in pairs if j > i),
             *(Move("inverted", int(j)) for j in np.argsort(-inversions)[:_SHORTLIST]),
-            *(move for move in shortlist(*means, _SHORTLIST) if move.kind != "swap"),
+            *(move for move in shortlist(seen, due, _SHORTLIST) if move.kind != "swap"),
         ]
 
 

@@ -159,7 +159,7 @@ class Scale:
         """
         mean = peers.pairs.mean(axis=0) * self._spreads.pairs
         mean[:, range(len(absent)), range(len(absent))] = self._diagonal
-        kept = np.ix_(range(len(mean)), ~absent, ~absent)
+        kept = np.ix_(np.arange(len(mean)), ~absent, ~absent)
         shift = np.zeros_like(mean)
         shift[kept] = (
             of_matrices(np.log, of_matrices(np.exp, mean.astype(float))[kept]) - mean[kept]
@@ -189,7 +189,7 @@ class Scale:
             pairs[np.ix_(bands, slots, slots)] = part.pairs[kept]
             pairs[:, slots, slots] = 0
             entries = np.concatenate([powers[:, None], part.skews[kept]], axis=1)
-            own[np.ix_(bands, range(3), slots)] = entries
+            own[np.ix_(bands, np.arange(3), slots)] = entries
         return Profile(pairs, own)
 
 

@@ -93,13 +93,13 @@ def undecided(reason: str, summary: Summary | None = None) -> MapCheck:
         order=np.arange(d),
         signs=np.ones(d, int),
         faults=[],
-        positions=summary and summary.positions,
-        names=summary and summary.names,
+        positions=summary.positions if summary else None,
+        names=summary.names if summary else None,
         similarity=np.zeros((d, d), np.float32),
         fit_before=np.full(d, np.nan),
         fit_after=np.full(d, np.nan),
         n_rows=summary.n_rows if summary else 0,
-        _channels=summary and summary.channels,
+        _channels=summary.channels if summary else None,
         _by_site=False,
     )
 

@@ -82,7 +82,8 @@ def short_laws(
     powers = [-3] if library and known.shape[1] == 1 else [-1, -3]
     powers = [0, 2, *powers * bool(distances.min() > 0.1 * distances.mean())]
     library += [Force("q", n) for n in powers * origin] + [Force("v"), Force("v", 1)]
-    stretches, laws = _Stretches.of(motion, 4 * windows.frames.shape[1]), []
+    stretches = _Stretches.of(motion, 4 * windows.frames.shape[1])
+    laws: list[ShortLaw] = []
     for size in range(min(_MOST_TERMS, len(library)) + 1):
         guesses = [_guess(forces, known, windows) for forces in combinations(library, size)]
         for _, forces, weights in sorted(guesses, key=lambda guess: guess[0])[:_RIVALS]:

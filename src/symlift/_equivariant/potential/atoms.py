@@ -56,7 +56,9 @@ class Molecules:
 
         frames = [frames] if isinstance(frames, Atoms) else list(frames)
         species = frames[0].get_chemical_symbols() if species is None else list(species)
-        numbers = [s if isinstance(s, Integral) else atomic_numbers.get(s, -1) for s in species]
+        numbers = [
+            int(s) if isinstance(s, Integral) else atomic_numbers.get(s, -1) for s in species
+        ]
         places, orders = np.argsort(np.argsort(numbers, kind="stable")), []
         for f, atoms in enumerate(frames):
             if sorted(atoms.numbers) != sorted(numbers):

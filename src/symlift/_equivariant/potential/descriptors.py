@@ -15,6 +15,7 @@ to validation errors within the training frames of ethanol, malonaldehyde, uraci
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, product
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -30,7 +31,7 @@ and its other distances. The second suits particles whose distances have no such
 _HALF_WAY, _CUT_OFF = 2.3, 6.0
 """In typical bonds: where a neighbour's weight has halved, and where it is zero."""
 
-_WEIGHTS = {
+_WEIGHTS: dict[str, Any] = {
     "radial": 0.16 * 0.85 ** np.arange(4),
     "shared by species": 0.4,
     "bond multipoles": np.array([0.35, 0.2, 0.2]),

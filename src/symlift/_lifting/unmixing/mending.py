@@ -10,6 +10,7 @@ from symlift._lifting.unmixing.starts.entropy import resolve, sharpest_alternati
 from symlift._lifting.unmixing.starts.matching import match_waves
 from symlift._lifting.unmixing.starts.ordering import with_polarity
 from symlift._lifting.unmixing.starts.reflections import undo_reflections
+from symlift._lifting.unmixing.starts.topography import energy_correlation
 from symlift._lifting.unmixing.trials import (
     CLEAN,
     HOPEFUL,
@@ -46,14 +47,8 @@ def finish(problem: Problem, trial: Trial) -> Proposal:
     """Refine a trial on all samples."""
     clean, n_iter = trial.clean, trial.refined.n_iter
     trial = settled(problem, _with_fastest_wave(problem.whitened, trial))
-    # Without the covariance's help, a short screen cannot tell a wrong phase. All samples can.
-    for _ in range(_MOST_MENDS if trial.mixing == "linear" else 0):
-        other, before = _resolved(problem, trial, trial.end.rows), cost(trial)
-        if other.refined.misfit > HOPEFUL:
-            break
-        trial = min(trial, settled(problem, other), key=cost)
-        if cost(trial) > 0.95 * before or trial.refined.excess < CLEAN / 2:
-            break
+    if trial.mixing == "linear":
+        trial = _rephased(problem, trial)
     refined = trial.refined
     trouble = (
         f"After {refined.n_iter} steps (max_iter={problem.max_iter}) the refinement was still "
@@ -69,6 +64,40 @@ def refine_proposal(problem: Problem, proposal: Proposal) -> Proposal:
     rotation = polar(problem.whitened.on_whitened(proposal.unmixing))
     start = replace(proposal.ordered, rows=rotation)
     return finish(problem, screen(problem, start, proposal.mixing))
+
+
+def _rephased(problem: Problem, trial: Trial) -> Trial:
+    """Lower the entropy and settle, in turn.
+
+    Without the covariance's help, a short screen cannot tell a wrong phase. All samples can.
+    """
+
+    def improved(best: Trial, starts: list[np.ndarray]) -> Trial:
+        other = min((_resolved(problem, best, rows) for rows in starts), key=cost)
+        hopeful = other.refined.misfit <= HOPEFUL
+        return min(best, settled(problem, other), key=cost) if hopeful else best
+
+    for _ in range(2 * _MOST_MENDS):
+        before, trial = cost(trial), improved(trial, [trial.end.rows])
+        stuck = cost(trial) > 0.95 * before
+        if stuck and trial.refined.excess > CLEAN and trial.start.lattice.periodic == (False,):
+            trial = improved(trial, _unslipped(problem.whitened, trial))
+        if cost(trial) > 0.95 * before or trial.refined.excess < CLEAN / 2:
+            break
+    return trial
+
+
+def _unslipped(whitened: WhitenedSamples, trial: Trial) -> list[np.ndarray]:
+    """Move a row along a line, to a distant place with which its magnitude is correlated.
+
+    A smooth signal can lose a site in one place and gain it in another, and the stretch between
+    them is then delayed by one site. Which end holds the stray row is not known.
+    """
+    rows = trial.end.rows
+    together = energy_correlation(whitened, rows)
+    stray = np.triu(together - trial.start.lattice.average(together), 3)
+    ends = divmod(int(stray.argmax()), len(rows))
+    return [np.insert(np.delete(rows, i, 0), j, rows[i], 0) for i, j in (ends, ends[::-1])]
 
 
 def _with_fastest_wave(whitened: WhitenedSamples, trial: Trial) -> Trial:

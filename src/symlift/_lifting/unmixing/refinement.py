@@ -165,7 +165,7 @@ def _gauss_newton(
     before = [m.fit.nearest(M) @ vectors / colour for m, M in zip(moments, observed, strict=True)]
     weighed = [moment.fit.left @ factor for moment, factor in zip(moments, before, strict=True)]
     after_weighed = (vectors * colour / values).T
-    strength = sum(a.T @ b for a, b in zip(before, weighed, strict=True))
+    strength = np.sum([a.T @ b for a, b in zip(before, weighed, strict=True)], axis=0)
     softness = (colour**2 / values)[:, None]
     # Without skew the even moments are only noise, and need no part in the costly iteration.
     strong = [

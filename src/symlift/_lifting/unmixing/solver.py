@@ -151,8 +151,8 @@ def _by_components(problem: Problem, components: _Components, skewed: bool) -> I
     least = 2 * HOPEFUL
     for skew in (True, False) if skewed else (False,):
         tried: list[Trial] = []
-        starts = _starts(problem, components, skew)
-        yield from _finished_if_clean(problem, trials.screened(problem, starts), tried)
+        for starts in _starts(problem, components, skew):
+            yield from _finished_if_clean(problem, trials.screened(problem, starts), tried)
         best = min(tried, key=_price, default=None)
         if best is None or _price(best) > 0.9 * least or best.clean:
             continue
@@ -178,18 +178,17 @@ def _price(trial: Trial) -> float:
     return trial.refined.misfit * (1.3 if trial.mixing == "linear" else 1)
 
 
-def _starts(problem: Problem, components: _Components, skew: bool) -> Iterator[Ordered]:
-    """Every way to read independent components as sites."""
+def _starts(problem: Problem, components: _Components, skew: bool) -> Iterator[list[Ordered]]:
+    """Every way to read independent components as sites, for each way of finding them."""
     whitened, rng = problem.whitened, problem.rng
     for even in (True, False):
         rough = components(skew, even)
         found = order_filters(whitened, rough, problem.shape, rng)
         found = found if found and found.misfit < _PLAUSIBLE else None
-        if found:
-            yield found
-        shape = found.lattice.shape if found else problem.shape
+        starts, shape = [found] if found else [], found.lattice.shape if found else problem.shape
         if shape and len(shape) == 1 and whitened.size >= 8:
-            yield from _on_a_line(problem, rough, found, even)
+            starts += _on_a_line(problem, rough, found, even)
+        yield starts
         if found and (found.misfit < 0.05 or found.lattice.ndim > 1):
             return
         if shape and len(shape) > 1:

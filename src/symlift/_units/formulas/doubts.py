@@ -178,7 +178,7 @@ class Judge:
 
 def imitation_margin(found: Fit, smooth: Callable[[], float]) -> float:
     """The nats by which the formula describes the rows more briefly than a smooth curve does."""
-    return smooth() - found.score - 0.5 * len(found.residuals) * np.log(2 * np.pi * np.e)
+    return smooth() - found.score - 0.5 * len(found.residuals) * (1 + np.log(2 * np.pi))
 
 
 def design_doubts(found: Fit, groups: Sequence[tuple[Monomial, np.ndarray]]) -> list[str]:

@@ -33,7 +33,8 @@ def project(
     numbers = numbers.copy()
     numbers[:, tape.linear] = 0
     residuals = (target - tape.forward(numbers)) * weights
-    basis = dual = np.empty((len(numbers), 0, len(target)))
+    basis: np.ndarray = np.empty((len(numbers), 0, len(target)))
+    dual = basis
     if tape.linear:
         basis, sizes = _normalised(tape.backward(tape.linear) * weights)
         if precise:
