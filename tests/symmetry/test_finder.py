@@ -160,3 +160,11 @@ def test_a_table_without_symmetry(rng):
 def test_bad_input_names_its_cause(options, X, message):
     with pytest.raises(InputError, match=message):
         SymmetryFinder(**options).fit(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_three_correlations_that_agree_by_chance_are_no_symmetry(seed):
+    """The covariance is kept by (a c)(b −b), and a slight skew of the columns is not."""
+    root = np.linalg.cholesky([[1, 0.65, 0], [0.65, 1, -0.65], [0, -0.65, 1]])
+    X = (np.random.default_rng(seed).gamma(6, size=(400, 3)) - 6) @ root.T
+    assert not SymmetryFinder("permutations").fit(X).verdict_.positive

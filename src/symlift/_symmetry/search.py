@@ -16,6 +16,7 @@ from symlift._symmetry.continuous.result import FoundAlgebra
 from symlift._symmetry.continuous.search import NEARLY
 from symlift._symmetry.finite.confirmation import (
     LEAST_ROWS,
+    RESOLUTION,
     DistributionTest,
     ElementTest,
     ExactTest,
@@ -155,7 +156,11 @@ def _search_matrices(
         inner, found = sources, among
         analysis, synthesis = rotation @ analysis, synthesis @ rotation.T
     found.refused += columns.found.refused
-    if not continuous and inner.order <= exchanges.order:
+    # Some mirror nearly fits any few rows. A larger group has its products to confirm it.
+    mirror = not continuous and inner.order == 2 and train.Y is None
+    if unproven := mirror and found.tests[0].threshold > RESOLUTION:
+        found.refused.append(replace(found.tests[0], status="inconclusive"))
+    if unproven or (not continuous and inner.order <= exchanges.order):
         return replace(columns, found=replace(columns.found, refused=found.refused))
     return replace(columns, action=Action(inner, analysis, synthesis), found=found)
 

@@ -26,7 +26,7 @@ Status = Literal["holds", "approximate", "ignored", "violated", "inconclusive"]
 
 SIGMAS = 4  # one false rejection in 30,000, since a search runs up to a few thousand tests
 LEAST_ROWS = 30  # held out, for a mean to be nearly normal
-_RESOLUTION = 0.16  # the asymmetry that a test must be able to reject; 800 held-out rows suffice
+RESOLUTION = 0.16  # the asymmetry that a test must be able to reject; 800 held-out rows suffice
 _FITTED_RESOLUTION = 0.1  # for a free matrix, which can make two skewed columns nearly match
 _DECISIVE = 0.7  # the asymmetry of rivals that misplace most rows, as they do sharp clusters
 _LABEL_RESOLUTION = 0.08  # the same for labels, as a share of variance
@@ -36,7 +36,7 @@ _RIVAL_MARGIN = 2.5  # thresholds, by which a rival must fail: its rejection was
 _RIVAL_ALLOWANCE = 5
 _SCREENING_ROWS = 200  # enough to reject a gross asymmetry, before all rows are spent on it
 _DENSE_ROWS = 2500  # where the work grows with the square of the rows
-_FEW_COLUMNS = 6  # in which near neighbours still resolve a density
+FEW_COLUMNS = 6  # in which near neighbours still resolve a density
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class DistributionTest:
     """
 
     def __init__(self, train: Rows, held: Rows, tolerance: float) -> None:
-        if train.X.shape[1] > _FEW_COLUMNS:  # where rows are costly, and these resolve 0.07
+        if train.X.shape[1] > FEW_COLUMNS:  # where rows are costly, and these resolve 0.07
             train, held = (r.take(np.arange(min(len(r.X), 2 * _DENSE_ROWS))) for r in (train, held))
         self._train, self._held, self._tolerance = train, held, tolerance
         standard = train.standardised(train.X)
@@ -122,7 +122,9 @@ class DistributionTest:
             measures.append((value, noise))
         values, noises = np.array(measures).T
         thresholds, bounds = SIGMAS * np.maximum(noises, 1 / len(rows)), values + 2 * noises
-        rejected, sharp = values > thresholds, max(*thresholds, *bounds) <= _RESOLUTION
+        # Of d²/2 pairs of columns, some are nearly alike by chance, so the bound allows for all.
+        widest = values + max(2, np.sqrt(2 * np.log(moved.shape[1] ** 2 / 2 + 1))) * noises
+        rejected, sharp = values > thresholds, max(*thresholds, *widest) <= RESOLUTION
         allowed = np.full(len(values), self._tolerance)
         if fitted or not sharp or (bounds > allowed)[rejected].any():
             others = [[value for value, _ in self._measures(rival, np.inf)] for rival in rivals]
@@ -170,11 +172,11 @@ class DistributionTest:
         witness = self._witness(move, columns)
         yield from compare(witness(self._fresh), witness(after))
         yield from compare(self._typical, self._global_score(moved[:most]))
-        if held.X.shape[1] > _FEW_COLUMNS and len(columns):
+        if held.X.shape[1] > FEW_COLUMNS and len(columns):
             near = self._related(columns)
             distance = _neighbour_distance(self._known[:_DENSE_ROWS, 0, near])
             yield from compare(*(distance(Z[:_DENSE_ROWS, 0, near]) for Z in (self._fresh, after)))
-        elif held.X.shape[1] > _FEW_COLUMNS:
+        elif held.X.shape[1] > FEW_COLUMNS:
             yield from [(0.0, 1.0)] * 2
 
     def _global_score(self, X: np.ndarray) -> np.ndarray:
@@ -205,7 +207,7 @@ class DistributionTest:
         leaders = np.argsort(-dependence.max(1))[:2]
         strength = dependence[leaders].max(0)
         strength[columns[leaders]] = np.inf
-        return np.argsort(-strength)[: _FEW_COLUMNS - 1]
+        return np.argsort(-strength)[: FEW_COLUMNS - 1]
 
 
 def _hermite(scores: np.ndarray) -> np.ndarray:
@@ -214,7 +216,7 @@ def _hermite(scores: np.ndarray) -> np.ndarray:
 
 
 def _neighbour_distance(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    method = "kd_tree" if known.shape[1] <= _FEW_COLUMNS else "brute"
+    method = "kd_tree" if known.shape[1] <= FEW_COLUMNS else "brute"
     index = NearestNeighbors(n_neighbors=3, algorithm=method).fit(known)
     return lambda rows: index.kneighbors(rows)[0].mean(1)
 

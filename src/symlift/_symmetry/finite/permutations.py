@@ -14,7 +14,7 @@ import numpy as np
 
 from symlift._core.progress import progress
 from symlift._groups.permutations import SignedPermutations, cycles, orbit_labels, permute, signed
-from symlift._symmetry.finite.confirmation import ElementTest, Test
+from symlift._symmetry.finite.confirmation import FEW_COLUMNS, ElementTest, Test
 from symlift._symmetry.finite.moments import PairMoments
 
 Judge = Callable[[np.ndarray], ElementTest]
@@ -44,11 +44,16 @@ class Findings:
 
 
 def judge_columns(test: Test, rng: np.random.Generator) -> Judge:
-    """An element's rivals are the same with some of its cycles left out."""
+    """An element's rivals are the same with some of its cycles left out.
+
+    One that moves only a few columns has none. Its rivals would fail by breaking a correlation,
+    and so few correlations often agree by chance.
+    """
 
     def rivals(element: np.ndarray) -> Iterator[Callable[[np.ndarray], np.ndarray]]:
         parts, d = cycles(element), len(element) // 2
-        for _ in range(3 * (len(parts) > 1)):
+        many = np.sum(element[:d] != np.arange(d)) > FEW_COLUMNS
+        for _ in range(3 * bool(many and len(parts) > 1)):
             left_out = np.concatenate([parts[k] for k in rng.permutation(len(parts))[::2]]) % d
             sources = element[:d].copy()
             sources[left_out] = left_out
