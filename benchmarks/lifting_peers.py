@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from lifting_cases import N_TEST, Case, chosen, isolated, mnist, photos, timed
+from lifting_signals import autoregressive
 from sklearn.decomposition import FastICA
 from sklearn.manifold import Isomap, SpectralEmbedding
 
@@ -75,6 +76,8 @@ UNMIXERS, EMBEDDERS = (fastica,), (isomap, spectral_embedding)
 CASES = {
     "bumps63": (Case(make_bumps, n_samples=500_000), UNMIXERS),
     "pulses63": (Case(make_pulses, n_samples=500_000), UNMIXERS),
+    "ar200": (Case(partial(autoregressive, size=200)), UNMIXERS),
+    "photos16": (Case(photos(16, 16)), UNMIXERS),
     "mnist15-shuffle": (Case(mnist(15), "shuffle"), EMBEDDERS),
     "mnist27-shuffle": (Case(mnist(27), "shuffle"), EMBEDDERS),
     "photos16x40-shuffle": (Case(photos(16, 40), "shuffle", 50_000), EMBEDDERS),

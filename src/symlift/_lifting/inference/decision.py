@@ -91,7 +91,7 @@ def is_local(locality: Measure) -> bool:
 def exact_level(asymmetry: Measure) -> float:
     """An asymmetry counts as none if it is negligible, or else small and no more than noise."""
     noise = asymmetry.noise
-    return max(EXACT - noise, min(2.5 * EXACT - 2 * noise, EXACT / 2 + 2 * noise))
+    return max(EXACT - noise, min(2.5 * EXACT - 2 * noise, EXACT / 2 + 2 * noise), 0.0)
 
 
 def is_exact(asymmetry: Measure) -> bool:
