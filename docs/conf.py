@@ -16,6 +16,7 @@ extensions = [
 templates_path = ["_templates"]
 myst_heading_anchors = 4
 highlight_language = "text"
+smartquotes_action = "qe"  # leaves the two hyphens of a flag alone
 
 # A link to one of our public names must lead somewhere. Other libraries' names stay plain text.
 nitpicky = True
