@@ -41,7 +41,7 @@ def test_the_live_channels_of_a_mostly_broken_grid_are_placed():
 
 
 def test_an_irregular_array_is_referred_to_the_map():
-    verdict = lifted(datasets.make_sensor_array(3000, 37, random_state=0).X).verdict_
+    verdict = lifted(datasets.make_sensor_array(3000, 47, random_state=0).X).verdict_
     assert verdict.status == "none"
     assert "symlift map" in verdict.message
 

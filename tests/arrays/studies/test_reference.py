@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from symlift import InputError, check_map
+from symlift._arrays.wiring.field import Field
 
 NAMES = [f"E{j + 1}" for j in range(12)]
 ADAPTORS = {name: np.random.default_rng(ord(name)).permutation(12) for name in "abc"}
@@ -52,6 +53,20 @@ def test_the_data_confirm_one_candidate_or_none(people, subject, sites, against)
     result = check_map(X[:, np.random.default_rng(0).permutation(12)], candidates=ADAPTORS, **model)
     assert result.candidate is None
     assert "none of the candidates" in result.message
+
+
+def test_a_candidate_that_the_steps_miss_is_found_by_placing_afresh(field_at, monkeypatch):
+    sites = np.argwhere(np.ones((4, 6)))
+    adaptors = {name: np.random.default_rng(ord(name)).permutation(24) for name in "ab"}
+    proposals = Field.proposals
+    monkeypatch.setattr(
+        Field, "proposals", lambda *given: [r for r in proposals(*given) if r.kind != "candidate"]
+    )
+    X = field_at(sites)[:, adaptors["a"]]
+    result = check_map(X, sites, candidates=adaptors)
+    assert (result.candidate, result.order.tolist()) == ("a", adaptors["a"].tolist())
+    mirrors = adaptors | {"turned": 23 - adaptors["a"]}
+    assert check_map(X, sites, candidates=mirrors).candidate is None
 
 
 @pytest.mark.parametrize("against", ["positions", "reference"])

@@ -16,7 +16,7 @@ from symlift._arrays.wiring.channels import Polarity, likely_signs
 from symlift._arrays.wiring.evidence import Calibrated, Weighing
 from symlift._arrays.wiring.faults import Wiring
 from symlift._arrays.wiring.field import Field
-from symlift._arrays.wiring.search import LEVEL, Explanation, Repair, Suspect, explain
+from symlift._arrays.wiring.search import LEAD, LEVEL, Explanation, Repair, Suspect, explain
 from symlift._domains.geometry import principal_axes
 
 # Shares of the similarities' variance that a map explains. Below the first, rightly and wrongly
@@ -130,6 +130,11 @@ def _afresh(
     needed = max(fit_needed(field.live.sum(), surprise), GOOD_FIT)
     if min(score, over_steps) < LEVEL or evidence.explains < needed:
         return usual, _doubted(usual, stepwise, found)
+    if candidate := _candidate_like(field, evidence, best):
+        wiring = candidate.wiring(d)
+        saved = surprise - candidate.surprise(d)
+        finding = Suspect(candidate, score + saved, saved, tuple(wiring.changed.tolist()))
+        return field.evidence(wiring), Explanation([finding], None, wiring, wiring)
     rivals += [best.then(move.wiring(d)) for move in field.proposals(evidence, best)]
     lead = min(
         (
@@ -147,6 +152,22 @@ def _afresh(
     if not (finding.sure or stepwise.findings) and usual.explains > evidence.explains / 3:
         return usual, replace(stepwise, runner_up=replace(finding, score=LEVEL))
     return evidence, Explanation([finding], None, best, best if finding.sure else given)
+
+
+def _candidate_like(field: Field, evidence: Weighing, best: Wiring) -> Repair | None:
+    """The user's candidate that fits as well as the best placement, if just one does.
+
+    A wholly shuffled map shows no octave's worth, so the steps from it can miss a candidate.
+    """
+    d, given = len(best.order), Wiring.identity(len(best.order))
+    fitting = [
+        repair
+        for repair in field.extra
+        if repair.kind == "candidate"
+        and field.allows(given, wiring := repair.wiring(d))
+        and (not len(wiring.differs(best)) or _gain(evidence, wiring, best) < LEAD)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _doubted(evidence: Weighing, stepwise: Explanation, rivals: list[Wiring]) -> Explanation:

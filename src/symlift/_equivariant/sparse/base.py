@@ -50,7 +50,7 @@ def isolated(method: Method) -> Method:
             for device in ("cpu", "cuda"):
                 if torch.is_autocast_enabled(device):
                     stack.enter_context(torch.autocast(device, enabled=False))
-            if torch.get_default_device().type != "cpu":
+            if torch.empty(0).device.type != "cpu":  # PyTorch 2.4 names no default in a context
                 stack.enter_context(torch.device("cpu"))
             return method(owner, *arguments, **options)
 
