@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from symlift import SymmetryLift, datasets
+from symlift import ChannelMap, SymmetryLift, datasets
 
 
 def field(shape, seed=0, n_samples=4000, **options):
@@ -95,3 +95,11 @@ def test_a_fill_value_is_noted():
 
 def test_a_short_line_shows_in_few_rows():
     assert_placed(lifted(field((8,), n_samples=300)), (8,))
+
+
+def test_a_source_that_appears_is_no_change_of_wiring(field_at):
+    """One link is lost and another is gained, but no channel takes the place of another."""
+    X = field_at(np.arange(20), 6000, reach=3)
+    X[3000:, 10:] = field_at(np.arange(10), 3000, reach=3, seed=1)
+    X[3000:, [3, 16]] += 2 * np.random.default_rng(2).standard_normal((3000, 1))
+    assert "wiring changes" not in ChannelMap().fit(X).verdict_.message

@@ -1,13 +1,16 @@
 """Noticing that the wiring changes partway through a recording.
 
-A signal may change its nature at any time, and a channel may die. Only rewiring makes one strong
-link vanish for good while another appears between channels that were strangers.
+Rewiring makes one strong link vanish for good while another appears between channels that were
+strangers. That is quick to look for, but a passing wave can do the same. So the wiring check's own
+test must also find that one side of the change is a rearrangement of the other.
 """
 
 import numpy as np
 
 from symlift._arrays.moments.blocks import Samples
 from symlift._arrays.moments.similarity import SimilarityMetric
+from symlift._arrays.moments.spectra import Reader, Spectra
+from symlift._arrays.wiring.changes import Segments, find_change
 from symlift._core.data.streaming import map_rows
 
 _JUMP = 0.5  # of a typical link, from the weakest stretch on one side to the strongest on the other
@@ -35,13 +38,21 @@ def wiring_change(samples: Samples, metric: SimilarityMetric) -> int | None:
         lost, gained = ((jumps - noise) * np.outer(alive, alive) for jumps in (lost, gained))
         if (jump := min(lost.max(), gained.max())) > best:
             best, found = jump, (middle, lost, gained)
-    if found is None:
+    if found is None or not _is_rearranged(samples, metric):
         return None
     middle, lost, gained = found
     pairs = np.unravel_index([lost.argmax(), gained.argmax()], lost.shape)
     columns = np.array([[np.argmax(metric.units == unit) for unit in end] for end in pairs])
     start, stop = samples.blocks[stretches[1][0]][0], samples.blocks[stretches[-2][-1]][1]
     return _locate(samples, metric, columns, start, stop)
+
+
+def _is_rearranged(samples: Samples, metric: SimilarityMetric) -> bool:
+    spectra = Spectra.of(Reader.of(samples.X, None))
+    octaves = np.ones(len(spectra.bands)) / len(spectra.bands)
+    live = np.isin(np.arange(samples.n_features), metric.columns)
+    change = find_change(Segments(spectra, octaves, live))
+    return bool(change and change.explanation.findings)
 
 
 def _locate(
