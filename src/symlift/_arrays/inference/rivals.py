@@ -17,8 +17,8 @@ from symlift._arrays.placement.search import Placement
 from symlift._core.linalg import polar
 from symlift._domains.geometry import neighbours, principal_axes
 
-# The benchmark of maps sets both levels, in units of the misfit. A rival that would move n channels
-# costs n times as much if it is right, so the lead over it must grow as log n.
+# Both levels are in units of the misfit, and were set on real caps and fibres. A rival that would
+# move n channels costs n times as much if it is right, so the lead over it must grow as log n.
 _LEAD_PER_NAT = 0.3
 _LEAD_OVER_SYMMETRY = 2.5  # a head's own asymmetry has favoured the wrong image by 1.9
 
